@@ -1,0 +1,1 @@
+"""Frozen records and enums that every other package shares."""

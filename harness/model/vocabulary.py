@@ -1,0 +1,98 @@
+"""The closed sets of words that appear in scenario files, results and exit codes."""
+
+from enum import IntEnum, StrEnum
+
+
+class Outcome(StrEnum):
+    PASS = "pass"
+    CRASH = "crash"
+    HANG = "hang"
+    LOAD_ERROR = "load-error"
+    FAIL = "fail"
+    SKIPPED = "skipped"
+    ERROR = "error"
+
+
+class Verdict(StrEnum):
+    """Worst first, which is the order of every report."""
+
+    NEW = "new"
+    CHANGED = "changed"
+    INCOMPLETE = "incomplete"
+    FIXED = "fixed"
+    KNOWN = "known"
+    OK = "ok"
+    SKIPPED = "skipped"
+
+    @property
+    def rank(self) -> int:
+        return _RANKS[self]
+
+    @property
+    def is_regression(self) -> bool:
+        return self in (Verdict.NEW, Verdict.CHANGED)
+
+
+_RANKS = {verdict: rank for rank, verdict in enumerate(Verdict)}
+
+
+class Phase(StrEnum):
+    LOAD = "load"
+    STEP = "step"
+    EXIT = "exit"
+
+
+class Cause(StrEnum):
+    NULL_DEREFERENCE = "null-dereference"
+    BAD_ADDRESS = "bad-address"
+    UNLOADED_CODE = "unloaded-code"
+    STACK_OVERFLOW = "stack-overflow"
+    BUS_ERROR = "bus-error"
+    ARITHMETIC = "arithmetic"
+    UNSUPPORTED_INSTRUCTION = "unsupported-instruction"
+    TRAP = "trap"
+    CHECK_FAILURE = "check-failure"
+    UNCAUGHT_EXCEPTION = "uncaught-exception"
+    HEAP_CORRUPTION = "heap-corruption"
+    STACK_CORRUPTION = "stack-corruption"
+    ABORT = "abort"
+    OUT_OF_MEMORY = "out-of-memory"
+    KILLED = "killed"
+    DUPLICATE_RUNTIME = "duplicate-runtime"
+    MISSING_LIBRARY = "missing-library"
+    MISSING_SYMBOL = "missing-symbol"
+    WRONG_ARCHITECTURE = "wrong-architecture"
+    STATIC_TLS = "static-tls"
+    UNKNOWN = "unknown"
+
+
+LOADER_CAUSES = (Cause.MISSING_LIBRARY, Cause.MISSING_SYMBOL, Cause.WRONG_ARCHITECTURE, Cause.STATIC_TLS)
+
+
+class ExitCode(IntEnum):
+    OK = 0
+    REGRESSION = 1
+    BAD_INPUT = 2
+    INCOMPLETE = 3
+    INTERRUPTED = 130
+
+
+# Signals by number. Files and reports use names only, because the numbers differ between systems.
+_LINUX = (
+    "HUP INT QUIT ILL TRAP ABRT BUS FPE KILL USR1 SEGV USR2 PIPE ALRM TERM STKFLT "
+    "CHLD CONT STOP TSTP TTIN TTOU URG XCPU XFSZ VTALRM PROF WINCH IO PWR SYS"
+)
+_MACOS = (
+    "HUP INT QUIT ILL TRAP ABRT EMT FPE KILL BUS SEGV SYS PIPE ALRM TERM URG "
+    "STOP TSTP CONT CHLD TTIN TTOU IO XCPU XFSZ VTALRM PROF WINCH INFO USR1 USR2"
+)
+_SIGNALS = {
+    system: {number: f"SIG{name}" for number, name in enumerate(names.split(), 1)}
+    for system, names in (("linux", _LINUX), ("macos", _MACOS))
+}
+SIGNAL_NAMES = tuple(dict.fromkeys([*_SIGNALS["linux"].values(), *_SIGNALS["macos"].values(), "SIGRT"]))
+
+
+def signal_name(number: int, system: str | None) -> str:
+    """Linux's numbering unless the system is macOS. Real-time signals share one name."""
+    return _SIGNALS.get(system or "", _SIGNALS["linux"]).get(number, "SIGRT")
