@@ -1,0 +1,242 @@
+/* The signal handlers, and how they get installed. */
+#include "recorder.h"
+
+#include <dlfcn.h>
+#include <poll.h>
+#include <pthread.h>
+#include <setjmp.h>
+#include <stdatomic.h>
+#include <stdlib.h>
+#include <time.h>
+#include <unistd.h>
+
+#ifdef __x86_64__
+/* QEMU 7.2 enters handlers on a misaligned stack, where they would fault and turn SIGILL into SIGSEGV. */
+#define HANDLER __attribute__((force_align_arg_pointer))
+#else
+#define HANDLER
+#endif
+
+static const int fatal_signals[] = {SIGSEGV, SIGBUS, SIGILL, SIGFPE, SIGABRT, SIGTRAP, SIGSYS};
+
+bool threads_get_signal_stacks;
+
+static atomic_uintptr_t writing_thread;
+static volatile sig_atomic_t first_signal, recoverable;
+static sigjmp_buf recovery;
+
+static void (*python_dumper)(int);
+static int (*python_is_running)(void);
+static int python_fd;
+
+/* Runs a statement that walks memory which the program may have wrecked. A fault only cuts it short. */
+#define GUARDED(statement)                 \
+    do {                                   \
+        if (sigsetjmp(recovery, 1) == 0) { \
+            recoverable = 1;               \
+            statement;                     \
+        }                                  \
+        recoverable = 0;                   \
+    } while (0)
+
+static void nap(int milliseconds) { poll(NULL, 0, milliseconds); }
+
+static int begin_writing(void) {
+    for (uintptr_t nobody = 0; !atomic_compare_exchange_strong(&writing_thread, &nobody, platform_thread_id());) {
+        nobody = 0;
+        nap(1);
+    }
+    return record_open();
+}
+
+static void end_writing(void) {
+    record_close();
+    atomic_store(&writing_thread, 0);
+}
+
+static void put_time(void) {
+    struct timespec now;
+    clock_gettime(CLOCK_REALTIME, &now);
+    put_field("time", (uintptr_t)now.tv_sec * 1000000000 + (uintptr_t)now.tv_nsec);
+}
+
+static void put_thread(struct machine *machine) {
+    platform_put_thread();
+    put_field("pthread", (uintptr_t)pthread_self());
+    put_field("pc", *machine->pc);
+    put_field("sp", *machine->sp);
+}
+
+static void put_stack(struct machine *machine, bool pc_is_wild) {
+    flush();
+    GUARDED(unwind(machine, pc_is_wild));
+    put_frames();
+}
+
+static void put_instruction(uintptr_t pc) {
+    unsigned char bytes[15];
+    size_t size = sizeof bytes;
+    while (size && !peek(pc, bytes, size)) size--; /* the instruction may end its mapping */
+    put("instruction");
+    for (size_t index = 0; index < size; index++) {
+        put(bytes[index] < 16 ? " 0" : " ");
+        put_hex(bytes[index]);
+    }
+    put("\n");
+}
+
+static void put_python_stacks(int record) {
+    if (!python_dumper || !python_is_running() || dup2(record, python_fd) < 0) return;
+    flush();
+    GUARDED(python_dumper(SAMPLE_SIGNAL));
+    put("\n");
+}
+
+static void die(int number) {
+    sigset_t only;
+    sigemptyset(&only);
+    sigaddset(&only, number);
+    sigaction(number, &(struct sigaction){.sa_handler = SIG_DFL}, NULL);
+    pthread_sigmask(SIG_UNBLOCK, &only, NULL);
+    raise(number);
+}
+
+/* The surest facts are written first, so that a second fault costs only what comes after it. */
+static HANDLER void on_fatal_signal(int number, siginfo_t *info, void *context) {
+    if (atomic_load(&writing_thread) == platform_thread_id()) {
+        if (recoverable) siglongjmp(recovery, 1);
+        die(first_signal ? first_signal : number);
+    }
+    int record = begin_writing(); /* a second crashing thread waits here until the first ends the process */
+    first_signal = number;
+    put_field("signal", (uintptr_t)number);
+    put_time();
+    put_journal();
+    /* A handler that chains to this one may pass no details. */
+    if (info && context) {
+        struct machine machine = platform_machine(context);
+        uintptr_t address = (uintptr_t)info->si_addr;
+        bool memory_fault = number == SIGSEGV || number == SIGBUS;
+        put_field("code", (uint32_t)info->si_code);
+        if (!machine.address_withheld) put_field("address", address);
+        if (memory_fault && machine.access) {
+            put("access ");
+            put(machine.access);
+            put("\n");
+        }
+        put_thread(&machine);
+        platform_put_registers(context);
+        put_instruction(*machine.pc);
+        platform_put_memory_map(address, *machine.sp);
+        put_images();
+        put_stack(&machine, memory_fault && address == *machine.pc);
+    }
+    put_python_stacks(record);
+    flush();
+    die(number);
+}
+
+/* The harness has given up on this process. Each thread writes its stack and then stays put, since
+ * returning would wake it from the very call in which it hung. */
+static HANDLER void on_sample_signal(int number, siginfo_t *info, void *context) {
+    (void)number, (void)info;
+    static atomic_flag started = ATOMIC_FLAG_INIT;
+    if (!context || atomic_load(&writing_thread) == platform_thread_id()) return;
+    if (!record_sibling_exists("../sampling")) return;
+    bool leader = !atomic_flag_test_and_set(&started);
+    if (leader) platform_sample_other_threads();
+
+    struct machine machine = platform_machine(context);
+    begin_writing();
+    if (leader) {
+        platform_put_memory_map(*machine.pc, *machine.sp);
+        put_images();
+    }
+    put_thread(&machine);
+    put_stack(&machine, false);
+    end_writing();
+    if (leader) {
+        nap(100); /* Python's stacks hold still once the other threads have arrived here */
+        put_python_stacks(begin_writing());
+        put("sampled\n");
+        end_writing();
+    }
+    for (;;) pause();
+}
+
+static void catch_fatal(int number) {
+    struct sigaction action = {.sa_sigaction = on_fatal_signal, .sa_flags = SA_SIGINFO | SA_ONSTACK | SA_NODEFER};
+    sigfillset(&action.sa_mask); /* no timer or other handler may jump out of a crash */
+    sigdelset(&action.sa_mask, SIGSEGV);
+    sigdelset(&action.sa_mask, SIGBUS);
+    sigaction(number, &action, NULL);
+}
+
+static void catch_samples(bool faults_are_ours) {
+    struct sigaction action = {.sa_sigaction = on_sample_signal, .sa_flags = SA_SIGINFO | SA_ONSTACK | SA_RESTART};
+    sigfillset(&action.sa_mask);
+    /* Otherwise a slip of the unwinder would reach the program's handler and be logged as its crash. */
+    if (faults_are_ours) sigdelset(&action.sa_mask, SIGSEGV);
+    sigaction(SAMPLE_SIGNAL, &action, NULL);
+}
+
+static void catch_all(bool replace_others) {
+    for (size_t index = 0; index < sizeof fatal_signals / sizeof *fatal_signals; index++) {
+        struct sigaction current;
+        sigaction(fatal_signals[index], NULL, &current);
+        if (replace_others || current.sa_handler == SIG_DFL) catch_fatal(fatal_signals[index]);
+    }
+    catch_samples(true);
+    signal_stack_create();
+    threads_get_signal_stacks = true;
+}
+
+static void prepare(const char *directory) {
+    record_set_directory(directory);
+    unwind_prepare();
+    platform_prepare();
+}
+
+void crash_recorder_install(const char *directory) {
+    prepare(directory);
+    catch_all(true);
+}
+
+/* Python's faulthandler has just been registered for SAMPLE_SIGNAL, writing to `fd`, which need not be
+ * open. Its handler is the one portable, signal-safe way to print Python's stacks, so keep it to call. */
+void crash_recorder_adopt_python_dumper(int fd) {
+    struct sigaction current;
+    sigaction(SAMPLE_SIGNAL, NULL, &current);
+    python_is_running = (int (*)(void))dlsym(RTLD_DEFAULT, "Py_IsInitialized");
+    python_dumper = python_is_running ? current.sa_handler : NULL;
+    python_fd = fd;
+    catch_all(true);
+}
+
+/* A JVM uses faults for its own work and, for a real one, calls any earlier handler instead of writing
+ * its crash log. So leave faults to it, and note where that log would appear. */
+static void watch_jvm(void) {
+    char cwd[MAX_PATH];
+    catch_fatal(SIGABRT);
+    catch_samples(false);
+    begin_writing();
+    put("jvm ");
+    put(getcwd(cwd, sizeof cwd) ? cwd : "");
+    put("\n");
+    put_time();
+    put_journal();
+    end_writing();
+}
+
+/* The way in for a program that has the recorder preloaded. */
+__attribute__((constructor)) static void start(int argc, char **argv, char **envp) {
+    (void)argc;
+    const char *directory = getenv("CRASH_HARNESS_RECORDS");
+    if (!directory || !emulate_if_asked(argv, envp)) return;
+    prepare(directory);
+    if (dlsym(RTLD_DEFAULT, "JLI_Launch") || dlsym(RTLD_DEFAULT, "JNI_CreateJavaVM"))
+        watch_jvm();
+    else
+        catch_all(false); /* a sanitizer that got there first writes the better report */
+    dlerror();            /* the program must not find our failed look-ups there */
+}

@@ -1,0 +1,69 @@
+/* Two libc functions that the recorder wraps when it is preloaded on Linux. Both then do what they always do. */
+#include "recorder.h"
+
+#ifdef __linux__
+
+#include <dlfcn.h>
+#include <errno.h>
+#include <link.h>
+#include <pthread.h>
+#include <stdlib.h>
+
+static int remember_image(struct dl_phdr_info *image, size_t size, void *unused) {
+    (void)size, (void)unused;
+    uintptr_t start = UINTPTR_MAX, end = 0;
+    for (const ElfW(Phdr) *segment = image->dlpi_phdr; segment < image->dlpi_phdr + image->dlpi_phnum; segment++) {
+        if (segment->p_type != PT_LOAD) continue;
+        if (segment->p_vaddr < start) start = segment->p_vaddr;
+        if (segment->p_vaddr + segment->p_memsz > end) end = segment->p_vaddr + segment->p_memsz;
+    }
+    uintptr_t base = image->dlpi_addr;
+    if (*image->dlpi_name) image_remember(base + start, base + end, base, image->dlpi_name, false);
+    return 0;
+}
+
+/* Any library may go with this one. Those that are missing from the memory map at a crash did. */
+EXPORT int dlclose(void *handle) {
+    dl_iterate_phdr(remember_image, NULL);
+    return ((int (*)(void *))dlsym(RTLD_NEXT, "dlclose"))(handle);
+}
+
+typedef int create_thread(pthread_t *, const pthread_attr_t *, void *(*)(void *), void *);
+
+struct thread_start {
+    void *(*function)(void *);
+    void *argument;
+};
+
+static create_thread *real_create;
+static pthread_key_t stack_owner;
+
+static void prepare_threads(void) {
+    real_create = (create_thread *)dlsym(RTLD_NEXT, "pthread_create");
+    pthread_key_create(&stack_owner, signal_stack_destroy);
+}
+
+static void *start_with_signal_stack(void *boxed) {
+    struct thread_start start = *(struct thread_start *)boxed;
+    free(boxed);
+    stack_t current;
+    if (sigaltstack(NULL, &current) == 0 && current.ss_flags & SS_DISABLE)
+        pthread_setspecific(stack_owner, signal_stack_create());
+    return start.function(start.argument);
+}
+
+/* A signal stack serves one thread. Without its own, a thread that overflows dies with no record. */
+EXPORT int pthread_create(pthread_t *thread, const pthread_attr_t *attributes, void *(*function)(void *),
+                          void *argument) {
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    pthread_once(&once, prepare_threads);
+    if (!threads_get_signal_stacks) return real_create(thread, attributes, function, argument);
+    struct thread_start *start = malloc(sizeof *start);
+    if (!start) return EAGAIN;
+    *start = (struct thread_start){function, argument};
+    int error = real_create(thread, attributes, start_with_signal_stack, start);
+    if (error) free(start);
+    return error;
+}
+
+#endif

@@ -1,0 +1,145 @@
+/* Signal contexts, threads and memory maps on macOS. */
+#include "recorder.h"
+
+#ifdef __APPLE__
+
+#include <dlfcn.h>
+#include <mach-o/dyld.h>
+#include <mach/mach.h>
+#include <pthread.h>
+#include <string.h>
+#include <sys/ucontext.h>
+
+static void on_image_added(const struct mach_header *header, intptr_t slide) {
+    (void)slide;
+    Dl_info file;
+    if (!dladdr(header, &file)) return;
+    const struct load_command *command = (const void *)((const struct mach_header_64 *)header + 1);
+    for (uint32_t index = 0; index < header->ncmds; index++) {
+        const struct segment_command_64 *segment = (const void *)command;
+        uintptr_t start = (uintptr_t)header;
+        if (command->cmd == LC_SEGMENT_64 && strcmp(segment->segname, SEG_TEXT) == 0)
+            image_remember(start, start + segment->vmsize, start, file.dli_fname, true);
+        command = (const void *)((const char *)command + command->cmdsize);
+    }
+}
+
+static void on_image_removed(const struct mach_header *header, intptr_t slide) {
+    (void)slide;
+    image_forget((uintptr_t)header);
+}
+
+static void renew_signal_stack(void) { signal_stack_create(); }
+
+void platform_prepare(void) {
+    static bool done;
+    if (done) return;
+    done = true;
+    /* Fires before an image's initialisers, so a crash while loading finds it in the table. */
+    _dyld_register_func_for_add_image(on_image_added);
+    _dyld_register_func_for_remove_image(on_image_removed);
+    pthread_atfork(NULL, NULL, renew_signal_stack); /* it is not inherited across fork */
+}
+
+uintptr_t platform_thread_id(void) { return pthread_mach_thread_np(pthread_self()); }
+
+#if defined(__x86_64__)
+
+enum { GENERAL_PROTECTION = 13, PAGE_FAULT = 14, WRITE_BIT = 2, FETCH_BIT = 16 };
+
+struct machine platform_machine(void *context) {
+    mcontext_t state = ((ucontext_t *)context)->uc_mcontext;
+    const char *access = state->__es.__err & FETCH_BIT ? "execute" : state->__es.__err & WRITE_BIT ? "write" : "read";
+    return (struct machine){
+        .pc = (uintptr_t *)&state->__ss.__rip,
+        .sp = (uintptr_t *)&state->__ss.__rsp,
+        .fp = state->__ss.__rbp,
+        .access = state->__es.__trapno == PAGE_FAULT ? access : NULL,
+        .address_withheld = state->__es.__trapno == GENERAL_PROTECTION,
+    };
+}
+
+void platform_put_registers(void *context) {
+    static const char *const names[] = {"rax", "rbx", "rcx", "rdx", "rdi", "rsi", "rbp", "rsp",
+                                        "r8",  "r9",  "r10", "r11", "r12", "r13", "r14", "r15"};
+    uint64_t values[16];
+    memcpy(values, &((ucontext_t *)context)->uc_mcontext->__ss, sizeof values);
+    for (size_t index = 0; index < 16; index++) {
+        put("register ");
+        put_field(names[index], values[index]);
+    }
+}
+
+#else
+
+enum { DATA_ABORT = 0x24, INSTRUCTION_ABORT = 0x20, WRITE_BIT = 64 };
+
+struct machine platform_machine(void *context) {
+    mcontext_t state = ((ucontext_t *)context)->uc_mcontext;
+    unsigned class = state->__es.__esr >> 26 & 0x3f;
+    const char *data_access = state->__es.__esr & WRITE_BIT ? "write" : "read";
+    return (struct machine){
+        .pc = (uintptr_t *)&state->__ss.__pc,
+        .sp = (uintptr_t *)&state->__ss.__sp,
+        .fp = state->__ss.__fp,
+        .link = state->__ss.__lr,
+        .access = class == DATA_ABORT ? data_access : class == INSTRUCTION_ABORT ? "execute" : NULL,
+    };
+}
+
+void platform_put_registers(void *context) {
+    for (int index = 0; index < 29; index++) {
+        put("register ");
+        put_field((char[]){'x', '0' + index / 10, '0' + index % 10, 0},
+                  ((ucontext_t *)context)->uc_mcontext->__ss.__x[index]);
+    }
+}
+
+#endif
+
+void platform_put_thread(void) {
+    char name[64] = {0};
+    pthread_getname_np(pthread_self(), name, sizeof name);
+    put_field("thread", platform_thread_id());
+    put(pthread_main_np() ? "main " : "name ");
+    put(name);
+    put("\n");
+}
+
+/* One line in the format of Linux's /proc/self/maps. */
+static void put_region(uintptr_t address) {
+    vm_address_t start = address;
+    vm_size_t size;
+    vm_region_basic_info_data_64_t region;
+    mach_msg_type_number_t count = VM_REGION_BASIC_INFO_COUNT_64;
+    mach_port_t object;
+    if (vm_region_64(mach_task_self(), &start, &size, VM_REGION_BASIC_INFO_64, (vm_region_info_t)&region, &count,
+                     &object) != KERN_SUCCESS)
+        return;
+    put_hex(start);
+    put("-");
+    put_hex(start + size);
+    put(region.protection & VM_PROT_READ ? " r" : " -");
+    put(region.protection & VM_PROT_WRITE ? "w" : "-");
+    put(region.protection & VM_PROT_EXECUTE ? "x" : "-");
+    put("p 0 00:00 0\n");
+}
+
+/* Libraries come from the image table. Only these two addresses need their protection known. */
+void platform_put_memory_map(uintptr_t address, uintptr_t sp) {
+    put_region(address);
+    put_region(sp);
+}
+
+/* No other process may signal a single thread here, so the first to be asked passes it on. */
+void platform_sample_other_threads(void) {
+    thread_act_array_t threads;
+    mach_msg_type_number_t count;
+    if (task_threads(mach_task_self(), &threads, &count) != KERN_SUCCESS) return;
+    for (mach_msg_type_number_t index = 0; index < count; index++) {
+        pthread_t thread = pthread_from_mach_thread_np(threads[index]);
+        if (thread && !pthread_equal(thread, pthread_self())) pthread_kill(thread, SAMPLE_SIGNAL);
+    }
+}
+
+#endif

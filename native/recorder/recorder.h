@@ -1,0 +1,73 @@
+/* The crash recorder: writes down the state of a dying process and leaves all interpretation to the harness.
+ *
+ * A record is the text file <directory>/<pid>, one "key value..." a line, numbers in hex. Its reader is
+ * harness/diagnose/record.py. Everything that a signal handler reaches is async-signal-safe.
+ */
+#ifndef CRASH_RECORDER_H
+#define CRASH_RECORDER_H
+
+#define _GNU_SOURCE
+#define _DARWIN_C_SOURCE
+#include <signal.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#define EXPORT __attribute__((visibility("default")))
+
+/* Asks a thread of a hung process for its stack. Ignored by default, so harmless where no recorder listens. */
+#define SAMPLE_SIGNAL SIGURG
+
+enum { MAX_FRAMES = 256, MAX_PATH = 1024 };
+
+/* The registers that mean the same on every platform, as they lie in a signal context. */
+struct machine {
+    uintptr_t *pc, *sp;
+    uintptr_t fp, link;     /* link is 0 on x86-64 */
+    const char *access;     /* "read", "write", "execute", or NULL where the CPU does not say */
+    bool address_withheld;  /* a general protection fault: the reported address 0 means nothing */
+};
+
+/* handlers.c */
+EXPORT void crash_recorder_install(const char *directory);
+EXPORT void crash_recorder_adopt_python_dumper(int fd);
+extern bool threads_get_signal_stacks;
+
+/* writer.c */
+void record_set_directory(const char *directory);
+bool record_sibling_exists(const char *name);
+int record_open(void);
+void record_close(void);
+void put(const char *text);
+void put_hex(uintptr_t value);
+void put_field(const char *key, uintptr_t value);
+void put_file(const char *path);
+void put_journal(void);
+void flush(void);
+
+/* stack.c */
+bool peek(uintptr_t address, void *into, size_t size);
+void unwind_prepare(void);
+void unwind(struct machine *machine, bool pc_is_wild);
+void put_frames(void);
+void *signal_stack_create(void);
+void signal_stack_destroy(void *stack);
+
+/* images.c */
+void image_remember(uintptr_t start, uintptr_t end, uintptr_t base, const char *path, bool loaded);
+void image_forget(uintptr_t start);
+void put_images(void);
+
+/* linux.c or macos.c */
+void platform_prepare(void);
+uintptr_t platform_thread_id(void);
+struct machine platform_machine(void *context);
+void platform_put_registers(void *context);
+void platform_put_thread(void);
+void platform_put_memory_map(uintptr_t address, uintptr_t sp);
+void platform_sample_other_threads(void);
+
+/* emulate.c */
+bool emulate_if_asked(char **argv, char **envp);
+
+#endif

@@ -1,0 +1,95 @@
+/* Writes the record without stdio or malloc, either of which may be what broke. */
+#include "recorder.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <string.h>
+#include <unistd.h>
+
+static char directory[MAX_PATH];
+static char buffer[4096];
+static size_t used;
+static int record = -1;
+
+void record_set_directory(const char *path) {
+    if (strlen(path) < sizeof directory - 32) strcpy(directory, path);
+}
+
+static const char *path_of(char *path, const char *name) {
+    return strcat(strcat(strcpy(path, directory), "/"), name);
+}
+
+static const char *digits(char text[static 24], uintptr_t value, unsigned base) {
+    char *first = text + 23;
+    *first = '\0';
+    do *--first = "0123456789abcdef"[value % base];
+    while (value /= base);
+    return first;
+}
+
+bool record_sibling_exists(const char *name) {
+    char path[MAX_PATH];
+    return access(path_of(path, name), F_OK) == 0;
+}
+
+/* Opened by path at the last moment: the program may have closed or used up its descriptors. */
+int record_open(void) {
+    char path[MAX_PATH], pid[24];
+    path_of(path, digits(pid, (uintptr_t)getpid(), 10));
+    int flags = O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC;
+    record = open(path, flags, 0600);
+    if (record < 0 && errno == EMFILE) {
+        for (int fd = 3; fd < 12; fd++) close(fd);
+        record = open(path, flags, 0600);
+    }
+    return record;
+}
+
+void record_close(void) {
+    flush();
+    close(record);
+}
+
+void flush(void) {
+    for (size_t done = 0; done < used;) {
+        ssize_t written = write(record, buffer + done, used - done);
+        if (written < 0 && errno != EINTR) break;
+        if (written > 0) done += (size_t)written;
+    }
+    used = 0;
+}
+
+void put(const char *text) {
+    for (; *text; text++) {
+        if (used == sizeof buffer) flush();
+        buffer[used++] = *text;
+    }
+}
+
+void put_hex(uintptr_t value) {
+    char text[24];
+    put(digits(text, value, 16));
+}
+
+void put_field(const char *key, uintptr_t value) {
+    put(key);
+    put(" ");
+    put_hex(value);
+    put("\n");
+}
+
+void put_file(const char *path) {
+    int fd = open(path, O_RDONLY | O_CLOEXEC);
+    if (fd < 0) return;
+    flush();
+    for (ssize_t size; (size = read(fd, buffer, sizeof buffer)) > 0; flush()) used = (size_t)size;
+    close(fd);
+}
+
+/* The step in progress now. A crash behind a wrapper script may be followed by further steps. */
+void put_journal(void) {
+    char path[MAX_PATH];
+    put("journal ");
+    put_file(path_of(path, "../journal"));
+    put("\n");
+}
