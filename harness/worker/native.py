@@ -1,0 +1,104 @@
+"""Libraries, C functions and C memory.
+
+Declarations arrive compiled, so only cffi's backend is imported. Nothing here is ever freed or closed
+behind the scenario's back: cffi would unload a library when its object is collected.
+"""
+
+from __future__ import annotations
+
+import mmap
+import os
+import sys
+
+from .system import libc
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+_RTLD_DEFAULT = 0 if sys.platform == "linux" else -2
+_declarations: dict[str, Any] = {}
+
+
+class NotExported(Exception):
+    """A function that is declared but not there: a mistake in the project, and no finding."""
+
+
+def load_declarations(job: dict[str, Any]) -> Any:
+    source = job["compiled"]
+    if source not in _declarations:
+        module: dict[str, Any] = {}
+        sys.path.append(job["cffi_path"])
+        try:
+            exec(source, module)
+        finally:
+            sys.path.pop()
+        _declarations[source] = module["ffi"]
+    return _declarations[source]
+
+
+class Native:
+    def __init__(self) -> None:
+        self.job: dict[str, Any] = {}
+        self._loaded: list[tuple[str, int]] = []
+
+    @property
+    def ffi(self) -> Any:
+        return load_declarations(self.job)
+
+    def load(self, name: str, path: str, mode: str) -> None:
+        scope = os.RTLD_GLOBAL if mode == "global" else os.RTLD_LOCAL
+        handle = libc.dlopen(os.fsencode(path), os.RTLD_NOW | scope)
+        if not handle:
+            raise OSError(os.fsdecode(libc.dlerror()))
+        self._loaded.append((name, handle))
+
+    def unload(self, name: str) -> None:
+        entry = [entry for entry in self._loaded if entry[0] == name][-1]
+        self._loaded.remove(entry)
+        if libc.dlclose(entry[1]):
+            raise OSError(os.fsdecode(libc.dlerror()))
+
+    def function(self, name: str, library: str | None = None) -> Any:
+        """From the given library if it is loaded; otherwise from the newest that has it, then the process."""
+        if name not in self.job["functions"]:
+            raise NotExported(f"{name} is not declared")
+        own = [handle for loaded, handle in self._loaded if loaded == library][-1:]
+        for handle in own or [*(handle for _, handle in reversed(self._loaded)), _RTLD_DEFAULT]:
+            address = libc.dlsym(handle, name.encode())
+            if address:
+                return self.ffi.cast(self.job["functions"][name], address)
+        lack = f"{library} does not export it" if own else "no loaded library exports it"
+        raise NotExported(f"{name} is declared, but {lack}")
+
+    def new(self, ctype: str, value: Any, guard: bool = False) -> Any:
+        ffi = self.ffi
+        allocate = self._guarded if guard else self._malloc
+        return ffi.new_allocator(allocate, None)(ctype, value)
+
+    def _malloc(self, size: int) -> Any:
+        return self.ffi.cast("void *(*)(size_t)", libc.dlsym(_RTLD_DEFAULT, b"malloc"))(size or 1)
+
+    def _guarded(self, size: int) -> Any:
+        """Memory that ends exactly where an inaccessible page begins."""
+        ffi = self.ffi
+        usable = -(-size // mmap.PAGESIZE) * mmap.PAGESIZE
+        map_pages = ffi.cast("char *(*)(void *, size_t, int, int, int, long)", libc.dlsym(_RTLD_DEFAULT, b"mmap"))
+        protect = ffi.cast("int (*)(void *, size_t, int)", libc.dlsym(_RTLD_DEFAULT, b"mprotect"))
+        access, flags = mmap.PROT_READ | mmap.PROT_WRITE, mmap.MAP_PRIVATE | mmap.MAP_ANON
+        start = map_pages(ffi.NULL, usable + mmap.PAGESIZE, access, flags, -1, 0)
+        if protect(start + usable, mmap.PAGESIZE, 0):
+            raise MemoryError
+        return start + usable - size
+
+
+class Library:
+    """A loaded library's declared functions, as attributes: the `lib` of bindings and of `load ... as`."""
+
+    def __init__(self, native: Native, name: str) -> None:
+        self.__native, self.__name = native, name
+
+    def __getattr__(self, function: str) -> Any:
+        if function.startswith("__"):
+            raise AttributeError(function)
+        return self.__native.function(function, self.__name)

@@ -1,0 +1,66 @@
+"""The file behind a run's stdout and stderr, kept to a bounded size."""
+
+from __future__ import annotations
+
+import os
+import time
+
+from .processes import send_signal
+from .system import SIGCONT, SIGSTOP
+
+HEAD, TAIL = 4096, 12288
+_TRIM_AT = 4 << 20
+
+
+class Output:
+    """Descriptors 1 and 2 of the supervising process, which each child inherits."""
+
+    def __init__(self, path: str) -> None:
+        self._path = path
+        self._opening = b""
+        self._kept, self._total = b"", 0
+
+    def renew(self) -> None:
+        # A new file each time: ext4 flushes a truncated one to disk when it is closed.
+        if os.path.lexists(self._path):
+            os.unlink(self._path)
+        fd = os.open(self._path, os.O_RDWR | os.O_CREAT | os.O_APPEND, 0o600)
+        os.dup2(fd, 1)
+        os.dup2(fd, 2)
+        os.close(fd)
+
+    def follow(self) -> None:
+        """Switches to the file that another supervisor last made."""
+        os.dup2(os.open(self._path, os.O_RDWR | os.O_CREAT | os.O_APPEND, 0o600), 1)
+
+    def keep_as_opening(self) -> None:
+        """What a snapshot's steps printed belongs to every run forked from it."""
+        self._opening = self.read()
+        self.reset()
+
+    def reset(self) -> None:
+        self._kept, self._total = self._opening, len(self._opening)
+        if os.fstat(1).st_size:
+            self.renew()
+
+    def trim(self, group: int) -> None:
+        if os.fstat(1).st_size < _TRIM_AT:
+            return
+        # The writers are held still meanwhile, or their last words could fall between reading and cutting.
+        send_signal(-group, SIGSTOP)
+        time.sleep(0.002)
+        self._kept, self._total = self._ends()
+        os.ftruncate(1, 0)
+        send_signal(-group, SIGCONT)
+
+    def read(self) -> bytes:
+        kept, total = self._ends()
+        if total == len(kept):
+            return kept
+        return kept[:HEAD] + b"\n[... %d bytes left out ...]\n" % (total - len(kept)) + kept[HEAD:]
+
+    def _ends(self) -> tuple[bytes, int]:
+        size = os.fstat(1).st_size
+        head = os.pread(1, HEAD, 0)
+        text = self._kept + head + os.pread(1, TAIL, max(len(head), size - TAIL))
+        return text[:HEAD] + text[HEAD:][-TAIL:], self._total + size

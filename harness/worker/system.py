@@ -1,0 +1,63 @@
+"""The C library and the crash recorder, as the worker calls them."""
+
+from __future__ import annotations
+
+import ctypes
+import faulthandler
+import os
+import sys
+
+LINUX = sys.platform == "linux"
+RECORDER = "libcrash_recorder.so"
+PRELOAD = "LD_PRELOAD" if LINUX else "DYLD_INSERT_LIBRARIES"
+
+# Numbers, because importing `signal` would import `enum` and all that it needs.
+SIGKILL, SIGPIPE, SIGXFSZ = 9, 13, 25
+SIGSTOP, SIGCONT, SIGURG = (19, 18, 23) if LINUX else (17, 19, 16)
+
+# Never open. The recorder points it at the record just before Python writes its stacks there.
+_PYTHON_STACK_FD = 250
+
+libc = ctypes.CDLL(None)
+libc.dlopen.restype = libc.dlsym.restype = ctypes.c_void_p
+libc.dlopen.argtypes = [ctypes.c_char_p, ctypes.c_int]
+libc.dlsym.argtypes = [ctypes.c_void_p, ctypes.c_char_p]
+libc.dlclose.argtypes = [ctypes.c_void_p]
+libc.dlerror.restype = ctypes.c_char_p
+exit_through_c = libc.exit
+
+
+def load_recorder(path: str) -> ctypes.CDLL | None:
+    try:
+        return ctypes.CDLL(path)
+    except OSError:
+        return None  # the wait status still tells of a crash
+
+
+def start_recording(path: str, records: str) -> None:
+    recorder = load_recorder(path)
+    if recorder is None:
+        return
+    # The recorder goes both under and over faulthandler. Under: Python's shutdown restores what it
+    # found, and crashes at exit must be recorded. Over: a script's own faulthandler.enable() is then a
+    # no-op, where it would otherwise replace the fault's details with those of a raise().
+    recorder.crash_recorder_install(os.fsencode(records))
+    faulthandler.enable(_PYTHON_STACK_FD)
+    faulthandler.register(SIGURG, _PYTHON_STACK_FD, all_threads=True)
+    recorder.crash_recorder_adopt_python_dumper(_PYTHON_STACK_FD)
+
+
+def recording_variables(directory: str, variables: dict[str, str]) -> dict[str, str]:
+    """What a program's environment needs for it to start with the recorder inside."""
+    return {
+        "CRASH_HARNESS_RECORDS": directory + "/records",
+        PRELOAD: ":".join(filter(None, [variables.get(PRELOAD), f"{directory}/{RECORDER}"])),
+        # AddressSanitizer otherwise refuses to start behind a preloaded library.
+        "ASAN_OPTIONS": ":".join(filter(None, ["verify_asan_link_order=0", variables.get("ASAN_OPTIONS")])),
+    }
+
+
+def emulating_variables(emulator: list[str]) -> dict[str, str]:
+    """Read by native/recorder/emulate.c."""
+    qemu, _, cpu = emulator
+    return {"CRASH_HARNESS_QEMU": qemu, "CRASH_HARNESS_CPU": cpu, "CRASH_HARNESS_EMULATED": "1"}
