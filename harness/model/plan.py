@@ -34,7 +34,7 @@ class Binding:
 class Library:
     name: str
     path: str | None = None  # absolute, or a bare name for the system loader
-    declare: str = ""
+    declare: tuple[str, ...] = ()
     binding: Binding | None = None
     version: str | None = None
 
@@ -73,8 +73,7 @@ class Step:
     label: str
     line: int
     action: dict[str, Any]  # plain data for the worker; see worker/steps.py
-    source: str = ""  # the step as YAML
-    defines: frozenset[str] = frozenset()  # names, and "library:NAME" for a load
+    defines: frozenset[str] = frozenset()  # names; for a load, "library:NAME" or "path:PATH"
     uses: frozenset[str] = frozenset()
     shareable: bool = False  # only loads or imports, so a snapshot may run it once for many runs
 
@@ -113,8 +112,9 @@ class Scenario:
     env: dict[str, str] = field(default_factory=dict)
     crashed_with: tuple[str, ...] = ()
     expect: tuple[Expectation, ...] = ()
-    declare: str = ""  # every C declaration that its steps can see
-    compiled: str | None = None  # the same as a cffi module, when a step needs C
+    declare: tuple[str, ...] = ()  # when a step needs C: every declaration that the steps can see
+    compiled: str | None = None  # the same as a cffi module
+    functions: dict[str, str] = field(default_factory=dict)  # name: the type of a pointer to it
 
     @property
     def libraries(self) -> list[str]:

@@ -1,0 +1,43 @@
+# Each target sets up what it needs in .venv. It takes Python 3.11+, make and a C compiler.
+PYTHON ?= python3
+BIN := .venv/bin
+UV := $(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/python
+
+.PHONY: matrix test lint bench soak clean
+
+matrix: .venv/.product
+	$(BIN)/crash-harness run -n auto
+
+test: .venv/.tools
+	$(BIN)/pytest -n auto --dist worksteal
+
+lint: .venv/.tools
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports --no-cache
+
+bench: .venv/.peers
+	$(BIN)/python -m benchmarks.compare
+
+soak: .venv/.product
+	$(BIN)/python -m benchmarks.soak
+
+$(BIN)/uv:
+	$(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check uv
+
+.venv/.product: pyproject.toml $(wildcard native/recorder/*) native/build_hook.py | $(BIN)/uv
+	$(UV) --reinstall-package crash-harness --editable '.[forked]'
+	@touch $@
+
+.venv/.tools: .venv/.product
+	$(UV) --group dev
+	@touch $@
+
+.venv/.peers: .venv/.product
+	$(UV) --group bench
+	@touch $@
+
+clean:
+	rm -rf .venv build dist native/specimens/build harness/execute/libcrash_recorder.so

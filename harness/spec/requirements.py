@@ -1,0 +1,62 @@
+"""Package requirements and version ranges, as users write them."""
+
+import re
+import shlex
+from pathlib import Path
+
+from packaging.requirements import InvalidRequirement, Requirement
+from packaging.specifiers import SpecifierSet
+
+from harness.model.errors import BadInput
+from harness.spec.document import Node
+from harness.spec.shapes import WORD, later, many, scalar
+
+_ARCHIVES = (".whl", ".tar.gz", ".zip")
+
+
+def requirement(text: str, base: Path) -> str:
+    """A requirement, a URL, or a local package made absolute. Raises ValueError for anything else."""
+    text = text.strip()
+    if "\n" in text or text.startswith("-"):
+        raise InvalidRequirement(text)
+    if re.match(r"[\w+]+://", text):
+        return text
+    if "@" not in text.split("/")[0] and (text.endswith(_ARCHIVES) or "/" in text or text == "."):
+        return str(base / Path(text).expanduser())
+    Requirement(text)
+    return text
+
+
+def read_requirements(nodes: tuple[Node, ...], base: Path) -> tuple[str, ...]:
+    shape = scalar("a requirement such as numpy==2.2.0, or a wheel's path", {}, lambda text: requirement(text, base))
+    return tuple(shape.read(node, "packages") for node in nodes)
+
+
+def split_requirements(text: str) -> tuple[str, ...]:
+    """The value of one --with."""
+    try:
+        if Path(text).is_file() or ("/" not in text and text.strip() and _is_requirement(text)):
+            return (requirement(text, Path.cwd()),)
+        if words := shlex.split(text):
+            return tuple(requirement(word, Path.cwd()) for word in words)
+    except (ValueError, OSError):
+        pass
+    raise BadInput(f"--with {text!r}: give requirements with spaces between them, such as 'numpy==2.2.0 cffi'")
+
+
+def _is_requirement(text: str) -> bool:
+    try:
+        return bool(Requirement(text))
+    except InvalidRequirement:
+        return False
+
+
+def _version_range(text: str) -> str:
+    """A bare version such as 3.10 means every release that starts with it."""
+    if re.fullmatch(r"[\d.]+", text):
+        text = f"=={text}.*"
+    return str(SpecifierSet(f"=={text}" if text[:1].isdigit() else text))
+
+
+REQUIREMENTS = many(later(WORD))
+VERSION_RANGES = many(scalar("a version or a range such as '>=2.22'", WORD.schema, _version_range), at_least_one=True)
