@@ -77,6 +77,10 @@ def library_path(text: str, base: Path) -> str:
     return str(path) if "/" in text or (len(text) < 256 and path.is_file()) else text
 
 
+def with_here(variables: dict[str, str], here: Path) -> dict[str, str]:
+    return {name: value.replace("${here}", str(here)) for name, value in variables.items()}
+
+
 def first_line(node: Node) -> int:
     return node.line + (node.style in ("|", ">"))
 
@@ -124,4 +128,4 @@ def _environment(name: str, values: dict[str, Any], root: Path, libraries: dict[
     if "/" in values.get("python", ""):
         values["python"] = str(root / Path(values["python"]).expanduser())
     values |= {"libraries": paths, "packages": read_requirements(values.get("packages", ()), root)}
-    return Environment(name, **values)
+    return Environment(name, **values | {"env": with_here(values.get("env", {}), root)})

@@ -8,7 +8,7 @@ from harness.model.plan import Condition, Expectation, Project, Scenario
 from harness.model.vocabulary import Cause, Outcome, Phase
 from harness.spec.declarations import declare
 from harness.spec.document import Node, read_document, shown
-from harness.spec.project import existing
+from harness.spec.project import existing, with_here
 from harness.spec.requirements import REQUIREMENTS, VERSION_RANGES, read_requirements
 from harness.spec.shapes import (
     BOOLEAN,
@@ -98,6 +98,7 @@ def read_scenario(path: Path, name: str, project: Project, document: Node | None
             raise node.error(f"'memory' is only {values['memory']} bytes; give a unit, as in 512M")
     reader = StepReader(project, here, values["steps"], values.pop("declare", None))
     values["steps"] = reader.read()
+    values["env"] = with_here(values.get("env", {}), here)
     values["crashed_with"] = read_requirements(values.get("crashed_with", ()), here)
     values["expect"] = tuple(_expectation(node, project) for node in values.get("expect", ()))
     if reader.needs_c:

@@ -1,17 +1,24 @@
-"""Run once as a script in an environment's interpreter, to describe it. Scenarios never share this process."""
+"""Describes the interpreter that runs it. Scenarios never share this process."""
+
+from __future__ import annotations
 
 import json
 import platform
 import sys
 import sysconfig
 from importlib.util import find_spec
+from typing import Any
 
-if __name__ == "__main__":
-    facts = {
+
+def facts() -> dict[str, Any]:
+    return {
         "executable": sys.executable,
         "version": platform.python_version(),
-        "path": sys.path,
+        "path": [entry for entry in sys.path if entry],
         "extension_suffix": sysconfig.get_config_var("EXT_SUFFIX"),
         "has_cffi": find_spec("_cffi_backend") is not None,
     }
-    print("\n" + json.dumps(facts))
+
+
+if __name__ == "__main__":
+    print("\n" + json.dumps(facts()))

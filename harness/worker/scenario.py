@@ -44,7 +44,7 @@ class Child:
         self._done = 0
         self._pid = 0
         # The scenario and its subprocesses see the variables that the user set, and not the recorder's.
-        for name in system.recording_variables(directory, {}):
+        for name in (*system.recording_variables(directory, {}), *system.emulating_variables(["", "", ""])):
             os.environ.pop(name, None)
         os.environ.update(job["displaced"])
         if not job["debugger"]:

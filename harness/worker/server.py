@@ -127,6 +127,8 @@ def _serve(station: Station, request: dict[str, Any], commands: int, lifeline: i
 def _execute(station: Station, job: dict[str, Any]) -> int:
     command = [*job["emulator"], *job["cold"], station.directory, "scenario", station.scratch]
     variables = dict(os.environ, **system.recording_variables(station.directory, job["displaced"]))
+    if job["emulator"]:
+        variables.update(system.emulating_variables(job["emulator"]))
     return os.posix_spawn(command[0], command, variables, setpgroup=0)
 
 

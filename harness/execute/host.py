@@ -1,0 +1,61 @@
+"""This machine, and the helper programs that the harness starts on it."""
+
+import ctypes
+import os
+import platform
+import re
+import signal
+import subprocess
+import sys
+from collections.abc import Mapping, Sequence
+from functools import cache
+from pathlib import Path
+
+from harness.model.errors import Trouble
+
+OS = "macos" if sys.platform == "darwin" else sys.platform
+ARCH = {"aarch64": "arm64"}.get(platform.machine(), platform.machine())
+PLATFORM = f"{OS}-{ARCH}"
+PYTHON = f"{sys.version_info.major}.{sys.version_info.minor}"
+FORKS_SAFELY = OS == "linux"
+
+_PR_SET_PDEATHSIG = 1
+
+
+def cache_directory(name: str) -> Path:
+    import platformdirs
+
+    path = Path(os.environ.get("CRASH_HARNESS_CACHE") or platformdirs.user_cache_dir("crash-harness")).absolute() / name
+    path.mkdir(parents=True, exist_ok=True)
+    return path
+
+
+@cache
+def cpu_name() -> str:
+    if OS == "macos":
+        return run_helper(["/usr/sbin/sysctl", "-n", "machdep.cpu.brand_string"]).stdout.strip() or ARCH
+    with open("/proc/cpuinfo") as file:
+        model = re.search(r"^model name\s*: (.+)", file.read(4096), re.MULTILINE)
+    return model[1] if model else ARCH
+
+
+def run_helper(
+    command: Sequence[str], variables: Mapping[str, str] | None = None, timeout: float = 60, text: str = ""
+) -> subprocess.CompletedProcess[str]:
+    """On Linux the program ends with the harness, even if that is killed."""
+    prctl = ctypes.CDLL(None).prctl if OS == "linux" else None
+    try:
+        return subprocess.run(
+            command,
+            input=text,
+            env=variables,
+            cwd="/",
+            capture_output=True,
+            errors="replace",
+            timeout=timeout,
+            preexec_fn=prctl and (lambda: prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)),
+        )
+    except OSError as error:
+        raise Trouble(f"cannot start {command[0]}: {error.strerror}") from None
+    except subprocess.TimeoutExpired:
+        raise Trouble(f"{command[0]} did not finish within {timeout:.0f} s") from None

@@ -1,0 +1,112 @@
+"""An environment made real: its interpreter, its libraries, its CPU, and the column that records them."""
+
+import os
+import platform
+import shutil
+import sys
+from dataclasses import dataclass, field, replace
+
+from harness.execute import host
+from harness.execute.interpreters import describe, find_python
+from harness.execute.libraries import locate
+from harness.execute.packages import Say, virtual_environment
+from harness.model.errors import Trouble
+from harness.model.plan import Environment, Project
+from harness.model.results import Column
+
+# These would switch off asserts, fix the hash seed, or put another handler in front of the recorder.
+_NEVER_INHERITED = ("PYTHONOPTIMIZE", "PYTHONINSPECT", "PYTHONHASHSEED", "PYTHONFAULTHANDLER", "PYTHONSTARTUP")
+_OF_THE_HOST_PYTHON = ("PYTHONPATH", "PYTHONHOME", "VIRTUAL_ENV")
+
+
+@dataclass(frozen=True)
+class Runtime:
+    column: Column
+    python: str = ""
+    variables: dict[str, str] = field(default_factory=dict)
+    emulator: tuple[str, ...] = ()
+    cffi_path: str = ""
+    libraries: dict[str, str] = field(default_factory=dict)  # what to hand the loader
+    bindings: dict[str, str] = field(default_factory=dict)
+    lacking: dict[str, str] = field(default_factory=dict)  # libraries that are not there, and why
+    error: str | None = None
+    skipped: str | None = None
+
+
+class _CannotEmulate(Exception):
+    pass
+
+
+def blank_column(environment: Environment) -> Column:
+    return Column(
+        environment.name,
+        host.PLATFORM,
+        host.PYTHON,
+        cpu=environment.cpu or host.cpu_name(),
+        emulated=environment.cpu is not None,
+        optional=environment.optional,
+        env=environment.env,
+    )
+
+
+def prepare_runtime(environment: Environment, project: Project, needs_c: bool, say: Say) -> Runtime:
+    """What goes wrong is in the result, since it concerns only this column's cells."""
+    column = blank_column(environment)
+    try:
+        return _prepare(environment, project, column, needs_c, say)
+    except _CannotEmulate as reason:
+        return Runtime(column, skipped=str(reason))
+    except (Trouble, OSError) as error:
+        return Runtime(column, error=f"the environment could not be set up: {error}")
+
+
+def _prepare(environment: Environment, project: Project, column: Column, needs_c: bool, say: Say) -> Runtime:
+    emulator = _emulator(environment.cpu) if environment.cpu else ()
+    python = find_python(environment.python)
+    foreign = environment.python or environment.packages
+    dropped = _NEVER_INHERITED + (_OF_THE_HOST_PYTHON if foreign else ())
+    variables = {name: value for name, value in os.environ.items() if name not in dropped}
+    if environment.packages:
+        python = virtual_environment(describe(python, variables).executable, environment.packages, say)
+    if foreign:
+        variables["PATH"] = os.pathsep.join([os.path.dirname(python), *os.get_exec_path()])
+    if host.OS == "macos":
+        variables["MallocDebugReport"] = "stderr"  # otherwise the allocator complains only to a terminal
+    # Without the project's variables but for the path: a preload or a heap setting is part of the test.
+    interpreter = describe(python, variables | {k: v for k, v in environment.env.items() if k == "PYTHONPATH"})
+    variables |= environment.env
+
+    files, paths, lacking = {}, {}, {}
+    for name, library in project.libraries.items():
+        path = environment.libraries.get(name, library.path)
+        try:
+            files[name] = locate(library, path, interpreter, variables)
+            paths[name] = path or str(files[name].path)
+        except Trouble as error:
+            lacking[name] = str(error)
+    return Runtime(
+        replace(column, interpreter=interpreter.version, libraries=files, packages=interpreter.packages()),
+        interpreter.executable,
+        variables,
+        emulator,
+        interpreter.cffi_path(say) if needs_c else "",
+        paths,
+        {name: str(library.binding.path) for name, library in project.libraries.items() if library.binding},
+        lacking,
+    )
+
+
+def _emulator(cpu: str) -> tuple[str, ...]:
+    if host.OS != "linux":
+        raise _CannotEmulate("`cpu:` needs QEMU's user mode, which exists only on Linux")
+    name = f"qemu-{platform.machine()}"
+    qemu = shutil.which(name)
+    if qemu is None:
+        raise _CannotEmulate(f"{name} is not on PATH; install it with `sudo apt-get install qemu-user`")
+    emulator = (os.path.realpath(qemu), "-cpu", cpu)
+    trial = host.run_helper([*emulator, sys.executable, "--version"])
+    if trial.returncode and not trial.stdout:
+        # A project's x86 models mean nothing on an arm64 runner, which is no mistake of the project's.
+        kind = Trouble if host.ARCH == "x86_64" else _CannotEmulate
+        raise kind(f"{name} cannot run Python as '{cpu}'; `{name} -cpu help` lists the models. {trial.stderr[-200:]}")
+    return emulator
