@@ -1,0 +1,81 @@
+"""What a faulting instruction is, and which CPU extension it needs."""
+
+import re
+from dataclasses import dataclass
+from functools import lru_cache
+
+_TRAPS = ("ud0", "ud1", "ud2", "ud2a", "int3", "brk", "udf")
+_IN_EVERY_X86_64 = re.compile(r"INTEL\d+\w*|X64|CMOV|FPU\d*|MMX|SSE2?|MULTIBYTENOP|SYSCALL|CPUID|TSC|PAUSE|CX8")
+
+# For a log that has only the disassembly.
+_BY_MNEMONIC = (
+    (r"v\w+ .*zmm|k(mov|xnor|or|and)\w+", "AVX-512"),
+    (r"vfn?m(add|sub)\w+", "FMA"),
+    (r"v(?!err|erw)\w+", "AVX or a later extension"),
+    (r"(shlx|shrx|sarx|rorx|mulx|pdep|pext|bzhi)[lq]?\b", "BMI2"),
+    (r"(andn|blsr|blsi|bextr)[lq]?\b", "BMI1"),
+    (r"popcnt", "POPCNT"),
+    (r"(pinsr[bdq]|pextr[bdq]|ptest|round[sp][sd]|pmov[sz]x|pblend|pmulld|pm(in|ax)[su]d)", "SSE4.1"),
+    (r"(ldadd|ldset|ldclr|swp|cas)a?l?[bh]?\b", "LSE"),
+)
+# Mask, value, name, extension: from the encoding index of the Arm architecture manual.
+_ARM64 = (
+    (0xFFFF0000, 0x00000000, "udf", None),
+    (0xFFE0001F, 0xD4200000, "brk", None),
+    (0x1E000000, 0x04000000, "a scalable vector instruction", "SVE"),
+    (0x9E000000, 0x80000000, "a matrix instruction", "SME"),
+    (0x3F20FC00, 0x3820C000, "ldapr", "RCPC"),
+    (0x3F200C00, 0x38200000, "an atomic memory operation", "LSE"),
+    (0x3FA07C00, 0x08A07C00, "cas", "LSE"),
+    (0x9FE0FC00, 0x0E809400, "sdot or udot", "DotProd"),
+    (0xDFE0F400, 0x4E80A400, "smmla or ummla", "I8MM"),
+    (0x7FE0E000, 0x1AC04000, "crc32", "CRC32"),
+    (0xFFFFCC00, 0x4E284800, "an AES round", "AES"),
+    (0xFF800000, 0xCE000000, "eor3 or bcax", "SHA3"),
+)
+
+
+@dataclass(frozen=True)
+class Instruction:
+    text: str
+    extension: str | None = None
+
+    @property
+    def mnemonic(self) -> str:
+        return self.text.partition(" ")[0]
+
+    @property
+    def is_trap(self) -> bool:
+        return self.mnemonic in _TRAPS
+
+
+def from_disassembly(text: str) -> Instruction:
+    text = " ".join(text.split())
+    return Instruction(text, next((name for pattern, name in _BY_MNEMONIC if re.match(pattern, text)), None))
+
+
+@lru_cache(maxsize=256)
+def decode(code: bytes, arch: str | None) -> Instruction | None:
+    if arch == "arm64":
+        word = int.from_bytes(code[:4], "little")
+        known = (Instruction(name, extension) for mask, value, name, extension in _ARM64 if word & mask == value)
+        return next(known, None) if len(code) >= 4 else None
+    try:
+        import iced_x86
+    except ImportError:  # it has no wheels for arm64, where x86 bytes can still come from a pasted log
+        return _by_first_bytes(code)
+    instruction = iced_x86.Decoder(64, code).decode()
+    if instruction.is_invalid:
+        return None
+    features = {number: name for name, number in vars(iced_x86.CpuidFeature).items() if name.isupper()}
+    needed = [features[number] for number in instruction.cpuid_features()]
+    extension = " and ".join(name for name in needed if not _IN_EVERY_X86_64.fullmatch(name))
+    return Instruction(f"{instruction:f}", extension.replace("SSE4_", "SSE4.") or None)
+
+
+def _by_first_bytes(code: bytes) -> Instruction | None:
+    if code.startswith((b"\x0f\x0b", b"\x0f\xb9")):
+        return Instruction("ud2")
+    if code.startswith((b"\xc4", b"\xc5")):
+        return Instruction("a VEX-encoded instruction", "AVX or a later extension")
+    return Instruction("an EVEX-encoded instruction", "AVX-512") if code.startswith(b"\x62") else None

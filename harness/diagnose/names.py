@@ -1,0 +1,98 @@
+"""Symbols, modules and messages, brought to forms that do not vary with platform, build or run."""
+
+import ctypes
+import re
+from collections.abc import Callable
+from functools import cache, lru_cache
+
+_LONGEST_MANGLED = 1000
+_COMPILER_SUFFIX = re.compile(r"(?:\.(?:cold|isra|part|constprop|llvm|lto_priv|localalias|__uniq)\b|@)[\w.@]*")
+_NOISE = re.compile(r" ?\[(?:abi:|clone )[^\]\[]*\]|::h[0-9a-f]{16}$| \(\.\w+[\w.]*\)$|^(?:non-)?virtual thunk to ")
+_RUST_ESCAPES = {"$LT$": "<", "$GT$": ">", "$u20$": " ", "$RF$": "&", "$C$": ",", "$u7b$": "{", "$u7d$": "}"}
+_TOKEN = re.compile(r"\(anonymous namespace\)|operator ?(?:\(\)|[<>=!+*/%&|^~,-]+|\[\]|new|delete|(?<= )\w+)|.")
+_OPENERS, _CLOSERS = ("(", "<", "{", "["), (")", ">", "}", "]")
+_QUALIFIERS = re.compile(r"\) ?(?:const\b ?|volatile\b ?|&)+")
+
+
+@cache
+def _demangler() -> Callable[[bytes], bytes]:
+    for name in ("libstdc++.so.6", "libc++abi.dylib", "libc++abi.so.1"):
+        try:
+            runtime = ctypes.CDLL(name)
+        except OSError:
+            continue
+        function = runtime["__cxa_demangle"]
+        function.restype = ctypes.POINTER(ctypes.c_char)
+
+        def call(mangled: bytes, function: Callable[..., ctypes.c_void_p] = function) -> bytes:
+            result = function(mangled, None, None, None)
+            text = ctypes.string_at(result) if result else mangled
+            ctypes.CDLL(None).free(result)
+            return text
+
+        return call
+    return lambda mangled: mangled
+
+
+def demangle(symbol: str) -> str:
+    """Unchanged if it is not a mangled C++ name. Mach-O adds a second underscore."""
+    if len(symbol) > _LONGEST_MANGLED or not re.fullmatch(r"__?Z[\w$.]+", symbol, re.ASCII):
+        return symbol
+    mangled = symbol[symbol.index("_Z") :].encode()
+    text = _demangler()(mangled)
+    return symbol if text == mangled else text.decode(errors="replace")
+
+
+@lru_cache(maxsize=4096)
+def readable_symbol(symbol: str) -> str:
+    """A function's qualified name, without its return type, its parameters or the compiler's suffixes."""
+    text = _NOISE.sub("", demangle(_COMPILER_SUFFIX.sub("", symbol.strip()[:4000])))
+    if text.startswith(("-[", "+[")):
+        return text
+    if "$" in text:
+        for escape, character in _RUST_ESCAPES.items():
+            text = text.replace(escape, character)
+        text = text.replace("..", "::")
+    name: list[str] = []
+    depth, in_parameters = 0, False
+    for token in _TOKEN.findall(_QUALIFIERS.sub(")", text)):
+        in_parameters = in_parameters or (depth == 0 and token == "(")
+        depth = max(0, depth + (token in _OPENERS) - (token in _CLOSERS))
+        if in_parameters:
+            in_parameters = depth > 0
+        elif token == " " and depth == 0:
+            name.append("\0")
+        else:
+            name.append(token)
+    words = [word for word in "".join(name).split("\0") if word]
+    return words[-1].lstrip("*&") if words else text
+
+
+@lru_cache(maxsize=4096)
+def stable_symbol(symbol: str) -> str:
+    """Without template arguments, inline namespaces and lambda numbers, which differ between compilers."""
+    kept, depth = [], 0
+    for token in _TOKEN.findall(symbol):
+        depth += token == "<" and bool(kept)
+        if not depth:
+            kept.append(token)
+        depth -= token == ">" and depth > 0
+    text = re.sub(r"\{lambda[^{}]*\}|\$_\d+|'lambda\d*'", "lambda", "".join(kept))
+    return re.sub(r"\b(?:__1|__cxx11|__ndk1|lts_\d+)::", "", text)
+
+
+def file_name(path: str) -> str:
+    return re.split(r"[/\\]", path.strip("'\"` "))[-1]
+
+
+@lru_cache(maxsize=4096)
+def stable_module(module: str) -> str:
+    """libarrow.so.1601, libarrow.16.dylib, arrow.dll and libarrow-1a2b3c4d.so.16 are all `arrow`."""
+    stem = re.sub(r"\.(?:so|dylib|dll|pyd|jnilib|node|exe|abi3|cpython-|cp3|pypy|\d).*", "", module.lower()[:255])
+    stem = re.sub(r"[-_]?\d{8,}$|-(?:[0-9a-f]{8}|[rv]?\d).*", "", stem)
+    return stem.removeprefix("lib") or module
+
+
+def stable_message(message: str) -> str:
+    text = re.sub(r"(?<![\w.~-])[\w.~-]*/[^\s'\"]+", "PATH", " ".join(message[:300].split()))
+    return re.sub(r"\b(?:0x[0-9a-fA-F]+|\d+)\b", "N", text)[:100].rstrip(" .:")
