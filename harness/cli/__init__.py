@@ -1,0 +1,71 @@
+"""The `crash-harness` command. A command's module is imported only when it is used, so that start-up stays quick."""
+
+import io
+import os
+import signal
+import sys
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from importlib import import_module
+
+from harness.cli.arguments import build_parser
+from harness.model.errors import BadInput, Trouble
+from harness.model.text import printable
+from harness.model.vocabulary import ExitCode
+
+_INTERRUPTS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+
+
+def dispatch(argv: Sequence[str] | None) -> int:
+    """The one place where errors become messages and exit codes."""
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
+    try:
+        options = build_parser().parse_args(argv)
+    except SystemExit as leaving:
+        return int(leaving.code or 0)
+    module, _, function = options.handler.partition(":")
+    try:
+        with _one_interrupt():
+            return int(getattr(import_module(f"harness.cli.{module}"), function)(options))
+    except BadInput as error:
+        return _complain(str(error), ExitCode.BAD_INPUT)
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # or Python complains again as it exits
+        return ExitCode.INCOMPLETE
+    except (Trouble, OSError) as error:
+        return _complain(f"crash-harness: {error}", ExitCode.INCOMPLETE)
+    except KeyboardInterrupt:
+        return _complain("crash-harness: interrupted", ExitCode.INTERRUPTED)
+    except Exception:  # Python's own exit code would be 1, which here means a regression
+        import traceback
+
+        return _complain(f"{traceback.format_exc()}crash-harness: this is a bug in the harness", ExitCode.INCOMPLETE)
+
+
+def _complain(message: str, code: ExitCode) -> int:
+    print(printable(message), file=sys.stderr)
+    return int(code)
+
+
+@contextmanager
+def _one_interrupt() -> Iterator[None]:
+    """The first signal raises KeyboardInterrupt. Later ones must not cut short the saving of results."""
+    interrupted = False
+
+    def interrupt(*_: object) -> None:
+        nonlocal interrupted
+        if not interrupted:
+            interrupted = True
+            raise KeyboardInterrupt
+
+    numbers = _INTERRUPTS if threading.current_thread() is threading.main_thread() else ()
+    under_nohup = signal.getsignal(signal.SIGHUP) is signal.SIG_IGN
+    previous = {n: signal.signal(n, interrupt) for n in numbers if not (n == signal.SIGHUP and under_nohup)}
+    try:
+        yield
+    finally:
+        for number, handler in previous.items():
+            signal.signal(number, handler)

@@ -35,16 +35,14 @@ class Pool:
         self._busy: set[Server] = set()
         self._closed = False
 
-    def run(
-        self, runtime: Runtime, scenario: Scenario, count: int, cold: bool, layouts: set[int], share: bool = True
-    ) -> Iterator[Batch]:
+    def run(self, runtime: Runtime, scenario: Scenario, count: int, cold: bool, layouts: set[int]) -> Iterator[Batch]:
         """Makes `count` runs on a server that is not among `layouts`, and adds it to them.
 
         A batch's files stay in place until the next is asked for. Raises Trouble if a run has no result.
         """
         spare_tries = 1
         while count:
-            opening, shared = self._openings.choose(runtime, scenario) if share and not cold else (0, None)
+            opening, shared = (0, None) if cold else self._openings.choose(runtime, scenario)
             job = make_job(runtime, scenario, cold, opening)
             variables = runtime.variables | scenario.env
             key = runtime.python, tuple(variables.items()), job["c_first"] and not cold, shared

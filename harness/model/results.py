@@ -27,7 +27,7 @@ class Failure:
     explanation: str = ""
     output: str = ""
     frames: tuple[Frame, ...] = ()
-    expected: bool = False
+    expected: bool | None = None
     thread: str | None = None
     python_stack: tuple[str, ...] = ()
     registers: dict[str, str] = field(default_factory=dict)
@@ -40,6 +40,7 @@ class ColdCheck:
 
     runs: int
     failures: tuple[Failure, ...] = ()
+    fork_unsafe: bool = False  # every run from the snapshot failed, and no cold one did
 
 
 @dataclass(frozen=True)
@@ -55,6 +56,7 @@ class Cell:
     failed: int = 0
     failures: tuple[Failure, ...] = ()
     python: str = ""
+    planned_runs: int = 0
     layouts: int = 0
     snapshot_runs: int = 0
     seconds: float = 0.0

@@ -1,0 +1,114 @@
+"""A whole run: cells worked by threads, saved as they arrive."""
+
+import queue
+import threading
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from datetime import UTC, datetime
+
+from harness.engine import Engine
+from harness.engine.cell import CellRun
+from harness.execute.host import PLATFORM, PYTHON
+from harness.execute.runtime import blank_column
+from harness.model.plan import Task
+from harness.model.results import Part, Results, ScenarioInfo
+from harness.model.text import plural
+from harness.model.vocabulary import Verdict
+from harness.report import wording
+from harness.report.progress import Progress
+from harness.report.storage import Ledger
+
+_TICK = 0.1
+_MOST_ANNOUNCED = 50
+
+
+def planned_results(tasks: Sequence[Task], elsewhere: Sequence[Task] = (), shard: tuple[int, int] = (1, 1)) -> Results:
+    """What a run starts from: its plan, and no cells."""
+    everything = [*tasks, *elsewhere]
+    environments = {task.environment.name: task.environment for task in everything}
+    scenarios = {task.scenario.name: task.scenario for task in everything}
+    started = datetime.now(UTC).isoformat(timespec="seconds")
+    cells = dict.fromkeys(environments, ()) | _by_environment(tasks)
+    return Results(
+        plan=(Part(PLATFORM, PYTHON, started, shard, cells, _by_environment(elsewhere)),),
+        environments=tuple(map(blank_column, environments.values())),
+        scenarios=tuple(
+            ScenarioInfo(name, each.title, each.issue, each.tags, tuple(step.label for step in each.steps))
+            for name, each in scenarios.items()
+        ),
+    )
+
+
+def _by_environment(tasks: Iterable[Task]) -> dict[str, tuple[str, ...]]:
+    names = defaultdict(list)
+    for task in tasks:
+        names[task.environment.name].append(task.scenario.name)
+    return {environment: tuple(scenarios) for environment, scenarios in names.items()}
+
+
+class MatrixRun:
+    """Threads suffice, since the work is done in other processes. Only the calling thread writes and prints."""
+
+    def __init__(self, engine: Engine, tasks: Sequence[Task], workers: int) -> None:
+        self._engine, self._tasks = engine, tasks
+        self._workers = min(workers, sum(task.repeat for task in tasks))
+        self._slices = self._all_slices()
+        self._taking, self._counting = threading.Lock(), threading.Lock()
+        self._unfinished: dict[CellRun, int] = {}  # slices left
+        self._events: queue.SimpleQueue[tuple[CellRun, bool] | BaseException] = queue.SimpleQueue()
+        self._stopped = False
+
+    def run(self, ledger: Ledger, progress: Progress) -> None:
+        """On an interrupt or a full disk, the ledger still gets what the unfinished cells have seen."""
+        done = runs = announced = 0
+        planned = plural(sum(task.repeat for task in self._tasks), "run")
+        try:
+            for _ in range(self._workers):
+                threading.Thread(target=self._work, daemon=True).start()
+            while done < len(self._tasks):
+                running = runs + sum(run.runs for run in list(self._unfinished))
+                progress.status(f"{done:,} of {plural(len(self._tasks), 'cell')}, {running:,} of {planned}")
+                try:
+                    event = self._events.get(timeout=_TICK)
+                except queue.Empty:
+                    continue
+                if isinstance(event, BaseException):
+                    raise event
+                run, finished = event
+                ledger.add(cell := run.cell(), run.column)
+                if finished:
+                    del self._unfinished[run]
+                    done, runs = done + 1, runs + cell.runs
+                    if cell.verdict.rank <= Verdict.FIXED.rank and cell.runs and announced < _MOST_ANNOUNCED:
+                        announced += 1
+                        progress.say(f"{wording.cell_text(cell)}: {cell.scenario} in {cell.environment}")
+        finally:
+            self._stopped = True
+            progress.clear()
+            ledger.keep([(run.cell(), run.column) for run in list(self._unfinished) if run.runs])
+
+    def _all_slices(self) -> Iterator[tuple[CellRun, int]]:
+        for task in self._tasks:
+            run = self._engine.begin(task, self._workers)
+            self._unfinished[run] = len(run.slices)
+            yield from ((run, count) for count in run.slices)
+
+    def _work(self) -> None:
+        try:
+            while not self._stopped:
+                with self._taking:
+                    run, count = next(self._slices, (None, 0))
+                if run is None:
+                    return
+                self._work_slice(run, count)
+        except BaseException as error:
+            self._events.put(error)
+
+    def _work_slice(self, run: CellRun, count: int) -> None:
+        run.work(count, lambda: self._events.put((run, False)))
+        with self._counting:
+            self._unfinished[run] -= 1
+            is_last = not self._unfinished[run]
+        if is_last:
+            run.finish()
+            self._events.put((run, True))
