@@ -87,10 +87,15 @@ def file_name(path: str) -> str:
 
 @lru_cache(maxsize=4096)
 def stable_module(module: str) -> str:
-    """libarrow.so.1601, libarrow.16.dylib, arrow.dll and libarrow-1a2b3c4d.so.16 are all `arrow`."""
+    """libarrow.so.1601, libarrow.16.dylib and libarrow-1a2b3c4d.so.16 are all `libarrow`."""
     stem = re.sub(r"\.(?:so|dylib|dll|pyd|jnilib|node|exe|abi3|cpython-|cp3|pypy|\d).*", "", module.lower()[:255])
     stem = re.sub(r"[-_]?\d{8,}$|-(?:[0-9a-f]{8}|[rv]?\d).*", "", stem)
-    return stem.removeprefix("lib") or module
+    return stem or module
+
+
+def same_module(one: str | None, other: str | None) -> bool:
+    """Windows has no `lib` prefix."""
+    return len({stable_module(module or "").removeprefix("lib") for module in (one, other)}) == 1
 
 
 def stable_message(message: str) -> str:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from itertools import groupby
 
 from harness.diagnose.machinery import is_machinery, library_frames
-from harness.diagnose.names import stable_module, stable_symbol
+from harness.diagnose.names import same_module, stable_module, stable_symbol
 from harness.model.evidence import Evidence, Frame
 from harness.model.results import Failure
 from harness.model.vocabulary import LOADER_CAUSES, Cause, Outcome
@@ -33,6 +33,8 @@ def frames_signature(frames: Sequence[Frame], outcome: Outcome, cause: Cause | N
         return "".join(map(_function, frames[-1:]))  # a busy thread's inner frames differ from look to look
     if cause is Cause.STACK_OVERFLOW and len(frames) > len(set(map(_function, frames))):
         return ", ".join(sorted(set(map(_function, frames)))[:_DEPTH])
+    if frames and is_machinery(frames[0]) and not frames[0].symbol:
+        return ""  # libc picks its string functions by CPU, so a place in one differs between runners
     own = [frame for frame in frames if not (frame.symbol or "").startswith(("std::", "__gnu_cxx::"))] or frames
     return " < ".join([name for name, _ in groupby(map(_site, own))][:_DEPTH])
 
@@ -60,10 +62,10 @@ def same_failure(one: Failure, other: Failure) -> bool:
             return False
     elif len({_KINDRED_SIGNALS.get(failure.signal or "", failure.signal) for failure in (one, other)}) > 1:
         return False
-    modules = {stable_module(failure.module or "") for failure in (one, other)}
+    one_module = same_module(one.module, other.module)
     if one.cause in LOADER_CAUSES:
-        return len(modules) == 1 and len({(failure.symbol or "").lstrip("_") for failure in (one, other)}) == 1
-    if one.cause is Cause.UNSUPPORTED_INSTRUCTION and one.module and len(modules) == 1:
+        return one_module and len({(failure.symbol or "").lstrip("_") for failure in (one, other)}) == 1
+    if one.cause is Cause.UNSUPPORTED_INSTRUCTION and one.module and one_module:
         return True  # which function first uses the extension is an accident of the build
     if one.symbol and other.symbol:
         first, second = _own_path(one), _own_path(other)
@@ -74,7 +76,7 @@ def same_failure(one: Failure, other: Failure) -> bool:
         return gists[0] == gists[1] or one.cause is other.cause is Cause.DUPLICATE_RUNTIME
     # A module and a signal alone would match half of a large library's bugs.
     known_cause = one.cause is other.cause is not Cause.UNKNOWN
-    return bool(one.module) and len(modules) == 1 and (known_cause or _offset(one) == _offset(other) is not None)
+    return bool(one.module) and one_module and (known_cause or _offset(one) == _offset(other) is not None)
 
 
 def _own_path(failure: Failure) -> list[str]:

@@ -7,14 +7,14 @@ from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
 from packaging.version import InvalidVersion, Version
 
-from harness.diagnose.names import readable_symbol, stable_module, stable_symbol
+from harness.diagnose.names import readable_symbol, same_module, stable_symbol
 from harness.model.plan import Condition, Expectation, Task
 from harness.model.results import Column, Failure
 from harness.model.vocabulary import Outcome, Verdict
 
 _PASS = Expectation(outcome=(Outcome.PASS,))
 _COMPARISONS: dict[str, Callable[[Any, Any], bool]] = {
-    "module": lambda wanted, seen: stable_module(wanted) == stable_module(seen),
+    "module": same_module,
     "symbol": lambda wanted, seen: stable_symbol(readable_symbol(wanted)) == stable_symbol(readable_symbol(seen)),
     "output": lambda wanted, seen: wanted in seen,
 }

@@ -71,7 +71,7 @@ def brief(cell: Cell) -> str:
 def frame_text(frame: Frame) -> str:
     offset = "" if frame.offset is None else f"{frame.offset:#x}"
     place = "+".join(filter(None, [frame.module, offset]))
-    return one_line(f"{frame.symbol}  {place}" if frame.symbol else place or "?", 200)
+    return one_line(f"{frame.symbol} ({place})" if frame.symbol and place else frame.symbol or place or "?", 200)
 
 
 def when_text(failure: Failure, steps: Sequence[str]) -> str | None:
@@ -91,7 +91,7 @@ def failure_facts(failure: Failure, steps: Sequence[str], frames: int, output: i
     own = [i for i, frame in enumerate(failure.frames) if (frame.module, frame.symbol) == (failure.module, failure.symbol)]
     start = own[0] if own else 0
     end = next((i for i, frame in enumerate(failure.frames) if i > start and is_host(frame)), len(failure.frames))
-    shown = range(max(0, start - frames // 2), min(end + 1, start + frames, len(failure.frames)))
+    shown = range(max(0, start - frames // 2), min(end, start + frames))
     blocks = {
         "frames": [f"#{index} {frame_text(failure.frames[index])}" for index in shown],
         "python": [one_line(line) for line in failure.python_stack[:frames]],

@@ -1,0 +1,20 @@
+title: A changed model is saved, and restored in a second session
+tags: [checkpoints]
+steps:
+  - load: tensorflow
+  - tensorflow.import_graph: ${here}/model/graph.pb
+    as: graph
+  - tensorflow.session: $graph
+    as: session
+  - tensorflow.restore: {session: $session, path: "${here}/model/trained"}
+  - tensorflow.run: {session: $session, target: raise_bias}
+  - tensorflow.save: {session: $session, path: "${scratch}/saved"}
+  - tensorflow.close: $session
+  - tensorflow.session: $graph
+    as: second
+  - tensorflow.restore: {session: $second, path: "${scratch}/saved"}
+  - tensorflow.float_tensor: {value: [[1, 1], [10, 100]]}
+    as: x
+  - tensorflow.run: {session: $second, feed: {x: $x}, fetch: y}
+    returns: [[6.5], [321.5]]
+  - tensorflow.close: $second
