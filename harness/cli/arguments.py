@@ -48,17 +48,29 @@ def build_parser() -> ArgumentParser:
     def command(name: str, handler: str, summary: str) -> ArgumentParser:
         added = commands.add_parser(name, help=summary, description=summary[0].upper() + summary[1:] + ".")
         added.set_defaults(handler=handler)
-        added.add_argument("--config", type=Path, metavar="FILE", default=SUPPRESS, help="the project file (default: the nearest crash-harness.yaml)")
+        added.add_argument(
+            "--config",
+            type=Path,
+            metavar="FILE",
+            default=SUPPRESS,
+            help="the project file (default: the nearest crash-harness.yaml)",
+        )
         return added
 
     run = command("run", "run:run", "run scenarios and print the matrix")
     check = command("check", "project:check", "validate the project file and scenarios")
     listing = command("list", "project:list_scenarios", "list scenarios and their environments")
     for each in (run, check, listing):
-        each.add_argument("paths", nargs="*", metavar="PATH", help="scenario files, directories or names (default: all)")
+        each.add_argument(
+            "paths", nargs="*", metavar="PATH", help="scenario files, directories or names (default: all)"
+        )
     for each in (run, listing):
-        each.add_argument("-e", "--environment", action="append", default=[], metavar="ENV", help="only this one; repeatable")
-        each.add_argument("-k", default="", metavar="EXPR", help="only names and tags that match, as in 'string and not slots'")
+        each.add_argument(
+            "-e", "--environment", action="append", default=[], metavar="ENV", help="only this one; repeatable"
+        )
+        each.add_argument(
+            "-k", default="", metavar="EXPR", help="only names and tags that match, as in 'string and not slots'"
+        )
     run.add_argument("-n", type=_workers, default=1, metavar="N", help="workers, or 'auto' for one a core (default: 1)")
     run.add_argument("--repeat", type=_count, metavar="N", help="runs of each cell, in place of its `repeat`")
     run.add_argument("--shard", type=_shard, default=(1, 1), metavar="I/N", help="only part I of N")
@@ -71,17 +83,25 @@ def build_parser() -> ArgumentParser:
     report = command("report", "results:report", "merge results into one matrix and write the reports")
     gate = command("gate", "results:gate", "say whether a release can go")
     for each in (report, gate):
-        each.add_argument("results", nargs="+", type=Path, metavar="RESULTS", help="a run's directory or its results.json")
+        each.add_argument(
+            "results", nargs="+", type=Path, metavar="RESULTS", help="a run's directory or its results.json"
+        )
         each.add_argument("--baseline", type=Path, metavar="RESULTS", help="failures that it has too do not block")
-        each.add_argument("--require", action="append", default=[], metavar="PLATFORM", help="such as linux or macos-arm64")
+        each.add_argument(
+            "--require", action="append", default=[], metavar="PLATFORM", help="such as linux or macos-arm64"
+        )
     for each in (run, report, gate):
         each.add_argument("--strict", action="store_true", help="`fixed` blocks too")
     for each in (run, report):
-        each.add_argument("--out", type=Path, default=Path("reports/latest"), metavar="DIR", help="default: reports/latest")
+        each.add_argument(
+            "--out", type=Path, default=Path("reports/latest"), metavar="DIR", help="default: reports/latest"
+        )
 
     triage = command("triage", "triage:triage", "read a pasted crash report")
     triage.add_argument("file", metavar="FILE", help="the report, or - for standard input")
-    triage.add_argument("--against", type=Path, metavar="RESULTS", help="name the scenarios that failed in the same way")
+    triage.add_argument(
+        "--against", type=Path, metavar="RESULTS", help="name the scenarios that failed in the same way"
+    )
     triage.add_argument("--scaffold", type=Path, metavar="FILE", help="write a scenario to start from")
 
     explore = command("explore", "investigations:explore", "find out whether the order of steps matters")

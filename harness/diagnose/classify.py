@@ -99,6 +99,7 @@ def _signature(evidence: Evidence, cause: Cause | None, blamed: list[Frame], gis
         gist = stable_symbol(gist)
     if where := frames_signature(blamed, evidence.outcome, cause):
         head += f" in {where}"
-        if not gist or cause not in _TOLD_BY_MESSAGE:
+        only_a_module = where == stable_module(blamed[0].module or "")
+        if not (gist and cause in _TOLD_BY_MESSAGE) and not only_a_module:
             return head
     return f"{head}: {stable_message(gist) if gist else evidence.activity}"

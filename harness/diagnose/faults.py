@@ -1,7 +1,9 @@
 """Evidence from the recorder: of a fatal signal, or of where a process was stuck."""
 
 import os
+import re
 from dataclasses import replace
+from itertools import takewhile
 
 from harness.diagnose.machinery import library_frames
 from harness.diagnose.record import Record, Thread
@@ -12,7 +14,7 @@ from harness.model.vocabulary import signal_name
 _SI_KERNEL = 0x80
 _STACK_SLACK = 64 << 10  # how far below the stack pointer a function may reach
 _LARGEST_FRAME = 256 << 20
-_OUR_FRAMES = ("/_crash_worker/", "/harness/worker/", 'File "<string>"')
+_RUNNERS = re.compile(r"/(_crash_worker|_pytest|pluggy)/")
 
 
 def with_fault(evidence: Evidence, record: Record) -> Evidence:
@@ -69,7 +71,7 @@ def _with_thread(evidence: Evidence, record: Record, thread: Thread) -> Evidence
         evidence,
         frames=record.frames(thread, evidence.arch or ""),
         thread="main" if thread.is_main else f"{thread.name or 'unnamed'} (thread {thread.id}, not the main one)",
-        python_stack=tuple(line for line in lines if not any(part in line for part in _OUR_FRAMES)),
+        python_stack=tuple(takewhile(lambda line: not _RUNNERS.search(line), lines)),
     )
 
 

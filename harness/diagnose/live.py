@@ -98,7 +98,8 @@ def _other_ending(evidence: Evidence, remains: Remains, records: list[Record], t
         when = "after its last step" if remains.state == EXITING else "before its last step had finished"
         kind, detail = f"exit {status}", f"the process exited with {status} {when}"
 
-    evidence = replace(evidence, outcome=Outcome.FAIL, detail=detail, activity=f"{evidence.activity}: {kind}".strip(": "))
+    activity = f"{evidence.activity}: {kind if status else stable_message(kind)}".strip(": ")
+    evidence = replace(evidence, outcome=Outcome.FAIL, detail=detail, activity=activity)
     loading = complaint.get("loading", "")
     if complaint.get("outcome") == Outcome.LOAD_ERROR or (not status and is_loader_error(detail)):
         return with_load_error(replace(evidence, activity=stable_message(detail)), detail, loading)

@@ -78,7 +78,9 @@ LOADER_MESSAGES = (
         rf"version [`'‘]?{_SYMBOL}['’`]? not found(?: \(required by (?P<requester>{_PATH}))?",  # noqa: RUF001
         "{module} is too old to have the symbol version {symbol}",
     ),
-    Message(Cause.MISSING_SYMBOL, rf"Error relocating (?P<module>{_PATH}): {_SYMBOL}: symbol not found", _LACKS, "linux"),
+    Message(
+        Cause.MISSING_SYMBOL, rf"Error relocating (?P<module>{_PATH}): {_SYMBOL}: symbol not found", _LACKS, "linux"
+    ),
     *_each(
         Cause.MISSING_SYMBOL,
         _LACKS,
@@ -101,7 +103,9 @@ LOADER_MESSAGES = (
         os="macos",
     ),
     Message(Cause.MISSING_LIBRARY, rf"UnsatisfiedLinkError: no (?P<module>{_PATH}) in java\.library", _MISSING),
-    _file_first(Cause.MISSING_LIBRARY, r"Can't find dependent lib", "a library that {module} needs is missing", "windows"),
+    _file_first(
+        Cause.MISSING_LIBRARY, r"Can't find dependent lib", "a library that {module} needs is missing", "windows"
+    ),
     Message(
         Cause.MISSING_LIBRARY,
         r"DLL load failed(?: while importing (?P<module>\w{1,99}))?: The specified module",
@@ -165,7 +169,9 @@ DEATH_MESSAGES = (
         os="linux",
         from_libc=True,
     ),
-    Message(Cause.STACK_CORRUPTION, _SANITIZER % r"(?:dynamic-)?stack-(?:buffer|use)[\w-]+", "the sanitizer found a {gist}"),
+    Message(
+        Cause.STACK_CORRUPTION, _SANITIZER % r"(?:dynamic-)?stack-(?:buffer|use)[\w-]+", "the sanitizer found a {gist}"
+    ),
     Message(Cause.BAD_ADDRESS, _SANITIZER % "global-buffer-overflow|use-after-poison", "the sanitizer found a {gist}"),
     Message(
         Cause.HEAP_CORRUPTION,
@@ -191,7 +197,9 @@ DEATH_MESSAGES = (
         os="macos",
     ),
     Message(Cause.HEAP_CORRUPTION, r"(?P<gist>Attempt to free invalid pointer)", "tcmalloc refused a pointer: {gist}"),
-    Message(Cause.TRAP, r"BUG IN (?:CLIENT OF )?LIB\w{1,20}: (?P<gist>[^\n\"]{1,80})", "the system trapped: {gist}", "macos"),
+    Message(
+        Cause.TRAP, r"BUG IN (?:CLIENT OF )?LIB\w{1,20}: (?P<gist>[^\n\"]{1,80})", "the system trapped: {gist}", "macos"
+    ),
     Message(Cause.CHECK_FAILURE, r"Assertion [`'‘](?P<gist>[^\n]{1,300}?)['’] failed", "an assertion failed: {gist}"),  # noqa: RUF001
     *_each(
         Cause.CHECK_FAILURE,
@@ -203,7 +211,9 @@ DEATH_MESSAGES = (
         r"Internal Error \((?P<gist>\w{1,60}\.[ch]pp):\d",
         r"\*\*\* Check failure stack trace",
     ),
-    Message(Cause.ABORT, r"(?P<gist>pure virtual method called)", "C++ called a method of a half-built or destroyed object"),
+    Message(
+        Cause.ABORT, r"(?P<gist>pure virtual method called)", "C++ called a method of a half-built or destroyed object"
+    ),
     Message(
         Cause.ABORT,
         r"terminate called (?P<gist>without an active exception|recursively)",

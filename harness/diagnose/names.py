@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable
 from functools import cache, lru_cache
 
-_LONGEST_MANGLED = 1000
+_LONGEST_MANGLED, _LONGEST_SHOWN = 1000, 200
 _COMPILER_SUFFIX = re.compile(r"(?:\.(?:cold|isra|part|constprop|llvm|lto_priv|localalias|__uniq)\b|@)[\w.@]*")
 _NOISE = re.compile(r" ?\[(?:abi:|clone )[^\]\[]*\]|::h[0-9a-f]{16}$| \(\.\w+[\w.]*\)$|^(?:non-)?virtual thunk to ")
 _RUST_ESCAPES = {"$LT$": "<", "$GT$": ">", "$u20$": " ", "$RF$": "&", "$C$": ",", "$u7b$": "{", "$u7d$": "}"}
@@ -65,19 +65,27 @@ def readable_symbol(symbol: str) -> str:
         else:
             name.append(token)
     words = [word for word in "".join(name).split("\0") if word]
-    return words[-1].lstrip("*&") if words else text
+    text = words[-1].lstrip("*&") if words else text
+    return text if len(text) <= _LONGEST_SHOWN else _without_templates(text, "<...>")
+
+
+def _without_templates(symbol: str, mark: str) -> str:
+    kept: list[str] = []
+    depth = 0
+    for token in _TOKEN.findall(symbol):
+        opens = token == "<" and bool(kept)  # a Rust name may start with one, and then it is the type
+        if not depth:
+            kept.append(mark if opens else token)
+        depth += opens - (token == ">" and depth > 0)
+    return "".join(kept)
 
 
 @lru_cache(maxsize=4096)
 def stable_symbol(symbol: str) -> str:
     """Without template arguments, inline namespaces and lambda numbers, which differ between compilers."""
-    kept, depth = [], 0
-    for token in _TOKEN.findall(symbol):
-        depth += token == "<" and bool(kept)
-        if not depth:
-            kept.append(token)
-        depth -= token == ">" and depth > 0
-    text = re.sub(r"\{lambda[^{}]*\}|\$_\d+|'lambda\d*'", "lambda", "".join(kept))
+    text = re.sub(r"\{lambda[^{}]*\}|\$_\d+|'lambda\d*'", "lambda", _without_templates(symbol, ""))
+    if text.startswith("__pyx_"):
+        text = re.sub(r"(?<=_)\d+|\d+$", "", text)  # Cython numbers a module's functions
     return re.sub(r"\b(?:__1|__cxx11|__ndk1|lts_\d+)::", "", text)
 
 

@@ -57,14 +57,18 @@ RULES = (
     Rule(Cause.UNLOADED_CODE, _MEMORY, "unloaded", "{access} at {address}, where {unloaded} was until it was unloaded"),
     Rule(Cause.STACK_OVERFLOW, _MEMORY, "stack-edge", "the thread ran out of stack"),
     Rule(Cause.HEAP_CORRUPTION, (), "bad-heap", "the system found the heap damaged"),
-    Rule(Cause.HEAP_CORRUPTION, _MEMORY, "in-allocator", "the allocator followed a bad pointer, so the heap is damaged"),
+    Rule(
+        Cause.HEAP_CORRUPTION, _MEMORY, "in-allocator", "the allocator followed a bad pointer, so the heap is damaged"
+    ),
     Rule(Cause.STACK_CORRUPTION, _MEMORY, "returning", "a function's return address had been overwritten"),
     Rule(Cause.NULL_DEREFERENCE, _MEMORY, "null execute", "a jump to {address}, through a NULL function pointer"),
     Rule(Cause.NULL_DEREFERENCE, (), "null execute !signal", "a jump to {address}, through a NULL function pointer"),
     Rule(Cause.NULL_DEREFERENCE, _MEMORY, "null zero", "{access} at 0x0, through a NULL pointer"),
     Rule(Cause.NULL_DEREFERENCE, _MEMORY, "null", "{access} at {address}, a field of a NULL pointer"),
     Rule(Cause.NULL_DEREFERENCE, _MEMORY, "null-this !address", "a method was called on a NULL object"),
-    Rule(Cause.BAD_ADDRESS, _MEMORY, "non-canonical", "a pointer that is no valid address, or a misaligned vector access"),
+    Rule(
+        Cause.BAD_ADDRESS, _MEMORY, "non-canonical", "a pointer that is no valid address, or a misaligned vector access"
+    ),
     Rule(Cause.BAD_ADDRESS, ("SIGBUS",), "protected macos", "{access} at {address}, in memory that does not allow it"),
     Rule(Cause.BUS_ERROR, ("SIGBUS",), "address", "{access} at {address}, past the end of a mapped file or misaligned"),
     Rule(Cause.BUS_ERROR, ("SIGBUS",), "!raised", "an access past the end of a mapped file, or a misaligned one"),
@@ -79,7 +83,12 @@ RULES = (
     Rule(Cause.CHECK_FAILURE, ABORTING, "in-assertion", "the library stopped itself on a failed check"),
     Rule(Cause.TRAP, _TRAPPING, "trap", "`{instruction}`, a trap that the compiler placed; no CPU feature is missing"),
     Rule(Cause.TRAP, ("SIGTRAP",), "", "the program reached a breakpoint or trap instruction"),
-    Rule(Cause.UNSUPPORTED_INSTRUCTION, ("SIGILL",), "extension", "`{instruction}` needs {extension}, which this CPU lacks"),
+    Rule(
+        Cause.UNSUPPORTED_INSTRUCTION,
+        ("SIGILL",),
+        "extension",
+        "`{instruction}` needs {extension}, which this CPU lacks",
+    ),
     Rule(
         Cause.UNSUPPORTED_INSTRUCTION,
         ("SIGILL",),

@@ -10,7 +10,7 @@ from harness.engine import Engine
 from harness.engine.cell import CellRun
 from harness.execute.host import PLATFORM, PYTHON
 from harness.execute.runtime import blank_column
-from harness.model.plan import Task
+from harness.model.plan import Scenario, Task
 from harness.model.results import Part, Results, ScenarioInfo
 from harness.model.text import plural
 from harness.model.vocabulary import Verdict
@@ -32,11 +32,13 @@ def planned_results(tasks: Sequence[Task], elsewhere: Sequence[Task] = (), shard
     return Results(
         plan=(Part(PLATFORM, PYTHON, started, shard, cells, _by_environment(elsewhere)),),
         environments=tuple(map(blank_column, environments.values())),
-        scenarios=tuple(
-            ScenarioInfo(name, each.title, each.issue, each.tags, tuple(step.label for step in each.steps))
-            for name, each in scenarios.items()
-        ),
+        scenarios=tuple(map(scenario_info, scenarios.values())),
     )
+
+
+def scenario_info(scenario: Scenario) -> ScenarioInfo:
+    labels = tuple(step.label for step in scenario.steps)
+    return ScenarioInfo(scenario.name, scenario.title, scenario.issue, scenario.tags, labels)
 
 
 def _by_environment(tasks: Iterable[Task]) -> dict[str, tuple[str, ...]]:

@@ -1,6 +1,5 @@
 """This machine, and the helper programs that the harness starts on it."""
 
-import ctypes
 import os
 import platform
 import re
@@ -18,6 +17,7 @@ ARCH = {"aarch64": "arm64"}.get(platform.machine(), platform.machine())
 PLATFORM = f"{OS}-{ARCH}"
 PYTHON = f"{sys.version_info.major}.{sys.version_info.minor}"
 FORKS_SAFELY = OS == "linux"
+RECORDER = Path(__file__).with_name("libcrash_recorder.so")
 
 _PR_SET_PDEATHSIG = 1
 
@@ -43,6 +43,8 @@ def run_helper(
     command: Sequence[str], variables: Mapping[str, str] | None = None, timeout: float = 60, text: str = ""
 ) -> subprocess.CompletedProcess[str]:
     """On Linux the program ends with the harness, even if that is killed."""
+    import ctypes  # late: the pytest plugin imports this module into processes that go on to fork tests
+
     prctl = ctypes.CDLL(None).prctl if OS == "linux" else None
     try:
         return subprocess.run(

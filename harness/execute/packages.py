@@ -63,7 +63,7 @@ def cffi_directory(python: str, say: Say) -> str:
     """cffi for an interpreter that lacks it, kept outside so that the environment holds only what was asked for."""
     with _cached("cffi", python, [], say) as (directory, ready):
         if not ready:
-            uv("pip", "install", "--python", python, "--target", str(directory), "--no-deps", "cffi")
+            uv("pip", "install", "--python", python, "--target", str(directory), "cffi")
     return str(directory)
 
 

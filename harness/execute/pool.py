@@ -103,7 +103,9 @@ class Pool:
                 self._idle[server] = key
                 if server not in self._memory:
                     self._memory[server] = server.private_memory()
-            while len(self._idle) > MAX_IDLE_SERVERS or sum(map(self._memory.__getitem__, self._idle)) > MAX_IDLE_MEMORY:
+            while (
+                len(self._idle) > MAX_IDLE_SERVERS or sum(map(self._memory.__getitem__, self._idle)) > MAX_IDLE_MEMORY
+            ):
                 surplus.append(next(iter(self._idle)))
                 del self._idle[surplus[-1]]
             self._busy.update(surplus)

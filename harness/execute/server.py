@@ -8,15 +8,14 @@ import subprocess
 import tempfile
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from pathlib import Path
 from typing import Any
 
+from harness.execute.host import RECORDER
 from harness.model.errors import Trouble
 from harness.model.text import one_line
 from harness.worker import channel, processes, station, system
 from harness.worker.journal import Journal
 
-RECORDER = Path(__file__).with_name(system.RECORDER)
 _numbers = itertools.count(1)
 
 

@@ -1,0 +1,1 @@
+"""From a report or a long scenario to an answer: loops around "run one cell"."""

@@ -56,5 +56,7 @@ def _compare(cell: Cell, before: Cell | None) -> Cell:
     if not cell.verdict.is_regression or any(failure.signature not in signatures for failure in unexpected):
         return cell
     if len(cell.findings) < len(cell.failures) or cell.runs < cell.planned_runs:
-        return replace(cell, verdict=Verdict.INCOMPLETE, note="the baseline has this failure, but some runs have no result")
+        return replace(
+            cell, verdict=Verdict.INCOMPLETE, note="the baseline has this failure, but some runs have no result"
+        )
     return replace(cell, verdict=Verdict.KNOWN, note="the baseline has the same failure")

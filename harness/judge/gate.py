@@ -67,7 +67,9 @@ def decide(
 
 def _checked(cell: Cell, optional: bool) -> Cell:
     """A stored verdict stands only if the cell's own contents bear it out."""
-    if cell.verdict.is_regression or (cell.cold_check and cell.cold_check.fork_unsafe and cell.outcome is Outcome.ERROR):
+    if cell.verdict.is_regression or (
+        cell.cold_check and cell.cold_check.fork_unsafe and cell.outcome is Outcome.ERROR
+    ):
         return cell if cell.verdict.rank <= Verdict.INCOMPLETE.rank else replace(cell, verdict=Verdict.INCOMPLETE)
     failed = cell.findings or cell.outcome not in (Outcome.PASS, Outcome.SKIPPED, Outcome.ERROR)
     unexpected = any(failure.expected is False for failure in cell.findings)

@@ -52,10 +52,15 @@ def merge(several: Sequence[Results]) -> Results:
 
 def with_missing_cells(results: Results, whole: bool) -> Results:
     """Adds a cell for each that was planned and is not there. `whole` takes in the cells that were left to other shards."""
-    present = {cell.key for cell in results.cells} | {(cell.scenario, cell.environment, "", "") for cell in results.cells}
+    present = {cell.key for cell in results.cells} | {
+        (cell.scenario, cell.environment, "", "") for cell in results.cells
+    }
     missing: dict[CellKey, Cell] = {}
     for part in results.plan:
-        plans = [(part.cells, "planned, but it has no result"), (part.elsewhere if whole else {}, "its shard is missing")]
+        plans = [
+            (part.cells, "planned, but it has no result"),
+            (part.elsewhere if whole else {}, "its shard is missing"),
+        ]
         for planned, note in plans:
             for environment, scenarios in planned.items():
                 for scenario in scenarios:

@@ -58,3 +58,4 @@ class Evidence:
     activity: str = ""  # the step in progress, for a signature with nothing better to go on
     output: str = ""
     crash_log: str | None = None
+    from_jvm: bool = False

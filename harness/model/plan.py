@@ -25,6 +25,7 @@ class Binding:
     path: Path
     built_in: bool
     steps: dict[str, tuple[Parameter, ...]]
+    supplied: dict[str, list[str]]  # by step: which of `lib` and `ffi` it takes
     declare: str = ""
     files: tuple[str, ...] = ()  # where the library lies below site-packages
     packages: tuple[str, ...] = ()  # distributions that may hold it

@@ -1,0 +1,81 @@
+"""The pytest plugin. pytest loads it in every project, so all else is imported only when it is needed."""
+
+from collections.abc import Generator
+from functools import cache
+from pathlib import Path
+
+import pytest
+
+
+def pytest_addoption(parser: pytest.Parser) -> None:
+    group = parser.getgroup("crash-harness")
+    group.addoption("--crash-out", metavar="DIR", help="where to write the reports (default: reports/latest)")
+    group.addoption("--crash-repeat", type=int, metavar="N", help="runs of each cell, in place of its `repeat`")
+    group.addoption("--crash-cold", action="store_true", help="a newly executed interpreter for every run")
+    group.addoption("--crash-strict", action="store_true", help="a `fixed` cell fails too")
+
+
+@cache
+def project_file_above(directory: Path) -> Path | None:
+    for name in ("crash-harness.yaml", "crash-harness.yml"):
+        if (directory / name).is_file():
+            return directory / name
+    return project_file_above(directory.parent) if directory.parent != directory else None
+
+
+def pytest_collect_file(file_path: Path, parent: pytest.Collector) -> pytest.Collector | None:
+    if file_path.suffix.lower() not in (".yaml", ".yml") or not project_file_above(file_path.parent):
+        return None
+    from harness.plugin.scenarios import collect
+
+    return collect(file_path, parent)
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_protocol(item: pytest.Item) -> Generator[None, object, object]:
+    if not (item.config.getoption("forked", False) or item.get_closest_marker("forked")):
+        return (yield)
+    from harness.plugin.forked import watching
+
+    with watching(item):
+        return (yield)
+
+
+def pytest_configure(config: pytest.Config) -> None:
+    if not hasattr(config, "workerinput"):
+        config.pluginmanager.register(_Listener(config))
+
+
+class _Listener:
+    """In the controlling process. It brings in the matrix at the first sign that this session has cells."""
+
+    def __init__(self, config: pytest.Config) -> None:
+        self._config = config
+
+    def pytest_collection_finish(self, session: pytest.Session) -> None:
+        self._plan([item.nodeid for item in session.items if item.path.suffix != ".py"])
+
+    @pytest.hookimpl(optionalhook=True)
+    def pytest_xdist_node_collection_finished(self, ids: list[str]) -> None:
+        self._plan([nodeid for nodeid in ids if not nodeid.partition("::")[0].endswith(".py")])
+
+    def pytest_collectreport(self, report: pytest.CollectReport) -> None:
+        if report.failed and report.nodeid.lower().endswith((".yaml", ".yml")):
+            self._plan([report.nodeid])
+
+    def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+        if hasattr(report, "crash_cell"):
+            from harness.plugin.matrix import matrix_of
+
+            matrix_of(self._config).add(report)
+
+    def _plan(self, ids: list[str]) -> None:
+        ids = [nodeid for nodeid in ids if project_file_above(located(self._config, nodeid).parent)]
+        if ids and not self._config.option.collectonly:
+            from harness.plugin.matrix import matrix_of
+
+            matrix_of(self._config).plan(ids)
+
+
+def located(config: pytest.Config, nodeid: str) -> Path:
+    return config.rootpath / nodeid.partition("::")[0]

@@ -22,7 +22,9 @@ def render_junit(decision: Decision) -> str:
     for key, label in wording.column_labels(decision.results).items():
         suite = SubElement(root, "testsuite", name=label)
         for cell in columns[key]:
-            case = SubElement(suite, "testcase", classname=label, name=one_line(cell.scenario), time=f"{cell.seconds:.3f}")
+            case = SubElement(
+                suite, "testcase", classname=label, name=one_line(cell.scenario), time=f"{cell.seconds:.3f}"
+            )
             tag = "failure" if cell.key in blocking else _TAGS.get(cell.verdict)
             if tag or cell.failures:
                 attributes = {"type": str(cell.verdict), "message": wording.brief(cell)} if tag else {}

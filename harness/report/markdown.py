@@ -47,7 +47,9 @@ def _matrix(decision: Decision) -> Iterator[str]:
     labels = wording.column_labels(decision.results)
     keys, table = list(labels), wording.rows(decision.results)
     for group in (keys[start : start + _MOST_COLUMNS] for start in range(0, len(keys), _MOST_COLUMNS)):
-        yield "| Scenario | " + " | ".join(_text(labels[key]) for key in group) + " |\n" + "|---" * (len(group) + 1) + "|"
+        yield (
+            "| Scenario | " + " | ".join(_text(labels[key]) for key in group) + " |\n" + "|---" * (len(group) + 1) + "|"
+        )
         for name, row in table.items():
             texts = []
             for cell in map(row.get, group):

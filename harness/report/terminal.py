@@ -27,8 +27,10 @@ class Terminal:
         self._colour = stream.isatty() and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
         self._width = max(40, shutil.get_terminal_size().columns) if stream.isatty() else 80
 
-    def print_matrix(self, decision: Decision) -> None:
-        self._print([*self._matrix(decision), *self._details(decision), "", *self._summary(decision, ())])
+    def print_matrix(self, decision: Decision, details: bool = True) -> None:
+        self._print(
+            [*self._matrix(decision), *(self._details(decision) if details else ()), "", *self._summary(decision, ())]
+        )
 
     def print_gate(self, decision: Decision) -> None:
         self._print(self._summary(decision, [*decision.blocking, *decision.incomplete]))
@@ -56,7 +58,9 @@ class Terminal:
                 labels[key] = f"[{number}]"
                 yield from self._wrap(label, f"[{number}] ")
         texts = {cell.key: wording.cell_text(cell) for name in names for cell in table[name].values()}
-        widths = {key: max([len(label), *(len(texts.get((n, *key), "")) for n in names)]) for key, label in labels.items()}
+        widths = {
+            key: max([len(label), *(len(texts.get((n, *key), "")) for n in names)]) for key, label in labels.items()
+        }
         first = min(max([8, *(len(one_line(name)) for name in names)]), _LONGEST_NAME)
         for group in self._fitting(widths, first) if names else ():
             yield ""
@@ -122,7 +126,10 @@ class Terminal:
 
     def _summary(self, decision: Decision, cells: Sequence[Cell]) -> list[str]:
         labels = wording.column_labels(decision.results)
-        reasons = [f"{c.verdict}: {one_line(c.scenario)} in {labels[c.column]}: {wording.brief(c)}" for c in cells[:_MOST_LINES]]
+        reasons = [
+            f"{c.verdict}: {one_line(c.scenario)} in {labels[c.column]}: {wording.brief(c)}"
+            for c in cells[:_MOST_LINES]
+        ]
         reasons += [f"... and {plural(len(cells) - _MOST_LINES, 'more cell')}"] * (len(cells) > _MOST_LINES)
         reasons += [f"incomplete: {one_line(gap)}" for gap in decision.gaps[: 3 * _MOST_LINES]]
         reasons += [f"note: {one_line(note)}" for note in decision.notes[:_MOST_LINES]]

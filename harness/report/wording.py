@@ -31,7 +31,9 @@ def rows(results: Results) -> dict[str, dict[ColumnKey, Cell]]:
     table: dict[str, dict[ColumnKey, Cell]] = defaultdict(dict)
     for cell in results.cells:
         table[cell.scenario][cell.column] = cell
-    worst = {name: min(Verdict.KNOWN.rank, *(cell.verdict.rank for cell in row.values())) for name, row in table.items()}
+    worst = {
+        name: min(Verdict.KNOWN.rank, *(cell.verdict.rank for cell in row.values())) for name, row in table.items()
+    }
     return {name: table[name] for name in sorted(table, key=lambda name: (worst[name], name))}
 
 
@@ -56,7 +58,11 @@ def cell_text(cell: Cell) -> str:
 
 def headline(failure: Failure) -> str:
     what = ", ".join(filter(None, [failure.signal or failure.outcome, failure.cause]))
-    where = f"{failure.symbol} ({failure.module})" if failure.symbol and failure.module else failure.symbol or failure.module
+    where = (
+        f"{failure.symbol} ({failure.module})"
+        if failure.symbol and failure.module
+        else failure.symbol or failure.module
+    )
     return one_line(f"{what} in {where}" if where else what)
 
 
@@ -64,7 +70,9 @@ def brief(cell: Cell) -> str:
     failure = next((f for f in cell.findings if not f.expected), None) or leading_failure(cell)
     told = ""
     if failure:
-        told = failure.explanation if failure.outcome is Outcome.ERROR else f"{failure.signal or ''} {failure.signature}"
+        told = (
+            failure.explanation if failure.outcome is Outcome.ERROR else f"{failure.signal or ''} {failure.signature}"
+        )
     return one_line("; ".join(filter(None, [told, cell.note])), 400)
 
 
@@ -88,7 +96,9 @@ def failure_facts(failure: Failure, steps: Sequence[str], frames: int, output: i
     facts = [("what", headline(failure)), ("why", failure.explanation), ("when", when_text(failure, steps))]
     facts += [("thread", failure.thread if failure.thread != "main" else None), ("bug", failure.signature)]
     lines = [(label, one_line(text, 800)) for label, text in facts if text]
-    own = [i for i, frame in enumerate(failure.frames) if (frame.module, frame.symbol) == (failure.module, failure.symbol)]
+    own = [
+        i for i, frame in enumerate(failure.frames) if (frame.module, frame.symbol) == (failure.module, failure.symbol)
+    ]
     start = own[0] if own else 0
     end = next((i for i, frame in enumerate(failure.frames) if i > start and is_host(frame)), len(failure.frames))
     shown = range(max(0, start - frames // 2), min(end, start + frames))

@@ -62,18 +62,20 @@ def read_binding(path: Path) -> Binding:
 
 def _read_binding(path: Path, built_in: bool) -> Binding:
     steps: dict[str, tuple[Parameter, ...]] = {}
+    supplied: dict[str, list[str]] = {}
     constants: dict[str, Any] = {}
     for statement in parse_script(path).body:
         match statement:
             case ast.FunctionDef(name=name, args=arguments) if not name.startswith("_"):
                 steps[name] = _parameters(arguments)
+                supplied[name] = [each.arg for each in arguments.args + arguments.kwonlyargs if each.arg in _SUPPLIED]
             case ast.Assign(targets=[ast.Name(id="DECLARE")], value=ast.Constant(value=str(text))):
                 constants["declare"] = text
             case ast.Assign(targets=[ast.Name(id="FILES" | "PACKAGES" as name)], value=ast.Tuple() | ast.List() as row):
                 constants[name.lower()] = tuple(str(item.value) for item in row.elts if isinstance(item, ast.Constant))
             case ast.Assign(targets=[ast.Name(id="DECLARE" | "FILES" | "PACKAGES" as name)]):
                 raise BadInput(f"{shown(path)}:{statement.lineno}: {name} must be a literal: it is read, not run")
-    return Binding(path, built_in, steps, **constants)
+    return Binding(path, built_in, steps, supplied, **constants)
 
 
 def _parameters(arguments: ast.arguments) -> tuple[Parameter, ...]:

@@ -213,7 +213,10 @@ class StepReader:
         node = values["script"]
         path = existing(Node(node.value.removeprefix("${here}/"), node.file, node.line), self._here)
         parse_script(path)
-        return f"script {node.value}", {"path": str(path), "args": list(map(self._operands.text, values.get("args", ())))}
+        return f"script {node.value}", {
+            "path": str(path),
+            "args": list(map(self._operands.text, values.get("args", ()))),
+        }
 
     def _run(self, values: dict[str, Any]) -> tuple[str, dict[str, Any]]:
         command = list(map(self._operands.text, values["run"]))
@@ -245,7 +248,8 @@ class StepReader:
                 raise node.error(f"{node.value} needs the argument '{name}'")
         self._require(library, node)
         self._c()
-        action = {"library": library, "function": function, "built_in": binding.built_in}
+        action: dict[str, Any] = {"library": library, "function": function, "built_in": binding.built_in}
+        action["supplied"] = binding.supplied[function]
         action["arguments"] = {
             key: self._operands.python(item, key in parameters and parameters[key].wants_text)
             for key, item in arguments.items()

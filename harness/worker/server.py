@@ -15,7 +15,6 @@ from __future__ import annotations
 
 import marshal
 import os
-import resource
 import select
 import time
 
@@ -41,7 +40,7 @@ def main(directory: str, *descriptors: str) -> None:
     except EOFError:
         remove(directory)
         os._exit(0)
-    _forbid_core_files()
+    system.forbid_core_files()
     processes.adopt_orphans()
     station.output.renew()
     _begin(station, request["job"])
@@ -68,12 +67,6 @@ def main(directory: str, *descriptors: str) -> None:
     os.close(commands)
     os.close(lifeline)
     child.finish()
-
-
-def _forbid_core_files() -> None:
-    # Where cores are piped to a program, Linux ignores a limit of 0 but takes exactly 1 to mean none.
-    hard = resource.getrlimit(resource.RLIMIT_CORE)[1]
-    resource.setrlimit(resource.RLIMIT_CORE, (1 if system.LINUX and hard else 0, hard))
 
 
 def _begin(station: Station, job: dict[str, Any]) -> None:

@@ -160,14 +160,9 @@ class Steps:
             except Exception as error:
                 raise Complaint("error", f"cannot import the binding of {name}: {error!r}") from None
             self._bindings[name] = module
-        function = self._bindings[name][action["function"]]
-        arguments = self._resolve(action["arguments"])
-        wanted = function.__code__.co_varnames[: function.__code__.co_argcount + function.__code__.co_kwonlyargcount]
-        if "lib" in wanted:
-            arguments["lib"] = Library(self._native, name)
-        if "ffi" in wanted:
-            arguments["ffi"] = self._native.ffi
-        return function(**arguments)
+        supplied = {"lib": Library(self._native, name), "ffi": self._native.ffi}
+        arguments = {key: supplied[key] for key in action["supplied"]}
+        return self._bindings[name][action["function"]](**arguments, **self._resolve(action["arguments"]))
 
     def _run(self, action: dict[str, Any]) -> None:
         words = [str(word) for word in self._resolve(action["command"])]
@@ -194,4 +189,5 @@ def _complaint_about(error: BaseException) -> Complaint:
     sys.__excepthook__(type(error), error.with_traceback(trace), trace)
     name = type(error).__name__
     loading = getattr(error, "path", None) if isinstance(error, ImportError) else None
-    return Complaint("fail", f"{name}: {error}".rstrip(": "), name, loading=loading or "")
+    message = f"{name}: {error}".rstrip(": ")
+    return Complaint("fail", message, message[:300].partition("\n")[0], loading=loading or "")

@@ -27,6 +27,14 @@ libc.dlerror.restype = ctypes.c_char_p
 exit_through_c = libc.exit
 
 
+def forbid_core_files() -> None:
+    import resource  # late: a cold run inherits the limit, and need not load this
+
+    # Where cores are piped to a program, Linux ignores a limit of 0 but takes exactly 1 to mean none.
+    hard = resource.getrlimit(resource.RLIMIT_CORE)[1]
+    resource.setrlimit(resource.RLIMIT_CORE, (1 if LINUX and hard else 0, hard))
+
+
 def load_recorder(path: str) -> ctypes.CDLL | None:
     try:
         return ctypes.CDLL(path)

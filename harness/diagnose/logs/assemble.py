@@ -44,7 +44,9 @@ class _Crash:
 
     def explains(self, bare: "_Crash") -> bool:
         aborts_afterwards = "hotspot" in self._sources[Role.FAULT] or self._sources[Role.MESSAGE]
-        return bare.evidence.signal == self.evidence.signal or bool(bare.evidence.signal == "SIGABRT" and aborts_afterwards)
+        return bare.evidence.signal == self.evidence.signal or bool(
+            bare.evidence.signal == "SIGABRT" and aborts_afterwards
+        )
 
     def takes(self, clue: Clue) -> bool:
         mine, new = self.evidence, clue.evidence
@@ -59,7 +61,9 @@ class _Crash:
             if self._sources[Role.MESSAGE]:
                 return not ended and clue.source not in self._sources[Role.MESSAGE]
             return mine.signal in (None, "SIGABRT") or not ended
-        same = None in (mine.signal, new.signal) or len({_KINDRED.get(s or "", s) for s in (mine.signal, new.signal)}) == 1
+        same = (
+            None in (mine.signal, new.signal) or len({_KINDRED.get(s or "", s) for s in (mine.signal, new.signal)}) == 1
+        )
         if clue.role is Role.ENDING:
             return same or (not ended and (new.signal == "SIGABRT" or "faulthandler" in self._sources[Role.FAULT]))
         if clue.source in self._sources[Role.FAULT]:
@@ -80,7 +84,10 @@ class _Crash:
         if clue.role is Role.MESSAGE and mine.signal in ("SIGSEGV", "SIGBUS", "SIGFPE") and not mine.last_words:
             return  # the same, in words
         gaps = {f.name: getattr(new, f.name) for f in fields(new) if getattr(mine, f.name) == getattr(_NOTHING, f.name)}
-        gaps |= {"marks": mine.marks | new.marks, "last_words": "\n".join(filter(None, [mine.last_words, new.last_words]))}
+        gaps |= {
+            "marks": mine.marks | new.marks,
+            "last_words": "\n".join(filter(None, [mine.last_words, new.last_words])),
+        }
         if len(new.frames) > len(mine.frames) == 1 and clue.role is Role.FAULT:
             gaps["frames"] = new.frames
         self.evidence = replace(mine, **gaps)

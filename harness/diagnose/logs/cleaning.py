@@ -6,7 +6,9 @@ import re
 from harness.diagnose.names import demangle
 
 _LONGEST_LINE = 3000
-_ESCAPES = re.compile(r"(?:\x1b|\\x1b|\\u001b|\\033|\^\[|␛|\ufffd)\[[0-9;?]{0,30}[A-Za-z]|[\x00-\x08\x0e-\x1f\ufeff\ufffd]")
+_ESCAPES = re.compile(
+    r"(?:\x1b|\\x1b|\\u001b|\\033|\^\[|␛|\ufffd)\[[0-9;?]{0,30}[A-Za-z]|[\x00-\x08\x0e-\x1f\ufeff\ufffd]"
+)
 _CLOCK = r"\d\d:\d\d:\d\d(?:[.,]\d{1,9})?"
 _PREFIXES = re.compile(
     "^(?:[ \t]{0,20}(?:"
@@ -40,7 +42,9 @@ _PHRASES = (
     "exit code 1",
     ") at pc=0x",
 )
-_SEAMS = {(phrase[:cut].rstrip()[-4:], phrase[cut:].lstrip()[:1]) for phrase in _PHRASES for cut in range(1, len(phrase))}
+_SEAMS = {
+    (phrase[:cut].rstrip()[-4:], phrase[cut:].lstrip()[:1]) for phrase in _PHRASES for cut in range(1, len(phrase))
+}
 _LIBRARY = re.compile(r"[^\s:]{0,200}?(?:so|dylib)(?:\.\d{1,9}){0,4}[:,]")
 
 

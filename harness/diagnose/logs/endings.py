@@ -20,7 +20,9 @@ _TRANSLATED = {
     "SIGKILL": "已杀死|Getötet|Processus arrêté",
 }
 _ANY = f"(?P<words>(?i:{'|'.join(DESCRIBED_SIGNALS)}))"
-_PLAIN = "(?P<words>Segmentation [Ff]ault|Illegal [Ii]nstruction|Bus error|Floating point exception|Trace/breakpoint trap)"
+_PLAIN = (
+    "(?P<words>Segmentation [Ff]ault|Illegal [Ii]nstruction|Bus error|Floating point exception|Trace/breakpoint trap)"
+)
 _FATAL_NUMBER = r"(?P<number>[4-9]|1[01])\b"
 _CODE = r"(?i:exit(?:ed)?(?:[ _]with)?(?: non-zero)?[ _-]?(?:code|status|value)?|return ?code|non-zero code|status|error|code)"
 _PATTERNS = (

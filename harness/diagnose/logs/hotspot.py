@@ -26,7 +26,9 @@ _PIECE = re.compile(
     r"Problematic frame:|siginfo: ?(?:si_signo|Exception|EXCEPTION)|Native frames: \(J=|JRE version: "
     r"|fatal error has been detected by the Java Runtime"
 )
-_SIGINFO = re.compile(rf"si_signo[:=] ?(?:\d+ \()?(?P<signal>{FATAL})|(?:ExceptionCode=|EXCEPTION_\w+ \()0x(?P<code>\w{{8}})")
+_SIGINFO = re.compile(
+    rf"si_signo[:=] ?(?:\d+ \()?(?P<signal>{FATAL})|(?:ExceptionCode=|EXCEPTION_\w+ \()0x(?P<code>\w{{8}})"
+)
 _FRAME = re.compile(
     r"(?:^[# *]{0,9}|Problematic frame:[# \t]{1,9})(?:"
     rf"[CV]\s{{1,4}}\[(?P<module>[^\]\n]{{1,255}}?)\+(?P<offset>{ADDRESS})\][ \t]*(?P<symbol>.*?)(?:\+(?P<past>{ADDRESS}).*)?"
@@ -77,6 +79,7 @@ def _evidence(head: re.Match[str] | None, body: str) -> Evidence:
         instruction=_instruction(body),
         frames=frames,
         thread=thread and thread[1],
+        from_jvm=True,
     )
 
 

@@ -32,7 +32,9 @@ def read(text: str) -> Iterator[Clue]:
         yield Clue(heads[0].start(), "lldb", Role.FAULT, _evidence(heads[0], bodies))
     if not _HEAD.search(text):
         for stack in stacks(_FRAME, text):
-            yield Clue(stack[0].start(), "lldb", Role.STACK, Evidence(frames=after_signal_handler(list(map(_frame, stack)))))
+            yield Clue(
+                stack[0].start(), "lldb", Role.STACK, Evidence(frames=after_signal_handler(list(map(_frame, stack))))
+            )
 
 
 def _evidence(head: re.Match[str], bodies: tuple[str, ...]) -> Evidence:

@@ -32,12 +32,16 @@ def read(text: str) -> Iterator[Clue]:
     heads, previous = list(sections(_HEAD, text)), 0
     for head, body in heads:
         # The process's details come before the exception.
-        evidence = exception_evidence(head["signal"] or MACH_SIGNALS.get(head["mach"]), body, text[previous : head.start()])
+        evidence = exception_evidence(
+            head["signal"] or MACH_SIGNALS.get(head["mach"]), body, text[previous : head.start()]
+        )
         yield Clue(head.start(), "macos", Role.FAULT, _with_crashed_thread(evidence, body))
         previous = head.end()
     if not heads and (crashed := _CRASHED.search(text)):
         signal = "SIGSEGV" if "KERN_INVALID_ADDRESS" in text else None
-        yield Clue(crashed.start(), "macos", Role.FAULT, _with_crashed_thread(exception_evidence(signal, text, text), text))
+        yield Clue(
+            crashed.start(), "macos", Role.FAULT, _with_crashed_thread(exception_evidence(signal, text, text), text)
+        )
 
 
 def exception_evidence(signal: str | None, details: str, process: str) -> Evidence:
@@ -53,7 +57,7 @@ def exception_evidence(signal: str | None, details: str, process: str) -> Eviden
     code = re.search(r"(X86|ARM)-64", process)
     arch = code and {"X86": "x86_64", "ARM": "arm64"}[code[1]]
     # On arm64, the second exception code of an illegal instruction is the instruction.
-    opcode = number(rf"0x0{{15}}1, 0x0{{8}}([0-9a-f]{{8}})", details) if (signal, arch) == ("SIGILL", "arm64") else None
+    opcode = number(r"0x0{15}1, 0x0{8}([0-9a-f]{8})", details) if (signal, arch) == ("SIGILL", "arm64") else None
     instruction = opcode.to_bytes(4, "little") if opcode else b""
     if dumped := re.search(r"\[([0-9a-f]{2})\]((?:[ -]?[0-9a-f]{2}\b){1,14})[^\n]{0,60}<==", details):
         instruction = bytes.fromhex((dumped[1] + dumped[2]).replace("-", " "))

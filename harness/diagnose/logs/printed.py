@@ -20,6 +20,8 @@ def read(text: str) -> Iterator[Clue]:
             lines = {start, text.rfind("\n", start, match.end - 1) + 1 or start}
             if not lines & taken:
                 evidence = Evidence(outcome, os=match.message.os, last_words=text[start : match.end + 1])
-                clues.append(Clue(match.start, match.message.pattern if match.message.fatal else "aside", Role.MESSAGE, evidence))
+                clues.append(
+                    Clue(match.start, match.message.pattern if match.message.fatal else "aside", Role.MESSAGE, evidence)
+                )
             taken |= lines
     return iter(sorted(clues, key=lambda clue: clue.at))

@@ -9,7 +9,9 @@ from harness.model.evidence import Evidence, Frame
 _HEAD = re.compile(r"ERROR: (?!Leak)\w{1,20}Sanitizer: (?P<kind>[\w-]{1,40}).*")
 _SUMMARY = re.compile(r"SUMMARY: AddressSanitizer: (?P<kind>[A-Za-z][\w-]{1,40}).*")
 _FRAME = re.compile(rf"(?:#|^ {{0,9}})(?P<n>\d{{1,4}}) +{ADDRESS} +(?:in )?(?P<rest>.*)", re.MULTILINE)
-_SIGNALS = {name: f"SIG{name}" for name in ("SEGV", "BUS", "FPE", "ILL", "ABRT", "TRAP")} | {"access-violation": "SIGSEGV"}
+_SIGNALS = {name: f"SIG{name}" for name in ("SEGV", "BUS", "FPE", "ILL", "ABRT", "TRAP")} | {
+    "access-violation": "SIGSEGV"
+}
 
 
 def read(text: str) -> Iterator[Clue]:

@@ -40,7 +40,8 @@ class Elf:
                 self._segments.append(_Segment(*struct.unpack_from("<I4xQQ", data, segments + 56 * index)))
             for index in range(section_count):
                 self._sections.append(_Section(*struct.unpack_from("<4xI16xQQI", data, sections + 64 * index)))
-        self._base = min((s.address - s.offset for s in self._segments if s.type == _LOAD), default=0)
+        # The address of its first page: 0 for a library, and more for a program that is not position-independent.
+        self._base = min((s.address for s in self._segments if s.type == _LOAD), default=0) & -mmap.PAGESIZE
 
     def symbols(self, offsets: list[int]) -> dict[int, str]:
         """The functions that contain these sorted offsets. One that merely comes before an offset is no answer."""

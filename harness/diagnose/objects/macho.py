@@ -59,7 +59,9 @@ class MachO:
         return [], []  # dyld's messages already say who asked
 
     def _table(self) -> np.ndarray:
-        at, count = struct.unpack_from("<II", self._data, self._commands[_SYMTAB]) if _SYMTAB in self._commands else (0, 0)
+        at, count = (
+            struct.unpack_from("<II", self._data, self._commands[_SYMTAB]) if _SYMTAB in self._commands else (0, 0)
+        )
         entries = np.frombuffer(self._data, _SYMBOL, count, self._slice + at)
         return np.asarray(entries[entries["type"] & _KIND_BITS == _IN_A_SECTION])
 

@@ -26,7 +26,9 @@ def render_page(decision: Decision) -> str:
     failing = sorted((cell for cell in results.cells if cell.failures), key=lambda cell: cell.verdict.rank)
     in_full = {cell.key for cell in failing[:_CELLS_IN_FULL]}
     data = {
-        "columns": [{"label": label, "facts": _column(columns.get(key) or Column(*key))} for key, label in labels.items()],
+        "columns": [
+            {"label": label, "facts": _column(columns.get(key) or Column(*key))} for key, label in labels.items()
+        ],
         "rows": [
             {
                 "name": printable(name),
@@ -39,7 +41,9 @@ def render_page(decision: Decision) -> str:
             for name, row in wording.rows(results).items()
         ],
     }
-    template, style, script = (files(__name__).joinpath(name).read_text("utf-8") for name in ("page.html", "page.css", "page.js"))
+    template, style, script = (
+        files(__name__).joinpath(name).read_text("utf-8") for name in ("page.html", "page.css", "page.js")
+    )
     started = sorted(part.started for part in results.plan if part.started)
     return Template(template).substitute(
         state=decision.code.name.lower(),
@@ -76,7 +80,9 @@ def _cell(cell: Cell, in_full: bool) -> dict[str, Any]:
         "verdict": cell.verdict,
         "text": wording.cell_text(cell),
         "cause": (leading and leading.cause) or "",
-        "facts": _facts(Rate=describe_rate(cell), Note=cell.note, Expected_because=cell.reason, Cold=wording.cold_text(cell)),
+        "facts": _facts(
+            Rate=describe_rate(cell), Note=cell.note, Expected_because=cell.reason, Cold=wording.cold_text(cell)
+        ),
         "rerun": printable(cell.rerun or ""),
         "failures": [_failure(failure, in_full) for failure in cell.failures],
         "cold": [_failure(failure, in_full) for failure in cold],

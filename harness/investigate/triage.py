@@ -1,0 +1,117 @@
+"""A pasted report, to what it shows, what to ask next, and a scenario to start from."""
+
+from dataclasses import dataclass
+
+from harness.diagnose.classify import classify
+from harness.diagnose.logs import read_log
+from harness.diagnose.names import same_module, stable_module
+from harness.diagnose.rules import is_loading
+from harness.diagnose.signature import same_failure
+from harness.model.evidence import Evidence
+from harness.model.plan import Project
+from harness.model.results import Failure, Results
+from harness.model.text import one_line
+from harness.model.vocabulary import LOADER_CAUSES, Cause, Outcome
+from harness.spec.document import Node, dump_document
+
+_STACK_FROM = {
+    "linux": "a native stack: `gdb -batch -ex run -ex bt --args COMMAND`",
+    "macos": "the crash report, from ~/Library/Logs/DiagnosticReports",
+    None: "a native stack, from a debugger or the system's crash report",
+}
+_BY_CAUSE = {
+    Cause.HEAP_CORRUPTION: "a run under AddressSanitizer or valgrind, since the damage was done before this stack",
+    Cause.OUT_OF_MEMORY: "the memory limit of the machine or container, and the size of the input",
+    Cause.KILLED: "the output of `dmesg`, or the container's status, to see whether memory ran out",
+    Cause.STACK_OVERFLOW: "the thread's stack size (`ulimit -s`, or the JVM's -Xss)",
+    Cause.DUPLICATE_RUNTIME: "where each package came from (pip, conda, Homebrew), and the order of imports",
+    Cause.STATIC_TLS: "the order of imports, and whether LD_PRELOAD of that library helps",
+    Cause.MISSING_LIBRARY: "the output of `ldd` or `otool -L` on the library that was being loaded",
+    Cause.MISSING_SYMBOL: "the versions of both libraries, and the output of `ldd` or `otool -L`",
+    Cause.WRONG_ARCHITECTURE: "the output of `file` on the library and on the program that loads it",
+}
+_OLD_CPU = "environments:\n  no-avx: {cpu: Nehalem, optional: true}"
+_SCRUBBED_HEAP = 'environments:\n  scrubbed-heap: {env: {MALLOC_PERTURB_: "165", MallocScribble: "1"}}'
+
+
+@dataclass(frozen=True)
+class Finding:
+    evidence: Evidence
+    failure: Failure
+    matches: list[str]
+
+    @property
+    def questions(self) -> list[str]:
+        evidence, failure = self.evidence, self.failure
+        needs_stack = failure.cause not in (*LOADER_CAUSES, Cause.KILLED, Cause.OUT_OF_MEMORY) and not failure.symbol
+        candidates = {
+            "the whole hs_err_pid file, which has the address and the stack": evidence.from_jvm
+            and evidence.address is None,
+            _STACK_FROM.get(evidence.os, _STACK_FROM[None]): needs_stack,
+            "the CPU's model and flags: `lscpu`, or `sysctl machdep.cpu`": failure.signal == "SIGILL",
+            _BY_CAUSE.get(failure.cause or Cause.UNKNOWN, ""): failure.cause in _BY_CAUSE,
+            "the operating system and CPU architecture": evidence.os is None,
+            "exact package versions, and what ran before the failing call": True,
+            "whether it happens every time": failure.outcome is Outcome.CRASH,
+        }
+        return [question for question, applies in candidates.items() if applies]
+
+    @property
+    def environment(self) -> str | None:
+        """YAML for the project file, for a column in which this is likelier to show."""
+        if self.failure.cause is Cause.UNSUPPORTED_INSTRUCTION or (self.failure.signal, self.failure.cause) == (
+            "SIGILL",
+            Cause.UNKNOWN,
+        ):
+            return None if self.evidence.arch == "arm64" else _OLD_CPU
+        return _SCRUBBED_HEAP if self.failure.cause is Cause.HEAP_CORRUPTION else None
+
+
+def triage(text: str, against: Results | None) -> list[Finding]:
+    findings: dict[tuple[object, ...], Finding] = {}
+    for evidence in read_log(text):
+        failure = classify(evidence)
+        cells = against.cells if against else ()
+        matches = {cell.scenario for cell in cells if any(same_failure(failure, seen) for seen in cell.findings)}
+        findings.setdefault((failure.signature, failure.signal), Finding(evidence, failure, sorted(matches)))
+    return list(findings.values())
+
+
+def scaffold(finding: Finding, project: Project) -> str:
+    """Its last step raises, so that it cannot pass for a guard until someone has filled it in."""
+    failure = finding.failure
+    established = {
+        "outcome": failure.outcome,
+        "signal": failure.signal,
+        "cause": failure.cause if failure.cause is not Cause.UNKNOWN else None,
+        "phase": "load" if is_loading(finding.evidence) and _library_for(failure, project) else None,
+        "module": stable_module(failure.module) if failure.module and not failure.symbol else None,
+        "symbol": failure.symbol,
+        "reason": failure.explanation,
+    }
+    steps = [{"load": library}] if (library := _library_for(failure, project)) else []
+    steps.append({"python": 'raise NotImplementedError("put the calls from the report here")'})
+    document = {
+        "title": _text(f"From a report: {failure.signature}"),
+        "steps": Node([Node({key: _text(value) for key, value in step.items()}) for step in steps]),
+        "expect": Node([Node({key: _text(value) for key, value in established.items() if value})]),
+    }
+    notes = [f"Reported on {finding.evidence.os}."] * bool(finding.evidence.os)
+    if finding.environment:
+        notes += ["To reproduce it, try this column in crash-harness.yaml:", *finding.environment.split("\n")]
+    return "".join(f"# {note}\n" for note in notes) + dump_document(Node(document))
+
+
+def _text(value: str) -> Node:
+    text = one_line(value, 400)
+    return Node(text, style="" if isinstance(Node(text, style="").typed, str) else '"')
+
+
+def _library_for(failure: Failure, project: Project) -> str | None:
+    stem = stable_module(failure.module or "").removeprefix("lib")
+    for name, library in project.libraries.items():
+        if stem.partition("_")[0] == name or (
+            library.path and same_module(library.path.rpartition("/")[2], failure.module)
+        ):
+            return name
+    return None

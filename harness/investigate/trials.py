@@ -1,0 +1,109 @@
+"""Runs a scenario often enough to say whether it fails."""
+
+import math
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+
+from harness.diagnose.names import stable_message
+from harness.engine import Engine
+from harness.judge.merging import add_failure, most_frequent_first
+from harness.model.errors import Trouble
+from harness.model.plan import Environment, Expectation, Scenario, Task
+from harness.model.results import Failure
+from harness.model.vocabulary import Outcome
+from harness.report.progress import Progress
+
+_MISS = 0.005  # the accepted chance of not seeing a failure that is there
+_ENOUGH_FOR_A_RATE = 7
+_DEFAULT_RUNS, _MOST_RUNS, _LARGEST_BATCH = 300, 3000, 32
+_PATIENCE = 20.0  # seconds, unless the user or the scenario asks for a number of runs
+
+
+@dataclass
+class Trial:
+    scenario: Scenario
+    environment: Environment
+    runs: int = 0
+    seconds: float = 0.0
+    error: str | None = None
+    tally: dict[str, Failure] = field(default_factory=dict)
+
+    @property
+    def failure(self) -> Failure | None:
+        """The most frequent, with a death ahead of a mere wrong value."""
+        return min(most_frequent_first(self.tally), key=lambda f: f.outcome is Outcome.FAIL, default=None)
+
+    @property
+    def failed(self) -> int:
+        return sum(failure.count for failure in self.tally.values())
+
+    def identity(self, failure: Failure) -> str:
+        """Its signature, less the step's label, which changes as statements are taken out."""
+        label = self.scenario.steps[failure.step - 1].label if failure.step else ""
+        return failure.signature.replace(f": {stable_message(label)}", "") if label else failure.signature
+
+    def runs_to_be_sure(self) -> int:
+        """How many clean runs it takes to believe that this trial's failure is gone."""
+        count = self.failure.count if self.failure else 0
+        # An intermittent failure's rate is only roughly known, so it is taken to be half of what was seen.
+        rate = 0.95 if count == self.runs else max(count, 1) / self.runs / 2
+        return min(_MOST_RUNS, math.ceil(math.log(_MISS) / math.log(1 - rate)))
+
+
+class Trials:
+    def __init__(self, engine: Engine, progress: Progress, repeat: int | None) -> None:
+        self.engine, self.progress, self._repeat = engine, progress, repeat
+        self.doing = "running"
+
+    def run(self, trial: Trial, most: int, enough: Callable[[Trial], object] = lambda trial: trial.failed) -> Trial:
+        """Adds runs, in batches that grow, until there are `most` or `enough` holds."""
+        while trial.runs < most and not trial.error and not (trial.runs and enough(trial)):
+            self.progress.status(f"{self.doing}: run {trial.runs + 1:,} of at most {most:,}")
+            # Only the first failure is unexpected, so that only it is checked cold.
+            expect = (Expectation(flaky=True),) if trial.tally else ()
+            batch = min(trial.runs + 1, most - trial.runs, _LARGEST_BATCH)
+            self.engine.runtime(trial.environment)  # an install is not on the clock
+            started = time.monotonic()
+            cell = self.engine.run(Task(replace(trial.scenario, expect=expect), trial.environment, batch))
+            trial.runs, trial.seconds = trial.runs + cell.runs, trial.seconds + time.monotonic() - started
+            for failure in cell.findings if cell.outcome is not Outcome.ERROR else ():
+                add_failure(trial.tally, failure)
+            if cell.outcome is Outcome.SKIPPED or Outcome.ERROR in (cell.outcome, *(f.outcome for f in cell.failures)):
+                trial.error = cell.note or next(f.explanation for f in cell.failures if f.outcome is Outcome.ERROR)
+        return trial
+
+    def search(self, trial: Trial, runs: int = _DEFAULT_RUNS, patience: float = _PATIENCE) -> Trial:
+        """Until it fails once. Unless a number of runs was asked for, it also stops when its time is up."""
+        asked = self._repeat or trial.scenario.repeat
+        self.run(trial, asked)
+        return trial if self._repeat else self.run(trial, runs, lambda trial: trial.failed or trial.seconds > patience)
+
+    def measure(self, trial: Trial) -> Trial:
+        """Goes on with a trial that has failed until its rate is roughly known."""
+
+        def known(trial: Trial) -> bool:
+            return trial.failed >= (2 if trial.seconds > _PATIENCE / 2 else _ENOUGH_FOR_A_RATE)
+
+        return self.run(trial, min(_MOST_RUNS, max(trial.runs * 4, 100)), known)
+
+    def first_failing(self, scenario: Scenario, environments: list[Environment]) -> Trial:
+        """A quick look in each environment. If it fails in none, the first in which it runs at all."""
+        tried = []
+        for environment in environments:
+            self.doing = f"trying {environment.name}"
+            tried.append(self.run(Trial(scenario, environment), 3))
+            if tried[-1].failure:
+                return tried[-1]
+        if usable := [trial for trial in tried if not trial.error]:
+            return usable[0]
+        raise Trouble(f"{scenario.name} cannot be run in {tried[0].environment.name}: {tried[0].error}")
+
+    def failing(self, scenario: Scenario, environments: list[Environment]) -> tuple[Trial, Failure]:
+        trial = self.search(self.first_failing(scenario, environments))
+        if trial.failure is None:
+            advice = trial.error or "try another environment with -e, or more runs with --repeat"
+            raise Trouble(f"{scenario.name} did not fail in {trial.runs} runs in {trial.environment.name}; {advice}")
+        failure = self.measure(trial).failure
+        assert failure
+        return trial, failure

@@ -1,0 +1,107 @@
+"""Diagnoses a crash in a test that pytest-forked runs.
+
+What this process imports is inherited by every later test, and numpy or a C++ runtime can hide a crash.
+So the recorder is loaded only in the test's child, and the diagnosis is made in a fork of its own.
+"""
+
+import os
+import re
+import shlex
+import shutil
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+
+import pytest
+
+from harness.execute.host import PLATFORM, PYTHON, RECORDER
+from harness.model.evidence import Remains
+from harness.model.plan import Step
+from harness.model.results import Cell, Column, Failure, ScenarioInfo
+from harness.model.vocabulary import Outcome, Verdict
+from harness.plugin import transport
+
+_COLUMN = Column("pytest-forked", PLATFORM, PYTHON)
+_STAGES = ("setup", "call", "teardown")  # a crash has a report of none of them
+
+
+@contextmanager
+def watching(item: pytest.Item) -> Iterator[None]:
+    if not isinstance(item, pytest.Function):
+        yield
+        return
+    watch = _Watch(item)
+    item.config.pluginmanager.register(watch)
+    try:
+        yield
+    finally:
+        item.config.pluginmanager.unregister(watch)
+        shutil.rmtree(watch.records, ignore_errors=True)
+
+
+class _Watch:
+    def __init__(self, item: pytest.Item) -> None:
+        self._item, self._parent = item, os.getpid()
+        self.records = tempfile.mkdtemp(prefix="crash-harness-")
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_runtest_setup(self) -> None:
+        if os.getpid() != self._parent:
+            from harness.worker import system
+
+            system.forbid_core_files()
+            system.start_recording(str(RECORDER), self.records)
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+        expected = hasattr(report, "wasxfail")
+        if signal := re.search(r"CRASHED with signal (\d+)", f"{report.longrepr}" * (report.when not in _STAGES)):
+            packed, _, text = self._in_a_fork(report, int(signal[1]), expected).partition("\n")
+            if packed:
+                transport.attach(report, packed)
+                report.longrepr = f"{report.longrepr}\n{text}" if report.failed else report.longrepr
+        elif report.failed or expected:
+            failure = Failure(Outcome.FAIL, signature=f"fail: {report.nodeid}", expected=expected)
+            transport.attach(
+                report, self._pack(replace(failure, explanation="the test failed; see pytest's report"))[0]
+            )
+        elif report.passed and report.when == "call":
+            transport.attach(report, self._pack(None)[0])
+
+    def _pack(self, failure: Failure | None) -> tuple[str, Cell]:
+        name = self._item.nodeid
+        cell = Cell(name, _COLUMN.name, PLATFORM, Outcome.PASS, Verdict.OK, runs=1, python=PYTHON)
+        if failure:
+            verdict = Verdict.KNOWN if failure.expected else Verdict.NEW
+            cell = replace(cell, outcome=failure.outcome, verdict=verdict, failed=1, failures=(failure,))
+        cell = replace(cell, rerun=shlex.join(["pytest", "--forked", name]))
+        return transport.pack(cell, _COLUMN, ScenarioInfo(name, steps=(self._item.name,))), cell
+
+    def _in_a_fork(self, report: pytest.TestReport, signal: int, expected: bool) -> str:
+        output = "".join(text for _, text in report.sections)
+        if capture := self._item.config.pluginmanager.getplugin("capturemanager"):
+            output += "".join(capture.read_global_capture())  # the child wrote to files that it shares with us
+        reader, writer = os.pipe()
+        if (pid := os.fork()) == 0:
+            try:
+                with open(writer, "w", encoding="utf-8") as pipe:
+                    pipe.write(self._diagnose(signal, output[-16384:], expected))
+            finally:
+                os._exit(0)
+        os.close(writer)
+        with open(reader, encoding="utf-8") as pipe:
+            answer = pipe.read()
+        os.waitpid(pid, 0)
+        return answer
+
+    def _diagnose(self, signal: int, output: str, expected: bool) -> str:
+        from harness.engine.examine import examine
+        from harness.report import wording
+
+        records = {int(path.name): path.read_text("utf-8", "replace") for path in Path(self.records).iterdir()}
+        remains = Remains("step", 1, signal=signal, records=records, output=output)
+        failure = examine(remains, (Step("python", self._item.name, 1, {}),), 0)
+        packed, cell = self._pack(failure and replace(failure, expected=expected))
+        return f"{packed}\n{wording.as_text(wording.cell_facts(cell, [self._item.name]))}"

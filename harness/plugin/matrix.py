@@ -1,0 +1,123 @@
+"""Gathers a pytest session's cells into the same results, reports and exit code as `crash-harness run`."""
+
+import io
+from dataclasses import replace
+from pathlib import Path
+
+import pytest
+
+from harness.judge.gate import Decision, decide
+from harness.judge.merging import with_missing_cells
+from harness.model.errors import BadInput, Trouble
+from harness.model.results import Results
+from harness.model.vocabulary import ExitCode, Outcome
+from harness.plugin import located, project_file_above, transport
+from harness.report.directory import set_old_reports_aside, write_reports
+from harness.report.storage import Ledger
+from harness.report.terminal import Terminal
+
+_NAME = "crash-harness-matrix"
+
+
+def matrix_of(config: pytest.Config) -> "Matrix":
+    if not config.pluginmanager.has_plugin(_NAME):
+        config.pluginmanager.register(Matrix(config), _NAME)
+    matrix = config.pluginmanager.get_plugin(_NAME)
+    assert isinstance(matrix, Matrix)
+    return matrix
+
+
+class Matrix:
+    def __init__(self, config: pytest.Config) -> None:
+        self._config, self._ids = config, set[str]()
+        self._chosen = config.getoption("crash_out")
+        self._directory = config.invocation_params.dir / (self._chosen or "reports/latest")
+        self._ledger: Ledger | None = None
+        self._forked: list[str] = []  # unpacked only at the end, since that imports a native library
+        self._problems: list[str] = []
+        self._bad_input = False
+        self._decision: Decision | None = None
+
+    def plan(self, ids: list[str]) -> None:
+        from harness.engine.matrix import planned_results
+        from harness.plugin.scenarios import tasks_of
+
+        if self._ledger or self._bad_input:
+            return  # every xdist worker reports the same collection
+        wanted = {(located(self._config, nodeid), nodeid.partition("::")[2]): nodeid for nodeid in ids}
+        try:
+            planned = {
+                wanted[path, task.environment.name]: task
+                for path in dict.fromkeys(path for path, _ in wanted)
+                for task in tasks_of(path, self._config)
+                if (path, task.environment.name) in wanted
+            }
+        except BadInput:
+            planned, self._bad_input = {}, True
+        if not (planned or self._bad_input):
+            return
+        self._ids, start = set(planned), planned_results(list(planned.values()))
+        if self._config.getoption("tx", None):  # each worker records its own platform
+            start = replace(start, plan=(replace(start.plan[0], platform="", python=""),), environments=())
+        try:
+            set_old_reports_aside(self._directory)
+            self._ledger = None if self._bad_input else Ledger(start, self._directory)
+        except Trouble as trouble:
+            pytest.exit(f"crash-harness: {trouble}", ExitCode.INCOMPLETE)
+        if self._bad_input and self._config.getoption("tx", None):
+            # Without xdist, pytest itself stops at a collection error.
+            self._config.pluginmanager.getplugin("dsession").shouldstop = "a scenario is not valid"  # type: ignore[union-attr]
+
+    def add(self, report: pytest.TestReport) -> None:
+        if not (self._ledger and report.nodeid in self._ids):
+            self._forked.append(vars(report)["crash_cell"])
+            return
+        one = transport.unpack(vars(report)["crash_cell"])
+        try:
+            self._ledger.add(one.cells[0], one.environments[0])
+        except Trouble as trouble:
+            self._problems.append(str(trouble))
+
+    def pytest_sessionfinish(self, session: pytest.Session) -> None:
+        if self._bad_input:
+            session.exitstatus = ExitCode.BAD_INPUT
+            return
+        results = self._results()
+        in_project = self._ledger or self._chosen or project_file_above(Path.cwd())
+        if not in_project and all(cell.outcome is not Outcome.CRASH for cell in results.cells):
+            return
+        self._decision = decide(results, strict=self._config.getoption("crash_strict"), whole=False)
+        code = self._decision.code
+        try:
+            if in_project and (results.cells or self._ledger):
+                write_reports(with_missing_cells(results, whole=False), self._decision, self._directory)
+        except Trouble as trouble:
+            self._decision = replace(self._decision, gaps=(*self._decision.gaps, str(trouble)))
+            code = code or ExitCode.INCOMPLETE
+        reporter = self._config.pluginmanager.getplugin("terminalreporter")
+        failed = [
+            report for kind in ("failed", "error") for report in (reporter.stats.get(kind, ()) if reporter else ())
+        ]
+        only_ours = all(report.nodeid in self._ids for report in failed)
+        if self._ledger and session.exitstatus in (0, 1) and only_ours:
+            session.exitstatus = code
+
+    def pytest_terminal_summary(self, terminalreporter: pytest.TerminalReporter) -> None:
+        if self._decision and self._decision.results.cells:
+            Terminal(text := io.StringIO()).print_matrix(self._decision, details=False)
+            terminalreporter.section("crash-harness")
+            terminalreporter.write(text.getvalue())
+
+    def _results(self) -> Results:
+        if self._ledger:
+            self._ledger.problems += dict.fromkeys(self._problems)
+        results = self._ledger.results if self._ledger else Results()
+        # A test that fails in its teardown has two reports, and the later is the worse.
+        forked = {one.cells[0].key: one for one in map(transport.unpack, self._forked)}.values()
+        columns = {column.key: column for one in (results, *forked) for column in one.environments}
+        return replace(
+            results,
+            environments=tuple(columns.values()),
+            scenarios=(*results.scenarios, *(one.scenarios[0] for one in forked)),
+            cells=(*results.cells, *(one.cells[0] for one in forked)),
+        )

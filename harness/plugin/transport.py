@@ -1,0 +1,20 @@
+"""Cells ride on pytest's own reports, which pytest-xdist already carries home from other processes and hosts."""
+
+import json
+
+import pytest
+
+from harness.model.results import Cell, Column, Results, ScenarioInfo
+from harness.report.storage import results_adapter, to_json
+
+
+def pack(cell: Cell, column: Column, info: ScenarioInfo) -> str:
+    return to_json(Results(environments=(column,), scenarios=(info,), cells=(cell,)))
+
+
+def unpack(packed: str) -> Results:
+    return results_adapter().validate_python(json.loads(packed))
+
+
+def attach(report: pytest.TestReport, packed: str) -> None:
+    vars(report)["crash_cell"] = packed
