@@ -117,7 +117,8 @@ LOADER_MESSAGES = (
 _GLIBC_HEAP = (
     r"(?:free|malloc|realloc|munmap_chunk|mremap_chunk|malloc_consolidate|_int_free|int_mallinfo)\(\): "
     r"(?:invalid|corrupted|double free|memory corruption|unaligned|unsorted|smallbin|largebin|mismatching|too many)"
-    r"[a-z >_()2-]{0,60}|double free or corruption(?: \([!\w]{1,12}\))?|corrupted (?:size vs\. prev_size|double-linked list)"
+    r"[a-z >_()2-]{0,60}|double free or corruption(?: \([!\w]{1,12}\))?"
+    r"|corrupted (?:size vs\. prev_size|double-linked list)"
 )
 _SANITIZER = r"Sanitizer: (?:attempting )?(?P<gist>%s)"
 

@@ -113,7 +113,7 @@ class CellRun:
         scenario = self.task.scenario
         try:
             for batch in self._pool.run(self._runtime, scenario, count, cold, layouts):
-                failure = batch.remains and examine(batch.remains, scenario.steps, scenario.timeout)
+                failure = examine(batch.remains, scenario.steps, scenario.timeout) if batch.remains else None
                 yield batch.passed + bool(batch.remains), failure and self._judged(failure), batch.from_snapshot
                 if failure and failure.outcome is Outcome.ERROR:
                     return  # the harness's own trouble would only come again
@@ -132,8 +132,8 @@ class CellRun:
             if failures := [failure for _, failure, _ in self._make(1, True, set()) if failure]:
                 return ColdCheck(runs, tuple(failures))
         # It may just be intermittent. Only if the snapshot never passes is the fork itself to blame.
-        more = self._make(max(0, _COLD_TRIES - self.runs), False, set())
-        never_passes = all([failure and runs == 1 and from_snapshot for runs, failure, from_snapshot in more])
+        more = list(self._make(max(0, _COLD_TRIES - self.runs), False, set()))
+        never_passes = all(failure and runs == 1 and from_snapshot for runs, failure, from_snapshot in more)
         return ColdCheck(_COLD_TRIES, fork_unsafe=never_passes and self._snapshot_surprises == self.runs)
 
 

@@ -1,5 +1,7 @@
 """The remains of one run, to its failure."""
 
+from dataclasses import replace
+
 from harness.diagnose.classify import classify
 from harness.diagnose.live import gather
 from harness.diagnose.names import stable_message
@@ -14,14 +16,14 @@ from harness.model.vocabulary import Cause, Outcome, signal_name
 def examine(remains: Remains, steps: tuple[Step, ...], timeout: float) -> Failure | None:
     try:
         evidence = gather(remains, steps, PLATFORM, timeout)
-        return evidence and classify(evidence)
+        return classify(evidence) if evidence else None
     except Exception as error:  # a flaw in a reader or a rule must not hide the crash
         note = f"the diagnosis itself failed: {error!r}"
         if remains.signal is None:
             return error_failure(note)
         signal = signal_name(remains.signal, OS)
-        details = {"signal": signal, "signature": f"unknown {signal}", "explanation": note, "output": remains.output}
-        return Failure(Outcome.CRASH, cause=Cause.UNKNOWN, step=remains.step or None, **details)  # type: ignore[arg-type]
+        crash = Failure(Outcome.CRASH, signal=signal, cause=Cause.UNKNOWN, step=remains.step or None)
+        return replace(crash, signature=f"unknown {signal}", explanation=note, output=remains.output)
 
 
 def error_failure(explanation: str) -> Failure:

@@ -80,7 +80,7 @@ class Bisection:
 
     def answer(self) -> dict[str, Any]:
         states = [self._state(version) for version in (self._open[0], self._open[-1])] if self._open else []
-        change = {("passes", "fails"): "broke", ("fails", "passes"): "fixed"}.get(tuple(states))  # type: ignore[arg-type]
+        change = {"passes, fails": "broke", "fails, passes": "fixed"}.get(", ".join(states))
         runs = [
             {
                 "version": version,

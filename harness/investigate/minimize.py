@@ -78,7 +78,7 @@ class Minimizer:
 
 
 def _shrink(items: list[T], accept: Callable[[list[T]], bool]) -> None:
-    """Tries to drop ever smaller stretches. It works from the end, so that what uses a name goes before what sets it."""
+    """Tries to drop ever smaller stretches, from the end, so that what uses a name goes before what sets it."""
     size = max(1, len(items) // 2)
     while size:
         end = len(items)

@@ -26,7 +26,8 @@ def against_baseline(results: Results, baseline: Results) -> Results:
 
 def rebuilt_libraries(results: Results, baseline: Results | None) -> list[str]:
     """A cached or rebuilt file under an unchanged version number has hidden a fix before."""
-    notes, first = [], {}
+    notes = []
+    first: dict[object, tuple[str, str]] = {}
     for where, columns in (("the baseline's ", baseline.environments if baseline else ()), ("", results.environments)):
         for column in columns:
             for name, file in column.libraries.items():

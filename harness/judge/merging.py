@@ -51,7 +51,7 @@ def merge(several: Sequence[Results]) -> Results:
 
 
 def with_missing_cells(results: Results, whole: bool) -> Results:
-    """Adds a cell for each that was planned and is not there. `whole` takes in the cells that were left to other shards."""
+    """Adds a cell for each that was planned and is not there. `whole` takes in those left to other shards."""
     present = {cell.key for cell in results.cells} | {
         (cell.scenario, cell.environment, "", "") for cell in results.cells
     }

@@ -66,7 +66,7 @@ class Matrix:
             pytest.exit(f"crash-harness: {trouble}", ExitCode.INCOMPLETE)
         if self._bad_input and self._config.getoption("tx", None):
             # Without xdist, pytest itself stops at a collection error.
-            self._config.pluginmanager.getplugin("dsession").shouldstop = "a scenario is not valid"  # type: ignore[union-attr]
+            self._config.pluginmanager.getplugin("dsession").shouldstop = "a scenario is not valid"
 
     def add(self, report: pytest.TestReport) -> None:
         if not (self._ledger and report.nodeid in self._ids):

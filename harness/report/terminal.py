@@ -45,8 +45,8 @@ class Terminal:
         return f"\x1b[{_COLOURS[verdict]}m{text}\x1b[0m" if self._colour else text
 
     def _wrap(self, text: str, lead: str) -> list[str]:
-        indents = {"initial_indent": lead, "subsequent_indent": " " * (len(lead) or 2)}
-        return textwrap.TextWrapper(self._width, break_on_hyphens=False, **indents).wrap(text)  # type: ignore[arg-type]
+        indent = " " * (len(lead) or 2)
+        return textwrap.wrap(text, self._width, initial_indent=lead, subsequent_indent=indent, break_on_hyphens=False)
 
     def _matrix(self, decision: Decision) -> Iterator[str]:
         table, labels = wording.rows(decision.results), wording.column_labels(decision.results)

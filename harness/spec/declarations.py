@@ -48,7 +48,7 @@ def declare(*texts: str) -> Declarations:
         with warnings.catch_warnings(action="ignore"):
             for text in texts:
                 builder.cdef(plain_c(text), override=True)
-            builder.set_source("_declarations", None)  # type: ignore[arg-type]
+            builder.set_source("_declarations", None)
             cffi.recompiler.make_py_source(builder, "_declarations", module)
         exec(module.getvalue(), namespace)  # cffi's own tables: names and numbers, no code from the input
         functions = {

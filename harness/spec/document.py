@@ -131,7 +131,8 @@ class _Builder:
         return node
 
     def _children(self, node: Node, depth: int) -> list[Node]:
-        children, (values, size, height) = [], node.extent
+        children: list[Node] = []
+        values, size, height = node.extent
         while depth + height <= MAX_DEPTH:
             event = next(self._events)
             if isinstance(event, yaml.CollectionEndEvent):

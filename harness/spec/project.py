@@ -128,4 +128,5 @@ def _environment(name: str, values: dict[str, Any], root: Path, libraries: dict[
     if "/" in values.get("python", ""):
         values["python"] = str(root / Path(values["python"]).expanduser())
     values |= {"libraries": paths, "packages": read_requirements(values.get("packages", ()), root)}
-    return Environment(name, **values | {"env": with_here(values.get("env", {}), root)})
+    values["env"] = with_here(values.get("env", {}), root)
+    return Environment(name, **values)

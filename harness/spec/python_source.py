@@ -32,7 +32,7 @@ def parse_script(path: Path) -> ast.Module:
 
 def names_in(tree: ast.AST) -> tuple[frozenset[str], frozenset[str]]:
     """The names that code may set, and those that it reads. ANY_NAME is among the first if it cannot be told."""
-    defines, uses = set(), set()
+    defines, uses = set[str](), set[str]()
     for node in ast.walk(tree):
         if isinstance(node, ast.Name):
             (defines if isinstance(node.ctx, ast.Store) else uses).add(node.id)

@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from typing import Any
 
 
-def send(fd: int, message: object) -> None:
+def send(fd: int, message: Any) -> None:
     body = marshal.dumps(message, 4)
     data = len(body).to_bytes(4, "big") + body
     while data:

@@ -18,7 +18,8 @@ _HANDLERS = {
     "r": rf"\*\*\* caught (?P<segv>segfault) \*\*\*\s+address {_AT}",
 }
 _FRAMES = {
-    "glibc": rf"(?<![^\s\]])(?P<module>[^\s()\[\]]{{1,400}}) ?\((?P<symbol>[^\s()+]*)\+(?P<past>{ADDRESS})\) ?\[{ADDRESS}\]",
+    "glibc": r"(?<![^\s\]])(?P<module>[^\s()\[\]]{1,400}) ?"
+    rf"\((?P<symbol>[^\s()+]*)\+(?P<past>{ADDRESS})\) ?\[{ADDRESS}\]",
     "glog": rf"(?<!PC: )@ +{ADDRESS} +(?:(?:\d+|\(unknown\)) +(?=\S))?(?P<symbol>.+)",
     "coredumpctl": rf"#(?P<n>\d{{1,4}}) +{ADDRESS} (?!in )(?P<symbol>\S+) \((?P<module>[^\s()]+)(?: \+ {ADDRESS})?\)",
     "android": rf"#(?P<n>\d\d) pc {HEX} +(?P<module>\S+)(?: \(offset \w+\))?(?: \((?!BuildId)(?P<symbol>.+?)\+\d+\))?",

@@ -24,15 +24,17 @@ _PLAIN = (
     "(?P<words>Segmentation [Ff]ault|Illegal [Ii]nstruction|Bus error|Floating point exception|Trace/breakpoint trap)"
 )
 _FATAL_NUMBER = r"(?P<number>[4-9]|1[01])\b"
-_CODE = r"(?i:exit(?:ed)?(?:[ _]with)?(?: non-zero)?[ _-]?(?:code|status|value)?|return ?code|non-zero code|status|error|code)"
+_CODE = r"(?i:exit(?:ed)?(?:[ _]with)?(?: non-zero)?[ _-]?(?:code|status|value)?|return ?code|status|error|code)"
 _PATTERNS = (
     rf"{_ANY} *\((?:core dumped|Address boundary error)\)",
     rf"{_ANY}: \d{{1,2}}\b(?![.:]\d| [a-z]+ed\b)",
-    rf"(?:^zsh: |line \d{{1,6}}: +\d{{1,9}} |^ {{0,9}}(?:\[\d{{1,3}}\][ +-]+)?\d{{3,9}} |\*\*\* \[[^\]\n]{{1,200}}\] ){_ANY}(?: |$)",
+    rf"(?:^zsh: |line \d{{1,6}}: +\d{{1,9}} |^ {{0,9}}(?:\[\d{{1,3}}\][ +-]+)?\d{{3,9}} "
+    rf"|\*\*\* \[[^\]\n]{{1,200}}\] ){_ANY}(?: |$)",
     rf"(?:^ {{0,9}}|: |[`'\"]){_PLAIN}(?:\.?$|[`'\"]| \(|  )",
     r"^(?P<words>Aborted|Killed)$",
     rf"(?i:signal)[:=]? ?(?:\d{{1,2}}[:,]? ?)?\(?[`'\"]?(?P<signal>{FATAL})(?! handler)",
-    rf"(?:died with <Signals\.|(?i:terminated|killed|crashed|failed|aborted|exited) (?:by|with|due to) |was sent )(?P<signal>{FATAL})",
+    rf"(?:died with <Signals\.|(?i:terminated|killed|crashed|failed|aborted|exited) (?:by|with|due to) "
+    rf"|was sent )(?P<signal>{FATAL})",
     rf"(?P<signal>{FATAL})(?:\(-\d| \((?:core dumped|Address boundary|Segmentation|Illegal|Abort))",
     rf"(?i:(?:with|by|on|from|to|got|caught|received|fatal|uncaught target) signal:?|Signal:) {_FATAL_NUMBER}",
     rf"signal: {_ANY}",

@@ -31,7 +31,8 @@ _SIGINFO = re.compile(
 )
 _FRAME = re.compile(
     r"(?:^[# *]{0,9}|Problematic frame:[# \t]{1,9})(?:"
-    rf"[CV]\s{{1,4}}\[(?P<module>[^\]\n]{{1,255}}?)\+(?P<offset>{ADDRESS})\][ \t]*(?P<symbol>.*?)(?:\+(?P<past>{ADDRESS}).*)?"
+    rf"[CV]\s{{1,4}}\[(?P<module>[^\]\n]{{1,255}}?)\+(?P<offset>{ADDRESS})\][ \t]*"
+    rf"(?P<symbol>.*?)(?:\+(?P<past>{ADDRESS}).*)?"
     rf"|C +(?P<pc>{ADDRESS}).*|v +~(?P<stub>[\w:]+).*"
     r"|[Jj] +(?:\d+%? +)?(?:[cC][12] +|jvmci +)?(?P<method>[\w$]+\.[\w.$<>/]+)\(.*)$",
     re.MULTILINE,

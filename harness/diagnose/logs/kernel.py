@@ -20,7 +20,8 @@ _HEAD = re.compile(
 )
 _MODULE = re.compile(rf"\bin\s([^\s\[]{{1,255}})(?: \(deleted\))?\[(?:({HEX}),)?({HEX})\+")
 _OUT_OF_MEMORY = re.compile(
-    r"ut of memory: Kill(?:ed)? process|invoked oom-killer|oom[-_]kill(?::constraint| event)|Killed process \d+.{0,60}total-vm"
+    r"ut of memory: Kill(?:ed)? process|invoked oom-killer|oom[-_]kill(?::constraint| event)"
+    r"|Killed process \d+.{0,60}total-vm"
     r"|(?:Reason|reason|STATUS)\W{1,20}OOMKilled|OOMKilled\"?: ?true| OOMKilled  |killed by the OOM killer"
 )
 _WRITE, _FETCH = 2, 16
@@ -35,14 +36,14 @@ def read(text: str) -> Iterator[Clue]:
 
 
 def _evidence(head: re.Match[str], body: str) -> Evidence:
-    address, error = head["address"] and int(head["address"], 16), int(head["error"] or "0", 16)
+    address, error = int(head["address"], 16) if head["address"] else None, int(head["error"] or "0", 16)
     ip, module = number(HEX, head["ip"]) or 0, _MODULE.search(body[:400])
     code = re.search(r"Code: [0-9a-f ]{0,200}<([0-9a-f]{2})>((?: [0-9a-f]{2}\b){0,14})", body)
     marks = stack_marks(address, int(head["sp"], 16))
     if head["trap"] in ("general protection", "trap stack segment"):
         marks |= {"non-canonical"}
     # Only newer kernels give the offset in the file. Older ones give the mapping, which need not be the first.
-    offset = module and module[2] and int(module[2], 16)
+    offset = int(module[2], 16) if module and module[2] else None
     return Evidence(
         signal=_TRAPS[head["trap"]],
         os="linux",

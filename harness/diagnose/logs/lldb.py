@@ -20,7 +20,8 @@ from harness.diagnose.logs.clues import (
 from harness.model.evidence import Evidence, Frame
 
 _HEAD = re.compile(
-    rf"(?:stop reason = |Thread \d{{1,5}}: )(?:signal (?P<signal>{FATAL})|(?P<mach>{'|'.join(MACH_SIGNALS)}))(?P<rest>.*)"
+    rf"(?:stop reason = |Thread \d{{1,5}}: )(?:signal (?P<signal>{FATAL})|(?P<mach>{'|'.join(MACH_SIGNALS)}))"
+    r"(?P<rest>.*)"
 )
 _FRAME = re.compile(rf"frame (?:[\w/.-]{{0,60}}#)?(?P<n>\d{{1,5}}): (?P<pc>{ADDRESS})(?: (?P<rest>.+))?")
 

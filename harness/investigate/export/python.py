@@ -124,7 +124,8 @@ def _step(step: Step, scenario: Scenario) -> str:
         return code.strip()
     attempt = textwrap.indent(ast.unparse(parse_python(code, "")), "    ")
     check = f"if {action['raises']!r} not in [base.__name__ for base in type(_error).__mro__]:\n        raise"
-    return f"try:\n{attempt}\nexcept BaseException as _error:\n    {check}\nelse:\n    assert False, 'expected an exception'"
+    otherwise = "assert False, 'expected an exception'"
+    return f"try:\n{attempt}\nexcept BaseException as _error:\n    {check}\nelse:\n    {otherwise}"
 
 
 def _expression(step: Step, scenario: Scenario) -> str:
@@ -148,7 +149,8 @@ def _expression(step: Step, scenario: Scenario) -> str:
             else f"_function({action['function']!r})"
         )
         variadic = "..." in scenario.functions[action["function"]]
-        return f"{function}({', '.join(_argument(*pair, variadic) for pair in zip(action['args'], action['types'], strict=True))})"
+        pairs = zip(action["args"], action["types"], strict=True)
+        return f"{function}({', '.join(_argument(*pair, variadic) for pair in pairs)})"
     supplied = {"lib": f"_lib({action['library']!r})", "ffi": "ffi"}
     arguments = [f"{name}={supplied[name]}" for name in action["supplied"]]
     arguments += [f"{name}={python_expression(value)}" for name, value in action["arguments"].items()]

@@ -11,7 +11,7 @@ Action = dict[str, Any]
 def as_c_steps(action: Action) -> list[Action] | None:
     """None for a step that C cannot express, or whose values only a run can tell."""
     function, given = action["function"], action["arguments"]
-    result = {key: action[key] for key in ("as", "returns") if key in action}
+    result: Action = {key: action[key] for key in ("as", "returns") if key in action}
     if result.get("returns") not in (None, ("not", None)):
         del result["returns"]  # a value's check is not carried over, only a pointer's
 
