@@ -15,11 +15,18 @@ from harness.model.evidence import Evidence, Frame, Remains
 _LONGEST_READ, _LONGEST_KEPT = 4 << 20, 128 << 10
 _CLOCK_SLACK = 0.05  # file times come from a coarser clock
 _NAMED_LOG = re.compile(r"^# (?:An error report file with more information is saved as:\s+# )(.+)", re.MULTILINE)
-# Reports are shared, and these sections hold the CI job's secrets or raw memory that may.
+# Reports are shared, and these parts hold the CI job's variables, or raw memory that may.
 _PRIVATE = re.compile(
-    r"^(?:Environment Variables|Register to memory mapping|Stack slot to memory mapping|Top of Stack):.*\n\n?(?:.+\n)*",
+    r"^(?:Environment Variables|Register to memory mapping|Stack slot to memory mapping|Top of Stack):.*\n\n?(?:.+\n)*"
+    r"|^(?:Command Line|jvm_args|java_class_path \(initial\)):.*\n",
     re.MULTILINE,
 )
+_ECHOED_OPTIONS = re.compile(r"(Picked up \w{1,30}_OPTIONS:).*")
+
+
+def without_echoed_options(output: str) -> str:
+    """A JVM prints the value of JAVA_TOOL_OPTIONS, where proxy passwords are often kept."""
+    return _ECHOED_OPTIONS.sub(r"\1 (left out)", output)
 
 
 def with_jvm_log(evidence: Evidence, remains: Remains, records: list[Record], failed: bool) -> Evidence | None:

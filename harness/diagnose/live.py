@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from harness.diagnose.faults import with_fault, with_stuck_thread
-from harness.diagnose.jvm import with_jvm_log
+from harness.diagnose.jvm import with_jvm_log, without_echoed_options
 from harness.diagnose.loading import is_loader_error, with_load_error
 from harness.diagnose.logs import sanitizer
 from harness.diagnose.names import stable_message
@@ -26,7 +26,7 @@ def gather(remains: Remains, steps: Sequence[Step], platform: str, timeout: floa
     system, _, arch = platform.partition("-")
     records = [parse_record(pid, text) for pid, text in remains.records.items()]
     faults = sorted((r for r in records if "signal" in r.numbers), key=lambda r: r.numbers.get("time", 0))
-    evidence = Evidence(os=system, arch=arch, output=remains.output)
+    evidence = Evidence(os=system, arch=arch, output=without_echoed_options(remains.output))
     # The first fault is the one that counts, and the run may have gone on past its step.
     noted = next((r.texts["journal"].split() for r in faults if "journal" in r.texts), [])
     state, step = (noted[0], int(noted[1])) if noted[1:] and noted[1].isdecimal() else (remains.state, remains.step)

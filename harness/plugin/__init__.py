@@ -78,4 +78,7 @@ class _Listener:
 
 
 def located(config: pytest.Config, nodeid: str) -> Path:
-    return config.rootpath / nodeid.partition("::")[0]
+    """On a host to which xdist has copied the project, an id starts with the project's own directory."""
+    name = nodeid.partition("::")[0]
+    here, copied = config.rootpath / name, config.rootpath.parent / name
+    return copied if not here.exists() and copied.exists() else here

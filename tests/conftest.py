@@ -1,0 +1,54 @@
+import shutil
+import subprocess
+
+import pytest
+from hypothesis import settings
+
+pytest.register_assert_rewrite("tests.support")
+
+from tests.support import ROOT, Project, need  # noqa: E402
+
+settings.register_profile("seeded", derandomize=True, database=None, deadline=None, max_examples=150)
+settings.load_profile("seeded")
+
+
+@pytest.fixture
+def project(tmp_path):
+    return Project(tmp_path)
+
+
+@pytest.fixture(scope="session")
+def specimens(tmp_path_factory):
+    """A built copy of native/specimens."""
+    need("c++")
+    directory = tmp_path_factory.mktemp("built") / "specimens"
+    shutil.copytree(ROOT / "native/specimens", directory, ignore=shutil.ignore_patterns("build", "reports"))
+    subprocess.run(["make", "-s", "-j2"], cwd=directory, check=True)
+    return directory
+
+
+@pytest.fixture
+def faulty(project, specimens):
+    """A project with the specimen libraries and no scenarios."""
+    project.config(
+        libraries={
+            name: {"path": specimens / f"build/lib{name}.so", "header": specimens / f"{name}.h"}
+            for name in ("faults", "graph")
+        }
+    )
+    return project
+
+
+@pytest.fixture(scope="session")
+def java(specimens):
+    """The command that calls LIBRARY FUNCTION, the two words to add, through JNI."""
+    need("java", "javac")
+    subprocess.run(["make", "-s", "jvm"], cwd=specimens, check=True)
+    return ["java", "-XX:-UsePerfData", "-cp", str(specimens / "build"), "Specimen", str(specimens / "build/libjni.so")]
+
+
+@pytest.fixture
+def tensorflow(project):
+    """A copy of the shipped project, on real TensorFlow."""
+    project.harness("init", "--tensorflow")
+    return project

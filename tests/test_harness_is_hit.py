@@ -1,0 +1,126 @@
+"""Interrupts, kills, a full disk and a directory that cannot be written."""
+
+import os
+import resource
+import signal
+
+import pytest
+
+from tests.support import CRASHES, PASSES, linux_only, python_scenario, wait_until
+
+pytestmark = linux_only
+
+STUCK = python_scenario(
+    """
+    import os, time
+    if not os.fork(): os.setsid(); time.sleep(999)
+    open(here + "/stuck", "w").close()
+    time.sleep(999)
+    """
+)
+
+
+def start_and_wait(project, *command):
+    process = project.start(*command)
+    wait_until((project.path / "scenarios/stuck").exists)
+    return process
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
+@pytest.mark.parametrize(("first", "gate"), [(CRASHES, 1), (PASSES, 3)], ids=["crash", "pass"])
+def test_what_was_seen_counts_and_the_rest_is_incomplete(project, number, first, gate):
+    project.scenarios(a=PASSES)
+    project.harness("run")
+    project.scenarios(a=first, b=STUCK, c=PASSES)
+    process = start_and_wait(project, "crash-harness", "run")
+    wait_until(lambda: '"scenario": "a"' in project.read("reports/latest/results.json"))
+    process.send_signal(number)
+    process.communicate(timeout=60)
+    assert process.returncode == (-9 if number == signal.SIGKILL else 130)
+    project.assert_nothing_is_left()
+    assert "2 incomplete" in project.harness("gate", "reports/latest", code=gate).out
+    assert "MISSING" in project.harness("report", "reports/latest", "--out", "merged", code=gate).out
+    project.harness("gate", "merged", code=gate)
+
+
+def test_a_crash_in_an_unfinished_cell_survives_a_kill(project):
+    code = """
+        import os, time
+        if not os.path.exists(here + "/once"): os.mkdir(here + "/once"); os.abort()
+        open(here + "/stuck", "w").close()
+        time.sleep(999)
+        """
+    project.scenarios(one=python_scenario(code, repeat=1000))
+    process = start_and_wait(project, "crash-harness", "run")
+    wait_until(lambda: "SIGABRT" in project.read("reports/latest/results.json"))
+    process.kill()
+    process.communicate()
+    project.harness("gate", "reports/latest", code=1)
+
+
+@pytest.mark.parametrize("command", [["crash-harness", "run"], ["pytest", "scenarios"]])
+def test_old_results_cannot_pass_for_a_run_that_never_started(project, command):
+    project.config()
+    project.scenarios(one=PASSES)
+    project.harness("run")
+    project.scenarios(one="steps: nonsense: here")
+    project.shell(*command, code=2)
+    project.harness("gate", "reports/latest", code=3)
+    assert not (project.path / "reports/latest/index.html").exists()
+
+
+def test_results_that_were_cut_off_keep_their_crashes(project):
+    project.scenarios(a=CRASHES, b=PASSES)
+    project.harness("run", code=1)
+    project.write("cut.json", project.read("reports/latest/results.json")[:-60].encode())
+    assert "was cut off" in project.harness("gate", "cut.json", code=1).text
+
+
+@pytest.mark.parametrize("limit", [0, 3000])
+def test_a_disk_that_takes_no_more_is_never_a_pass_or_a_finding(project, limit):
+    project.scenarios(**{f"s{number}": PASSES for number in range(12)})
+    project.harness("run", "--out", "warm-up")
+    outcome = project.harness("run", code=3, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (limit,) * 2))
+    assert "cannot write" in outcome.text
+    assert project.harness("gate", "reports/latest", code=None).code == 3
+    project.assert_nothing_is_left()
+
+
+def test_a_full_scratch_disk_is_an_error(project):
+    mount = [
+        "unshare",
+        "--map-root-user",
+        "--mount",
+        "sh",
+        "-c",
+        'mount -t tmpfs -o size=1m none "$TMPDIR" && "$@"',
+        "-",
+    ]
+    if project.shell(*mount, "true").code:
+        pytest.skip("this machine allows no private mounts")
+    project.scenarios(a=python_scenario("open('big', 'wb').write(bytes(2 << 20))"), b=PASSES)
+    assert "the disk was full" in project.shell(*mount, "crash-harness", "run", code=3).text
+    assert project.cells()["b"]["verdict"] == "ok"
+
+
+def test_an_output_directory_that_cannot_be_written(project):
+    project.scenarios(one=PASSES)
+    project.write("locked/keep", "").parent.chmod(0o555)
+    out = "/proc/self/reports" if os.geteuid() == 0 else "locked"  # no mode stops root
+    assert "cannot write" in project.harness("run", "--out", out, code=3).err
+
+
+def test_a_dead_xdist_worker_leaves_the_run_incomplete(project):
+    project.config()
+    project.scenarios(a=STUCK, b=PASSES)
+    project.write(
+        "conftest.py",
+        "import os\ndef pytest_runtest_setup(item):\n    open(item.path.stem + '.pid', 'w').write(str(os.getpid()))",
+    )
+    process = start_and_wait(project, "pytest", "scenarios", "-n", 1)
+    os.kill(int(project.read("a.pid")), signal.SIGKILL)
+    output = process.communicate(timeout=60)[0]
+    assert process.returncode == 3, output
+    assert (project.cells()["a"]["verdict"], project.cells()["b"]["verdict"]) == ("incomplete", "ok")
+    project.harness("gate", "reports/latest", code=3)
+    project.assert_nothing_is_left()

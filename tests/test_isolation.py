@@ -1,0 +1,110 @@
+"""First means first: what a child holds when its scenario starts, and what repeats and snapshots may share."""
+
+import pytest
+
+from tests.support import linux_only, python_scenario
+
+SLOW_TO_LOAD = """
+    #include <fcntl.h>
+    #include <pthread.h>
+    #include <signal.h>
+    #include <stdlib.h>
+    #include <unistd.h>
+    static int owner, counter;
+    static void *idle(void *unused) { pause(); return unused; }
+    static void bye(void) { raise(SIGSEGV); }
+    __attribute__((constructor)) static void start(void) { pthread_t t; owner = getpid(); usleep(20000); %s; }
+    int count(void) { return ++counter; }
+    void crash_at_exit(void) { atexit(bye); }
+    void crash(void) { abort(); }
+    void crash_if_forked(void) { if (getpid() != owner) abort(); }
+    """
+
+
+def slow_library(project, also=""):
+    project.compile("libslow.so", SLOW_TO_LOAD % also)
+    declare = "int count(void); void crash_at_exit(void); void crash(void); void crash_if_forked(void);"
+    project.config(libraries={"slow": {"path": "libslow.so", "declare": declare}})
+
+
+@linux_only
+@pytest.mark.parametrize("mode", [[], ["--cold"]])
+def test_nothing_is_loaded_or_imported_before_the_first_step(faulty, mode):
+    code = """
+        import os, sys
+        assert not {"numpy", "pytest", "yaml", "harness", "cffi", "_cffi_backend", "threading"} & set(sys.modules)
+        maps = open("/proc/self/maps").read()
+        assert not [word for word in ("libfaults", "numpy", "libstdc++", "_cffi_backend") if word in maps]
+        assert len(os.listdir("/proc/self/task")) == 1
+        assert os.getcwd() == scratch and not os.listdir() and os.getpgrp() == os.getpid()
+        assert "LD_PRELOAD" not in os.environ
+        assert os.path.isfile("/proc/self/fd/1") and os.path.isfile("/proc/self/fd/2")
+        open("litter", "w").close()
+        """
+    faulty.scenarios(
+        a_dirty="steps: [{load: faults}, {call: add, args: [1, 2]}, {python: import numpy}]",
+        b_clean=python_scenario(code, repeat=20),
+    )
+    faulty.harness("run", *mode)
+    assert faulty.cells()["b_clean"]["runs"] == 20
+
+
+def test_repeats_span_address_layouts_and_hash_seeds(project):
+    project.env["PYTHONHASHSEED"] = "1"
+    code = "open(here + '/seen', 'a').write(f'{id(int)} {hash(\"text\")}\\n')"
+    project.run_one(python_scenario(code), "--repeat", 48, code=0)
+    layouts, seeds = zip(*map(str.split, project.read("scenarios/seen").splitlines()), strict=True)
+    assert len(layouts) == 48
+    assert min(len(set(layouts)), len(set(seeds))) >= 16
+
+
+def test_a_pass_never_cancels_a_crash(project):
+    code = "import os\nif not os.path.exists(here + '/once'): os.mkdir(here + '/once'); os.abort()"
+    project.scenarios(one=python_scenario(code))
+    outcome = project.harness("run", "--repeat", 100, code=1)
+    assert "1 of 100 failed; 95% confidence interval 0.18% to 5.4%" in outcome.text
+    assert "0 of 100 failed; a rate of up to 3% could still be hiding" in project.harness("run", "--repeat", 100).text
+
+
+@linux_only
+def test_a_snapshot_shares_no_state_and_still_runs_exit_handlers(project):
+    slow_library(project)
+    project.scenarios(
+        counts="repeat: 40\nsteps: [{load: slow}, {call: count, returns: 1}, {run: [mkdir, mine]}]",
+        exits="repeat: 40\nsteps: [{load: slow}, {call: crash_at_exit}]\nexpect: {outcome: crash, phase: exit}",
+    )
+    project.harness("run")
+    cells = project.cells()
+    assert [(cells[name]["snapshot_runs"], cells[name]["failed"]) for name in ("counts", "exits")] == [
+        (40, 0),
+        (40, 40),
+    ]
+    assert cells["counts"]["layouts"] == 16
+
+
+@linux_only
+@pytest.mark.parametrize(
+    "holding",
+    ["pthread_create(&t, 0, idle, 0)", 'open("/etc/passwd", O_RDONLY)', 'close(creat("litter", 0600))', "alarm(99)"],
+)
+def test_a_process_that_holds_something_is_not_forked(project, holding):
+    slow_library(project, holding)
+    cell = project.run_one("repeat: 20\nsteps: [{load: slow}, {call: crash_if_forked}]", code=0)
+    assert (cell["runs"], cell["snapshot_runs"]) == (20, 0)
+
+
+@linux_only
+def test_a_surprise_from_a_snapshot_is_run_again_cold(project):
+    slow_library(project)
+    cell = project.run_one("repeat: 20\nsteps: [{load: slow}, {call: crash}]", code=1)
+    assert cell["failed"] == 20
+    assert [failure["signature"] for failure in cell["cold_check"]["failures"]] == [cell["signature"]]
+
+
+@linux_only
+def test_a_crash_that_only_the_fork_causes_is_an_error_and_is_still_shown(project):
+    slow_library(project)
+    scenario = "repeat: 20\nsteps: [{load: slow}, {call: crash_if_forked}]"
+    cell = project.run_one(scenario, code=3)
+    assert (cell["outcome"], cell["symbol"], cell["cold_check"]["failures"]) == ("error", "crash_if_forked", [])
+    assert project.run_one(scenario, "--cold", code=0)["verdict"] == "ok"
