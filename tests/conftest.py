@@ -52,3 +52,15 @@ def tensorflow(project):
     """A copy of the shipped project, on real TensorFlow."""
     project.harness("init", "--tensorflow")
     return project
+
+
+@pytest.fixture
+def index(project):
+    """A directory of wheels that is the project's only package index. Its caches are its own too."""
+    directory = project.path.parent / "index"
+    directory.mkdir()
+    settings = project.write("../uv.toml", f"no-index = true\nfind-links = ['{directory}']")
+    project.env = {name: value for name, value in project.env.items() if not name.startswith("UV_")}
+    project.env |= {"UV_CONFIG_FILE": str(settings), "UV_CACHE_DIR": str(project.path.parent / "uv")}
+    project.env["CRASH_HARNESS_CACHE"] = str(project.path.parent / "cache")
+    return directory

@@ -7,6 +7,7 @@ import subprocess
 import sys
 import textwrap
 import time
+import zipfile
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -142,3 +143,20 @@ class Project:
     def assert_nothing_is_left(self):
         wait_until(lambda: not self.survivors() and not list(self.temp.glob("[!p]*")), 15)  # p: pytest-of-USER
         assert not list(self.path.rglob("core*"))
+
+
+def wheel(directory, version, code, name="specimen", requires=None):
+    """A specimen package of one module."""
+    file = directory / f"{name}-{version}-py3-none-any.whl"
+    file.parent.mkdir(exist_ok=True)
+    metadata = f"Metadata-Version: 2.1\nName: {name}\nVersion: {version}\n" + f"Requires-Dist: {requires}\n" * bool(
+        requires
+    )
+    with zipfile.ZipFile(file, "w") as archive:
+        archive.writestr(f"{name}.py", code)
+        archive.writestr(f"{name}-{version}.dist-info/METADATA", metadata)
+        archive.writestr(
+            f"{name}-{version}.dist-info/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n"
+        )
+        archive.writestr(f"{name}-{version}.dist-info/RECORD", "")
+    return file

@@ -82,6 +82,8 @@ def above_the_library(frames: Sequence[Frame]) -> list[Frame]:
 
 
 def library_frames(frames: Sequence[Frame]) -> list[Frame]:
-    """From the first frame that is not machinery, out to where the interpreter or VM called it."""
+    """From the first frame that is not machinery, out to `main` or to where the interpreter or VM called it."""
     first = next((index for index, frame in enumerate(frames) if not is_machinery(frame)), len(frames))
-    return [frame for frame in takewhile(lambda frame: not is_host(frame), frames[first:]) if not is_machinery(frame)]
+    last = next((index for index, frame in enumerate(frames) if frame.symbol == "main"), len(frames))
+    inside = takewhile(lambda frame: not is_host(frame), frames[first : last + 1])
+    return [frame for frame in inside if not is_machinery(frame)]

@@ -21,6 +21,7 @@ _MOST_MATCHES = 200
 _SURVIVED = re.compile(
     r"(?i:warn(ing)?\b)|(^|[: ])W(\d{4})? \S|Could not (load|dlopen) dynamic|Couldn't open CUDA|\bignored\b|dlerror:"
 )
+_DEBUGGERS_QUOTE = re.compile(r'=0x[0-9a-f]{1,16} (?:<[^>]{1,99}> )?"[^"]*$')  # an argument in a backtrace
 _CAUGHT = re.compile(r"\w(Error|Exception): |what\(\):")
 
 
@@ -236,7 +237,7 @@ def search(text: str, messages: tuple[Message, ...]) -> Iterator[Match]:
             before = text[max(0, found.start() - 600) : found.start()].rpartition("\n")[2]
             if messages is LOADER_MESSAGES and _SURVIVED.search(before):
                 continue
-            if message.cause is Cause.CHECK_FAILURE and _CAUGHT.search(before):
+            if _DEBUGGERS_QUOTE.search(before) or (message.cause is Cause.CHECK_FAILURE and _CAUGHT.search(before)):
                 continue
             fields = {name: value.rstrip() for name, value in found.groupdict().items() if value}
             if message.names_file_first:

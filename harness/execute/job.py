@@ -20,7 +20,7 @@ main(station, *rest)
 
 
 def worker_command(runtime: Runtime) -> list[str]:
-    return [runtime.python, "-u", "-c", _BOOTSTRAP]
+    return [runtime.python, "-u", "-c", "; ".join(_BOOTSTRAP.splitlines())]  # lldb cuts an argument at a newline
 
 
 def make_job(runtime: Runtime, scenario: Scenario, cold: bool, opening: int = 0) -> dict[str, Any]:

@@ -10,6 +10,8 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
+from packaging.markers import Marker
+
 from harness.execute.digests import sha256_of
 from harness.execute.host import PLATFORM, cache_directory, run_helper
 from harness.model.errors import Trouble
@@ -17,7 +19,7 @@ from harness.model.errors import Trouble
 Say = Callable[[str], None]
 
 _INSTALL_TIMEOUT = 3600
-_PINNED = re.compile(r"[\w.-]+(\[[^\]]*\])?\s*===?\s*[\w.+!-]+\s*(;.*)?")
+_PINNED = re.compile(r"[\w.-]+(\[[^\]]*\])?\s*===?\s*[\w.+!-]+")
 _SOURCES = ("UV_INDEX", "UV_DEFAULT_INDEX", "UV_INDEX_URL", "UV_EXTRA_INDEX_URL", "UV_FIND_LINKS")
 
 
@@ -42,6 +44,17 @@ def resolve(python: str, requirements: Sequence[str], *options: str) -> list[str
     return uv("pip", "compile", "-", *options, text="\n".join(requirements)).splitlines()
 
 
+def applicable(requirements: Sequence[str], python_version: str) -> list[str]:
+    """Those whose markers hold here, without the markers, so that equal sets of packages share an environment."""
+    facts = {"python_version": python_version.rpartition(".")[0], "python_full_version": python_version}
+    kept = []
+    for text in requirements:
+        name, _, marker = (text, "", "") if "/" in text else text.partition(";")
+        if not marker or Marker(marker).evaluate(facts):
+            kept.append(name.strip())
+    return kept
+
+
 def virtual_environment(python: str, requirements: Sequence[str], say: Say) -> str:
     """Returns its interpreter. A requirement that is not pinned is resolved anew, so a nightly sees new releases."""
     local = [_local_package(text) for text in requirements if text.startswith("/")]
@@ -54,7 +67,8 @@ def virtual_environment(python: str, requirements: Sequence[str], say: Say) -> s
             started = time.monotonic()
             say(f"installing {' '.join([*remote, *(path.name for path in local)])}")
             uv("venv", "--no-project", "--python", python, str(directory))
-            uv("pip", "install", "--python", interpreter, "--", *remote, *map(str, local))
+            if requirements:
+                uv("pip", "install", "--python", interpreter, "--", *remote, *map(str, local))
             say(f"installed in {time.monotonic() - started:.0f} s")
     return interpreter
 

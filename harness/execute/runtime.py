@@ -9,7 +9,7 @@ from dataclasses import dataclass, field, replace
 from harness.execute import host
 from harness.execute.interpreters import describe, find_python
 from harness.execute.libraries import locate
-from harness.execute.packages import Say, virtual_environment
+from harness.execute.packages import Say, applicable, virtual_environment
 from harness.model.errors import Trouble
 from harness.model.plan import Environment, Project
 from harness.model.results import Column
@@ -67,7 +67,8 @@ def _prepare(environment: Environment, project: Project, column: Column, needs_c
     dropped = _NEVER_INHERITED + (_OF_THE_HOST_PYTHON if foreign else ())
     variables = {name: value for name, value in os.environ.items() if name not in dropped}
     if environment.packages:
-        python = virtual_environment(describe(python, variables).executable, environment.packages, say)
+        base = describe(python, variables)
+        python = virtual_environment(base.executable, applicable(environment.packages, base.version), say)
     if foreign:
         variables["PATH"] = os.pathsep.join([os.path.dirname(python), *os.get_exec_path()])
     if host.OS == "macos":

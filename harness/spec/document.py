@@ -17,6 +17,8 @@ MAX_VALUES = 200_000  # with aliases expanded
 MAX_EXPANDED_BYTES = 16 * MAX_BYTES
 
 _LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
+_ANY_TAG = "!any"
+_TOO_DEEP = f"nested more deeply than the limit of {MAX_DEPTH} levels"
 _WORDS = {"": None, "~": None, "null": None, "true": True, "false": False}
 _INTEGER = re.compile(r"[-+]?(?:0x[0-9a-f]{1,40}|0o[0-7]{1,60}|\d[\d_]{0,60}(?<!_))", re.ASCII)
 _FLOAT = re.compile(r"[-+]?(?:(?:\d+\.?|\d*\.\d+)(?:e[-+]?\d+)?|\.inf|\.nan)", re.ASCII)
@@ -98,6 +100,8 @@ def _syntax_error(root: Node, error: yaml.MarkedYAMLError, lines: list[str]) -> 
     text, rule = lines[number - 1], f"not valid YAML: {error.problem}"
     if re.match(r" *-? *\t", text):
         rule = "a tab in the indentation; YAML allows only spaces there"
+    elif "nesting depth" in rule:
+        rule = _TOO_DEEP
     elif "${" in text and "[" in text:
         rule += "; inside [...], put quotes around text that holds ${...}"
     elif error.context and error.context_mark:
@@ -144,7 +148,7 @@ class _Builder:
             if values > MAX_VALUES or size > MAX_EXPANDED_BYTES:
                 limit = f"{MAX_VALUES:,} values or {MAX_EXPANDED_BYTES >> 20} MiB"
                 raise node.error(f"with its aliases expanded, this is over the limit of {limit}")
-        raise node.error(f"nested more deeply than the limit of {MAX_DEPTH} levels")
+        raise node.error(_TOO_DEEP)
 
 
 def _mapping(node: Node, children: list[Node]) -> dict[str, Node]:
@@ -172,7 +176,7 @@ def dump_document(root: Node) -> str:
 
 class _Dumper(yaml.SafeDumper):
     def resolve(self, kind: Any, value: Any, implicit: Any) -> str:
-        return ""  # no node needs a tag: each scalar keeps the quoting that it came with
+        return _ANY_TAG  # no node needs a tag: each scalar keeps the quoting that it came with
 
     def increase_indent(self, flow: bool = False, indentless: bool = False) -> None:
         super().increase_indent(flow, False)
@@ -181,9 +185,10 @@ class _Dumper(yaml.SafeDumper):
 def _to_yaml(node: Node, depth: int) -> yaml.Node:
     if isinstance(node.value, str):
         text = node.value or ("" if node.style else "null")
-        return yaml.ScalarNode("", text, style="|" if "\n" in text else node.style or None)
+        return yaml.ScalarNode(_ANY_TAG, text, style="|" if "\n" in text else node.style or None)
     if isinstance(node.value, list):
         flat = all(isinstance(item.value, str) for item in node.value)
-        return yaml.SequenceNode("", [_to_yaml(item, depth + 1) for item in node.value], flow_style=flat or depth > 2)
-    pairs = [(yaml.ScalarNode("", key), _to_yaml(item, depth + 1)) for key, item in node.value.items()]
-    return yaml.MappingNode("", pairs, flow_style=depth > 2)
+        items = [_to_yaml(item, depth + 1) for item in node.value]
+        return yaml.SequenceNode(_ANY_TAG, items, flow_style=flat or depth > 2)
+    pairs = [(yaml.ScalarNode(_ANY_TAG, key), _to_yaml(item, depth + 1)) for key, item in node.value.items()]
+    return yaml.MappingNode(_ANY_TAG, pairs, flow_style=depth > 2)

@@ -2,6 +2,7 @@
 
 import html
 import re
+import textwrap
 
 from harness.diagnose.names import demangle
 
@@ -21,6 +22,7 @@ _PREFIXES = re.compile(
     ") ?){1,8}",
     re.MULTILINE,
 )
+_INDENTED_BLOCK = re.compile(r"(?:\A|(?<=\n\n))(?:(?: {4}|\t).*\n+)+")  # Markdown's other way to mark code
 # A line break inside one of these was made by a terminal's width.
 _PHRASES = (
     ": undefined symbol: _",
@@ -53,6 +55,7 @@ def clean(text: str) -> str:
     if "&gt;" in text or "&lt;" in text or "&quot;" in text:
         text = re.sub(r"&(?:gt|lt|quot|amp|#39);", lambda match: html.unescape(match[0]), text)
     text = _PREFIXES.sub("", "\n".join(line.rstrip() for line in text.splitlines()))
+    text = _INDENTED_BLOCK.sub(lambda block: textwrap.dedent(block[0]), text + "\n")
     lines: list[str] = []
     for line in text.split("\n"):
         joint = _joint(lines[-1], line) if lines and 30 < len(lines[-1]) < _LONGEST_LINE and line else None

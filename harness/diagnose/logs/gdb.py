@@ -25,8 +25,9 @@ _HEAD = re.compile(
 )
 # Trackers turn "#1" into a link or a heading, so the mark may have gained a prefix or be gone.
 _FRAME = re.compile(
-    rf"^[ \t]{{0,9}}(?:[\w/.-]{{0,60}}\\?#|(?=\d{{1,5}} +0x))(?P<n>\d{{1,5}}) +(?:(?P<pc>{ADDRESS}) in |(?!0x|pc ))"
-    r"(?P<rest>(?:.*\(|<signal handler).*(?:\n(?: {2,}|from |at )[^#\n]+){0,12})",
+    rf"^[ \t]{{0,9}}(?:[\w/.-]{{0,60}}\\?#|(?=\d{{1,5}} +(?:0x|\S{{1,400}} \((?:\)|\w+=))))"
+    rf"(?P<n>\d{{1,5}}) +(?:(?P<pc>{ADDRESS}) in |(?!0x|pc ))"
+    r"(?P<rest>(?:.*\(|<signal handler).*(?:\n(?: {2,}(?![ #\d])|from |at )[^#\n]+){0,12})",
     re.MULTILINE,
 )
 _STOP = re.compile(rf"^(?:(?P<pc>{ADDRESS}) in |(?=[\w:~]+ \(.*\) at ))(?P<rest>.*(?:\n +from .+)?)", re.MULTILINE)

@@ -1,0 +1,140 @@
+"""Logs in the formats of tools that cannot run here, written for these tests and model-labelled.
+
+Each answer is the signal, the cause, the module, the symbol and the system.
+"""
+
+CRASHES = {
+    "macOS report": (
+        """\
+Process:               viewer [4242]
+Code Type:             ARM-64 (Native)
+Exception Type:        EXC_BAD_ACCESS (SIGSEGV)
+Exception Codes:       KERN_INVALID_ADDRESS at 0x0000000000000020
+
+Thread 0::  Dispatch queue: com.apple.main-thread
+0   libsystem_kernel.dylib        \t       0x18a1b2c3c mach_msg2_trap + 8
+1   libidle.dylib                 \t       0x104001000 idle_wait + 12
+
+Thread 3 Crashed:
+0   libsystem_platform.dylib      \t       0x18a2c3d40 _platform_memmove + 96
+1   libcodec.2.dylib              \t       0x104a01230 codec::Frame::copy(char const*, unsigned long) + 48
+2   libcodec.2.dylib              \t       0x104a01990 codec_decode + 200
+""",
+        ("SIGSEGV", "null-dereference", "libcodec.2.dylib", "codec::Frame::copy", "macos"),
+    ),
+    "macOS stack guard": (
+        """\
+Exception Type:  EXC_BAD_ACCESS (SIGBUS)
+Exception Codes: KERN_PROTECTION_FAILURE at 0x000000016f603ff0
+--->  STACK GUARD                 16be00000-16f604000    [ 56.0M] ---/rwx SM=NUL  stack guard for thread 0
+Thread 0 Crashed:
+0   libtree.dylib    0x0000000100a03f10 descend + 4
+1   libtree.dylib    0x0000000100a03f34 descend + 40
+""",
+        ("SIGBUS", "stack-overflow", "libtree.dylib", "descend", "macos"),
+    ),
+    "ips": (
+        """\
+{"app_name":"Python","bug_type":"309"}
+{ "cpuType" : "ARM-64", "faultingThread" : 1,
+  "exception" : {"codes":"0x0000000000000001, 0x0000000104a01234","type":"EXC_BREAKPOINT","signal":"SIGTRAP"},
+  "threads" : [{"id":1,"frames":[{"imageOffset":100,"symbol":"idle","imageIndex":0}]},
+    {"triggered":true,"id":2,"frames":[{"imageOffset":4660,"symbol":"codec_next","symbolLocation":8,"imageIndex":1}]}],
+  "usedImages" : [{"path":"\\/usr\\/lib\\/dyld","name":"dyld"}, {"name":"libcodec.dylib"}, {"name":"libcut""",
+        ("SIGTRAP", "trap", "libcodec.dylib", "codec_next", "macos"),
+    ),
+    "lldb on macOS": (
+        """\
+* thread #1, queue = 'com.apple.main-thread', stop reason = EXC_BAD_INSTRUCTION (code=EXC_I386_INVOP, subcode=0x0)
+    frame #0: 0x0000000101234567 libcodec.dylib`codec_init + 23
+->  0x101234567 <+23>: vxorps %ymm0, %ymm0, %ymm0
+""",
+        ("SIGILL", "unsupported-instruction", "libcodec.dylib", "codec_init", "macos"),
+    ),
+    "hs_err on Windows": (
+        """\
+#  EXCEPTION_ACCESS_VIOLATION (0xc0000005) at pc=0x00007ffa11223344, pid=10, tid=11
+# Problematic frame:
+# C  [codec.dll+0x3344]
+siginfo: EXCEPTION_ACCESS_VIOLATION (0xc0000005), reading address 0x0000000000000008
+""",
+        ("SIGSEGV", "null-dereference", "codec.dll", None, "windows"),
+    ),
+    "nearest export": (
+        "#  SIGILL (0x4) at pc=0x00007f0011223344, pid=1, tid=2\n# C  [libcodec.so+0x400000]  codec_open+0x3f0000\n",
+        ("SIGILL", "unknown", "libcodec.so", None, None),
+    ),
+    "kernel": (
+        "[81.5] app[9]: segfault at 18 ip 00007f10a0001234 sp 00007ffe00001000 error 6 in libcodec.so.1[7f10a0000000+9]",
+        ("SIGSEGV", "null-dereference", "libcodec.so.1", None, "linux"),
+    ),
+    "oom killer": (
+        "Out of memory: Killed process 77 (python3) total-vm:9000000kB\nKilled",
+        ("SIGKILL", "out-of-memory", None, None, "linux"),
+    ),
+    "cgo": (
+        """\
+fatal error: unexpected signal during runtime execution
+[signal SIGSEGV: segmentation violation code=0x1 addr=0x10 pc=0x7f1122334455]
+
+goroutine 1 [syscall]:
+runtime.cgocall(0x4a0000, 0xc000050000)
+example.org/codec._Cfunc_codec_size(0x0)
+""",
+        ("SIGSEGV", "null-dereference", None, "codec_size", None),
+    ),
+    "macOS allocator": (
+        "app(12,0x1f0) malloc: *** error for object 0x6000: pointer being freed was not allocated\nAbort trap: 6",
+        ("SIGABRT", "heap-corruption", None, None, "macos"),
+    ),
+    "glog": (
+        """\
+F0102 03:04:05.678901  4242 table.cc:88] Check failed: rows > 0 (0 vs. 0)
+*** Check failure stack trace: ***
+    @     0x7f0000001000  google::LogMessage::Fail()
+    @     0x7f0000002000  google::LogMessageFatal::~LogMessageFatal()
+    @     0x7f0000003000  codec::Table::Resize()
+Aborted (core dumped)""",
+        ("SIGABRT", "check-failure", None, "codec::Table::Resize", "linux"),
+    ),
+    "libc++": (
+        "libc++abi: terminating due to uncaught exception of type std::out_of_range: vector\nzsh: abort      ./app",
+        ("SIGABRT", "uncaught-exception", None, None, "macos"),
+    ),
+    "dyld, symbol": (
+        "ImportError: dlopen(/opt/x/_codec.so, 2): Symbol not found: _codec_open\n  Referenced from: /opt/x/_codec.so\n",
+        (None, "missing-symbol", "_codec.so", "_codec_open", "macos"),
+    ),
+    "dyld, architecture": (
+        "OSError: dlopen(/opt/x/libcodec.dylib, 0x0006): tried: '/opt/x/libcodec.dylib' (mach-o file, but is an "
+        "incompatible architecture (have 'x86_64', need 'arm64'))",
+        (None, "wrong-architecture", "libcodec.dylib", None, "macos"),
+    ),
+    "wrapped line": (
+        "ImportError: /srv/venv/lib/site-packages/codec/libcodec.so.4: cannot open shared ob\nject file: No such file",
+        (None, "missing-library", "libcodec.so.4", None, "linux"),
+    ),
+    "OpenMP": (
+        "OMP: Error #15: Initializing libomp.dylib, but found libiomp5.dylib already initialized.\nAbort trap: 6",
+        ("SIGABRT", "duplicate-runtime", "libomp.dylib", None, "macos"),
+    ),
+    "signal 10 on macOS": (
+        "On macOS the worker was terminated by signal 10",
+        ("SIGBUS", "bus-error", None, None, "macos"),
+    ),
+    "CI": ("Error: Process completed with exit code 132.", ("SIGILL", "unknown", None, None, None)),
+    "Gradle": (
+        "Process 'Test Executor 2' finished with non-zero exit value 134",
+        ("SIGABRT", "abort", None, None, None),
+    ),
+}
+
+NO_CRASHES = [
+    'Traceback (most recent call last):\n  File "a.py", line 1, in <module>\nValueError: no',
+    "W dso_loader.cc:64] Could not load dynamic library 'libx.so'; dlerror: libx.so: cannot open shared object file",
+    "Process finished with exit code 1",
+    "Process finished with exit code 130 (interrupted by signal 2: SIGINT)",
+    "Should we install a SIGSEGV handler? 139 tests passed in 134 ms.",
+    "==9==ERROR: LeakSanitizer: detected memory leaks",
+    "RuntimeError: Check failed: shape is not valid",
+]

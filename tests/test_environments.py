@@ -1,0 +1,120 @@
+"""Columns: packages, interpreters, builds of a library, and the cache that runs share."""
+
+import hashlib
+import os
+
+import pytest
+
+from harness.execute.interpreters import find_python
+from harness.model.errors import Trouble
+from tests.support import CRASHES, PASSES, lacking, linux_only, wait_until, wheel
+
+IMPORTS = "steps: [{python: import specimen}]\n"
+ABORTS = "import os; os.abort()"
+
+
+def test_with_makes_a_column_each_and_installs_once(project, index):
+    wheel(index, "1.0", ABORTS), wheel(index, "2.0", "")
+    project.write("repro.py", "import specimen")
+    command = ["run", "repro.py", "--with", "specimen==1.0", "--with", "specimen==2.0"]
+    assert "installing specimen==1.0" in project.harness(*command, code=1).err
+    assert "installing" not in project.harness(*command, code=1).err
+    assert [cell["outcome"] for cell in project.results()["cells"]] == ["crash", "pass"]
+    assert [column["packages"] for column in project.results()["environments"]] == [
+        {"specimen": v} for v in ("1.0", "2.0")
+    ]
+
+
+def test_a_failed_install_is_an_error_even_where_optional_or_expected_to_fail(project, index):
+    project.config(environments={"gone": {"packages": ["specimen==9"], "optional": True}})
+    cell = project.run_one(IMPORTS + "expect: {outcome: fail}", code=3)
+    assert (cell["outcome"], cell["verdict"]) == ("error", "incomplete")
+
+
+def test_neither_a_rebuilt_wheel_nor_a_new_release_is_hidden_by_the_cache(project, index):
+    project.config(
+        environments={"candidate": {"packages": [wheel(index, "1.0", "")]}, "newest": {"packages": "specimen"}}
+    )
+    project.run_one(IMPORTS, code=0)
+    wheel(index, "1.0", ABORTS), wheel(index, "1.1", ABORTS)
+    assert "2 new" in project.harness("run", code=1).out
+
+
+def test_runs_that_share_a_cache_install_once(project, index):
+    wheel(index, "1.0", "")
+    project.scenarios(one=IMPORTS)
+    runs = [project.start("crash-harness", "run", "--with", "specimen==1.0", "--out", name) for name in "abc"]
+    outputs = [run.communicate()[0] for run in runs]
+    assert [run.returncode for run in runs] == [0, 0, 0], outputs
+    assert "".join(outputs).count("installing specimen") == 1
+
+
+@linux_only
+def test_an_install_that_was_cut_off_is_done_again(project, index):
+    os.mkfifo(stalled := index / "specimen-1.0-py3-none-any.whl")  # the installer waits on it for ever
+    project.scenarios(one=IMPORTS)
+    run = project.start("crash-harness", "run", "--with", "specimen==1.0")
+    wait_until(lambda: list(index.parent.glob("cache/environments/*/bin/python")))
+    run.kill()
+    run.communicate()
+    wait_until(lambda: not project.survivors())
+    project.harness("gate", "reports/latest", code=3)
+    stalled.unlink()
+    wheel(index, "1.0", "")
+    assert "installing" in project.harness("run", "--with", "specimen==1.0").err
+
+
+def test_prove_reports_a_scenario_that_no_longer_guards(project, index):
+    wheel(index, "1.0", ABORTS), wheel(index, "2.0", "")
+    project.scenarios(guards=IMPORTS + "crashed_with: specimen==1.0", other=PASSES)
+    assert "1 cell: 1 known" in project.harness("run", "--prove").out
+    project.scenarios(stale=IMPORTS + "crashed_with: specimen==2.0")
+    assert "no longer guards anything" in project.harness("run", "--prove", code=3).text
+
+
+def test_a_column_records_its_library_and_no_inherited_variable(project):
+    for build in (1, 2):
+        project.compile(f"lib{build}.so.{build}.5", f"int build(void) {{ return {build}; }}")
+    project.config(
+        libraries={"codec": {"path": "lib1.so.1.5", "declare": "int build(void);"}},
+        environments={"old": {"env": {"SHOWN": 1}}, "new": {"libraries": {"codec": "lib2.so.2.5"}}},
+    )
+    project.env["DEPLOY_TOKEN"] = "hush-hush"
+    expect = "expect: {when: {versions: {codec: '>=2'}}, outcome: fail}"
+    project.scenarios(one="steps: [{load: codec}, {call: build, returns: 1}]\n" + expect, two=CRASHES)
+    assert "2 new, 1 known, 1 ok" in project.harness("run", code=1).out
+    old, new = project.results()["environments"]
+    file = project.path / "lib2.so.2.5"
+    digest = hashlib.sha256(file.read_bytes()).hexdigest()
+    assert new["libraries"] == {"codec": {"path": str(file), "sha256": digest, "version": "2.5"}}
+    assert old["env"] == {"SHOWN": "1"}
+    assert not [f for f in (project.path / "reports/latest").iterdir() if b"hush-hush" in f.read_bytes()]
+
+
+def test_a_library_that_was_not_built_is_an_error(project):
+    project.config(libraries={"codec": {"path": "build/libcodec.so"}})
+    assert project.run_one("steps: [{load: codec}]", code=3)["outcome"] == "error"
+
+
+@pytest.mark.parametrize("version", ["3.8", "3.13"])
+def test_the_oldest_and_newest_python(project, specimens, version):
+    try:
+        find_python(version)
+    except Trouble:
+        lacking(f"Python {version}")
+    project.write(
+        "crash-harness.yaml",
+        f"""
+        libraries: {{faults: {{path: {specimens}/build/libfaults.so, header: {specimens}/faults.h}}}}
+        environments: {{other: {{python: {version}}}}}
+        """,
+    )
+    project.scenarios(
+        crash="steps: [{load: faults, as: lib}, {python: lib.read_null()}]\nexpect: {symbol: read_null}",
+        hang="timeout: 1\nsteps: [{load: faults}, {call: spin}]\nexpect: {outcome: hang, symbol: spin}",
+        fine="steps: [{load: faults}, {call: add, args: [1, 2], returns: 3}]",
+    )
+    for mode in ([], ["--cold"]):
+        assert "2 known, 1 ok" in project.harness("run", "--strict", "-n", 2, *mode).out
+    assert project.results()["environments"][0]["interpreter"].startswith(version + ".")
+    assert "crash.yaml" in project.cells()["crash"]["failures"][0]["python_stack"][0]

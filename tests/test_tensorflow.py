@@ -1,0 +1,101 @@
+"""The shipped scenarios and whole stories, on real TensorFlow."""
+
+import json
+import shutil
+
+from tests.support import ROOT, TF_NEW, TF_OLD, need, x86_linux_only
+
+pytestmark = x86_linux_only
+
+UNLOAD = "tensorflow/unload-then-exit"
+SHORT = "tensorflow/buffer-too-short"
+# That scenario copies 800 MB, and the first test covers it.
+QUICK = ["-k", "not second-copy", "-n", 2]
+
+
+def expect_nothing(project, *names):
+    for name in names:
+        file = f"scenarios/{name}.yaml"
+        project.write(file, project.read(file).partition("expect:")[0])
+
+
+def test_the_shipped_matrix_is_the_same_from_snapshots_and_cold(tensorflow):
+    need("qemu-x86_64")
+    tensorflow.harness("run", "--strict", "-n", 2, "--out", "forked")
+    tensorflow.harness("run", "--strict", "-n", 2, "--out", "cold", "--cold")
+    forked, cold = tensorflow.cells("forked"), tensorflow.cells("cold")
+    for key, cell in forked.items():
+        assert cell["outcome"] == cold[key]["outcome"], key
+        if cell["failures"] and "short-slots" not in cell["scenario"]:  # heap damage shows where it happens to
+            assert cell["failures"][0]["signature"] == cold[key]["failures"][0]["signature"], key
+    assert forked["tensorflow/string-first", "tf-2.22"]["snapshot_runs"] == 1
+    assert not any(cell["snapshot_runs"] for cell in cold.values())
+    assert [forked[UNLOAD, column]["verdict"] for column in ("tf-2.21", "tf-2.22")] == ["ok", "known"]
+    assert "libtensorflow" in forked[UNLOAD, "tf-2.22"]["failures"][0]["explanation"]
+    assert "needs AVX" in forked["tensorflow/load-local", "no-avx"]["failures"][0]["explanation"]
+    versions = [column["libraries"]["tensorflow"]["version"] for column in tensorflow.results("forked")["environments"]]
+    assert versions == ["2.21.0", "2.22.0", "2.22.0"]
+
+
+def test_a_release_is_blocked_by_the_unload_crash_and_by_nothing_already_known(tensorflow):
+    expect_nothing(tensorflow, UNLOAD, SHORT, "tensorflow/load-no-framework")
+    libraries = {"tensorflow": {"binding": "tensorflow"}}
+    tensorflow.config(libraries=libraries, environments={"release": {"packages": [TF_OLD]}})
+    assert "2 new" in tensorflow.harness("run", *QUICK, "--out", "baseline", code=1).out
+    tensorflow.config(libraries=libraries, environments={"release": {"packages": [TF_NEW]}})
+    for shard in (1, 2):
+        tensorflow.harness("run", *QUICK, "--shard", f"{shard}/2", "--out", f"shard{shard}", code=None)
+    assert "3 new" in tensorflow.harness("report", "shard1", "shard2", "--out", "merged", code=1).out
+    verdict = tensorflow.harness("gate", "merged", "--baseline", "baseline", code=1).text
+    assert verdict.startswith(f"BLOCKED: 1 regression - new: {UNLOAD} in release: SIGSEGV unloaded-code")
+    assert verdict.endswith("16 cells: 1 new, 3 known, 12 ok")
+
+
+def test_prove_and_bisect_find_the_unload_crash(tensorflow):
+    assert "1 cell: 1 known" in tensorflow.harness("run", "--prove").out
+    options = ["--package", "tensorflow-cpu", "--versions", "2.21.0,2.22.0", "--repeat", 3, "--json"]
+    answer = tensorflow.harness("bisect", UNLOAD, *options).json
+    assert (answer["before"], answer["after"], answer["change"]) == ("2.21.0", "2.22.0", "broke")
+
+
+def test_thirty_steps_are_cut_to_the_short_buffer_whose_export_crashes_too(tensorflow):
+    def filler(number):
+        return [
+            {"tensorflow.string_tensor": {"value": f"text {number}"}, "as": f"t{number}"},
+            {"tensorflow.read": f"$t{number}", "returns": f"text {number}"},
+            {"tensorflow.delete": f"$t{number}"},
+        ]
+
+    steps = [{"load": "tensorflow"}, *(step for number in range(4) for step in filler(number))]
+    steps.append({"tensorflow.buffer_tensor": {"value": [1, 2], "shape": [2, 3]}, "as": "short"})
+    steps += [step for number in range(4, 8) for step in filler(number)]
+    steps += [{"call": "TF_TensorData", "args": ["$short"]}, *filler(8)]
+    assert len(steps) == 30
+    tensorflow.write("long.yaml", json.dumps({"steps": steps}))
+    assert "3 of 30 steps" in tensorflow.harness("minimize", "long.yaml", "-e", "tf-2.22", "--out", "small.yaml").out
+    assert json.loads(tensorflow.read("long.yaml")) == {"steps": steps}
+    for language, file in (("c", "repro.c"), ("python", "repro.py")):
+        outcome = tensorflow.harness("export", "small.yaml", "-e", "tf-2.22", "--lang", language, "--out", file)
+        assert "It fails in the same way: null-dereference in TF_TensorData" in outcome.out
+    tensorflow.shell("cc", "-Wall", "-Wextra", "-Werror", "repro.c", "-o", "repro", "-ldl", code=0)
+    tensorflow.shell("./repro", code=-11)
+
+
+def test_a_real_jvm_log_is_matched_to_the_direct_buffer_scenario(tensorflow, java):
+    tensorflow.harness("run", "-e", "tf-2.22", *QUICK)
+    library = tensorflow.results()["environments"][0]["libraries"]["tensorflow"]["path"]
+    console = tensorflow.shell(java[0], "-XX:ErrorFile=jvm.log", *java[1:], library, "TF_TensorData", code=-6).out
+    for log in (tensorflow.read("jvm.log"), console):
+        (crash,) = tensorflow.harness("triage", "-", "--json", "--against", "reports/latest", stdin=log).json["crashes"]
+        assert (crash["signal"], crash["symbol"], crash["matches"]) == ("SIGSEGV", "TF_TensorData", [SHORT])
+
+
+def test_the_example_project_and_what_investigations_make_of_it(project):
+    shutil.copytree(ROOT / "examples/python-packages", project.path, dirs_exist_ok=True)
+    assert "8 cells: 4 known, 4 ok" in project.harness("run", "--strict", "-n", 2).out
+    options = ["--package", "numpy", "--from", "2.2.0", "--to", "2.2.3", "--repeat", 3, "--json"]
+    answer = project.harness("bisect", "numpy-lexsort", *options).json
+    assert (answer["before"], answer["after"], answer["change"]) == ("2.2.0", "2.2.1", "fixed")
+    answer = project.harness("explore", "shapely-before-duckdb", "--json").json
+    assert answer["order_dependent"]
+    assert answer["finding"] == "crashes unless `import duckdb` runs before `import shapely.geometry`"
