@@ -65,7 +65,8 @@ siginfo: EXCEPTION_ACCESS_VIOLATION (0xc0000005), reading address 0x000000000000
         ("SIGILL", "unknown", "libcodec.so", None, None),
     ),
     "kernel": (
-        "[81.5] app[9]: segfault at 18 ip 00007f10a0001234 sp 00007ffe00001000 error 6 in libcodec.so.1[7f10a0000000+9]",
+        "[81.5] app[9]: segfault at 18 ip 00007f10a0001234 sp 00007ffe00001000 error 6 "
+        "in libcodec.so.1[7f10a0000000+9]",
         ("SIGSEGV", "null-dereference", "libcodec.so.1", None, "linux"),
     ),
     "oom killer": (
@@ -102,7 +103,8 @@ Aborted (core dumped)""",
         ("SIGABRT", "uncaught-exception", None, None, "macos"),
     ),
     "dyld, symbol": (
-        "ImportError: dlopen(/opt/x/_codec.so, 2): Symbol not found: _codec_open\n  Referenced from: /opt/x/_codec.so\n",
+        "ImportError: dlopen(/opt/x/_codec.so, 2): Symbol not found: _codec_open\n"
+        "  Referenced from: /opt/x/_codec.so\n",
         (None, "missing-symbol", "_codec.so", "_codec_open", "macos"),
     ),
     "dyld, architecture": (

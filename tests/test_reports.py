@@ -19,7 +19,8 @@ MARKUP = "</script></pre><img src=x onerror=document.title='run'> a|b *c* ]]> \x
 def run(tmp_path_factory):
     project = Project(tmp_path_factory.mktemp("reports"))
     project.config(environments={"a": {}, "b": {"env": {"BREAK": 1}}})
-    code = f"import os\nos.write(2, {MARKUP.encode()!r} + b' \\0 \\xff\\n::error::x\\n')\nos.getenv('BREAK') and os.abort()"
+    output = MARKUP.encode() + b" \0 \xff\n::error::x\n"
+    code = f"import os\nos.write(2, {output!r})\nos.getenv('BREAK') and os.abort()"
     project.scenarios(
         **{"z|<b>": python_scenario(code, title=MARKUP, issue="javascript:alert(1)")},
         fine=PASSES,

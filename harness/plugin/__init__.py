@@ -24,7 +24,7 @@ def project_file_above(directory: Path) -> Path | None:
 
 
 def pytest_collect_file(file_path: Path, parent: pytest.Collector) -> pytest.Collector | None:
-    if file_path.suffix.lower() not in (".yaml", ".yml") or not project_file_above(file_path.parent):
+    if file_path.suffix.lower() not in (".yaml", ".yml") or project_file_above(file_path.parent) in (None, file_path):
         return None
     from harness.plugin.scenarios import collect
 
