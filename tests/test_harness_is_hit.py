@@ -33,7 +33,6 @@ def test_what_was_seen_counts_and_the_rest_is_incomplete(project, number, first,
     project.harness("run")
     project.scenarios(a=first, b=STUCK, c=PASSES)
     process = start_and_wait(project, "crash-harness", "run")
-    wait_until(lambda: '"scenario": "a"' in project.read("reports/latest/results.json"))
     process.send_signal(number)
     process.communicate(timeout=60)
     assert process.returncode == (-9 if number == signal.SIGKILL else 130)
@@ -52,7 +51,6 @@ def test_a_crash_in_an_unfinished_cell_survives_a_kill(project):
         """
     project.scenarios(one=python_scenario(code, repeat=1000))
     process = start_and_wait(project, "crash-harness", "run")
-    wait_until(lambda: "SIGABRT" in project.read("reports/latest/results.json"))
     process.kill()
     process.communicate()
     project.harness("gate", "reports/latest", code=1)

@@ -35,7 +35,7 @@ def run(options: Namespace) -> int:
     progress.say(f"running {plural(len(tasks), 'cell')}")
     with Engine(project, progress.say, tasks, options.cold) as engine:
         try:
-            MatrixRun(engine, tasks, options.n).run(ledger, progress)
+            MatrixRun(engine, tasks, options.n, ledger, progress).run()
         except KeyboardInterrupt:
             interrupted = True
             ledger.problems.append("the run was interrupted")

@@ -4,6 +4,7 @@ import queue
 import threading
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from datetime import UTC, datetime
 
 from harness.engine import Engine
@@ -49,45 +50,36 @@ def _by_environment(tasks: Iterable[Task]) -> dict[str, tuple[str, ...]]:
 
 
 class MatrixRun:
-    """Threads suffice, since the work is done in other processes. Only the calling thread writes and prints."""
+    """Threads suffice, since the work is done in other processes. Each saves its result before it starts another."""
 
-    def __init__(self, engine: Engine, tasks: Sequence[Task], workers: int) -> None:
-        self._engine, self._tasks = engine, tasks
+    def __init__(self, engine: Engine, tasks: Sequence[Task], workers: int, ledger: Ledger, progress: Progress) -> None:
+        self._engine, self._tasks, self._ledger, self._progress = engine, tasks, ledger, progress
         self._workers = min(workers, sum(task.repeat for task in tasks))
         self._slices = self._all_slices()
-        self._taking, self._counting = threading.Lock(), threading.Lock()
+        self._taking, self._saving = threading.Lock(), threading.Lock()
         self._unfinished: dict[CellRun, int] = {}  # slices left
-        self._events: queue.SimpleQueue[tuple[CellRun, bool] | BaseException] = queue.SimpleQueue()
+        self._endings: queue.SimpleQueue[BaseException | None] = queue.SimpleQueue()  # one a thread
+        self._cells = self._runs = self._announced = 0
         self._stopped = False
 
-    def run(self, ledger: Ledger, progress: Progress) -> None:
+    def run(self) -> None:
         """On an interrupt or a full disk, the ledger still gets what the unfinished cells have seen."""
-        done = runs = announced = 0
-        planned = plural(sum(task.repeat for task in self._tasks), "run")
+        planned, working = plural(sum(task.repeat for task in self._tasks), "run"), self._workers
         try:
-            for _ in range(self._workers):
+            for _ in range(working):
                 threading.Thread(target=self._work, daemon=True).start()
-            while done < len(self._tasks):
-                running = runs + sum(run.runs for run in list(self._unfinished))
-                progress.status(f"{done:,} of {plural(len(self._tasks), 'cell')}, {running:,} of {planned}")
-                try:
-                    event = self._events.get(timeout=_TICK)
-                except queue.Empty:
-                    continue
-                if isinstance(event, BaseException):
-                    raise event
-                run, finished = event
-                ledger.add(cell := run.cell(), run.column)
-                if finished:
-                    del self._unfinished[run]
-                    done, runs = done + 1, runs + cell.runs
-                    if cell.verdict.rank <= Verdict.FIXED.rank and cell.runs and announced < _MOST_ANNOUNCED:
-                        announced += 1
-                        progress.say(f"{wording.cell_text(cell)}: {cell.scenario} in {cell.environment}")
+            while working:
+                runs = self._runs + sum(run.runs for run in list(self._unfinished))
+                self._progress.status(f"{self._cells:,} of {plural(len(self._tasks), 'cell')}, {runs:,} of {planned}")
+                with suppress(queue.Empty):
+                    if error := self._endings.get(timeout=_TICK):
+                        raise error
+                    working -= 1
         finally:
-            self._stopped = True
-            progress.clear()
-            ledger.keep([(run.cell(), run.column) for run in list(self._unfinished) if run.runs])
+            with self._saving:
+                self._stopped = True
+                self._progress.clear()
+                self._ledger.keep([(run.cell(), run.column) for run in list(self._unfinished) if run.runs])
 
     def _all_slices(self) -> Iterator[tuple[CellRun, int]]:
         for task in self._tasks:
@@ -101,16 +93,31 @@ class MatrixRun:
                 with self._taking:
                     run, count = next(self._slices, (None, 0))
                 if run is None:
-                    return
+                    break
                 self._work_slice(run, count)
         except BaseException as error:
-            self._events.put(error)
+            self._endings.put(error)
+        else:
+            self._endings.put(None)
 
     def _work_slice(self, run: CellRun, count: int) -> None:
-        run.work(count, lambda: self._events.put((run, False)))
-        with self._counting:
+        run.work(count, lambda: self._save(run, finished=False))
+        with self._saving:
             self._unfinished[run] -= 1
             is_last = not self._unfinished[run]
         if is_last:
             run.finish()
-            self._events.put((run, True))
+            self._save(run, finished=True)
+
+    def _save(self, run: CellRun, finished: bool) -> None:
+        with self._saving:
+            if self._stopped:
+                return  # what fails from here on was ended by the harness
+            self._ledger.add(cell := run.cell(), run.column)
+            if not finished:
+                return
+            del self._unfinished[run]
+            self._cells, self._runs = self._cells + 1, self._runs + cell.runs
+            if cell.verdict.rank <= Verdict.FIXED.rank and cell.runs and self._announced < _MOST_ANNOUNCED:
+                self._announced += 1
+                self._progress.say(f"{wording.cell_text(cell)}: {cell.scenario} in {cell.environment}")

@@ -24,8 +24,8 @@ def is_scenario_file(path: Path) -> bool:
 
 
 def scenario_name(path: Path, project: Project, fallback: Path | None = None) -> str:
-    bases = [*project.scenario_directories, fallback or path.parent]
-    return path.relative_to(next(base for base in bases if base in path.parents)).with_suffix("").as_posix()
+    bases = (os.path.join(base, "") for base in (*project.scenario_directories, fallback or path.parent))
+    return os.path.splitext(str(path).removeprefix(next(filter(str(path).startswith, bases))))[0]
 
 
 def load_scenarios(project: Project, paths: Sequence[str] = ()) -> list[Scenario]:
