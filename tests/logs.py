@@ -124,6 +124,16 @@ Aborted (core dumped)""",
         "On macOS the worker was terminated by signal 10",
         ("SIGBUS", "bus-error", None, None, "macos"),
     ),
+    "gdb on one line": (
+        "Program terminated with signal 11, Segmentation fault. #0 0x7f0000001000 in codec_open () from /lib64/libc"
+        "odec.so.2 #1 0x7f0000002000 in main ()",
+        ("SIGSEGV", "unknown", "libcodec.so.2", "codec_open", "linux"),
+    ),
+    "dyld, lazily": (
+        "dyld[7]: missing symbol called\nzsh: abort  app",
+        ("SIGABRT", "missing-symbol", None, None, "macos"),
+    ),
+    "container": ("The container was stopped. Exit code is 137", ("SIGKILL", "killed", None, None, None)),
     "CI": ("Error: Process completed with exit code 132.", ("SIGILL", "unknown", None, None, None)),
     "Gradle": (
         "Process 'Test Executor 2' finished with non-zero exit value 134",

@@ -73,7 +73,7 @@ def test_a_snapshot_shares_no_state_and_still_runs_exit_handlers(project):
         counts="repeat: 40\nsteps: [{load: slow}, {call: count, returns: 1}, {run: [mkdir, mine]}]",
         exits="repeat: 40\nsteps: [{load: slow}, {call: crash_at_exit}]\nexpect: {outcome: crash, phase: exit}",
     )
-    project.harness("run")
+    assert "(17% in the opening loads, which only --cold repeats in full)" in project.harness("run").text
     cells = project.cells()
     assert [(cells[name]["snapshot_runs"], cells[name]["failed"]) for name in ("counts", "exits")] == [
         (40, 0),

@@ -57,6 +57,8 @@ PASTES = {
     "from Maven": each_line(lambda line: f"\x1b[1;31m[ERROR]\x1b[m {line}"),
     "without hashes": each_line(lambda line: re.sub("^#+ ?", "", line)),
     "indented": each_line(lambda line: f"    {line}"),
+    "commented out": each_line(lambda line: f"// {line}"),
+    "escaped for Markdown": lambda log: re.sub(r"[#_*\[\]]", r"\\\g<0>", log),
     "escaped": lambda log: html.escape(log, quote=False),
     "with stray bytes": lambda log: f"\ufffd\0{log}\0\ufffd",
 }

@@ -89,6 +89,7 @@ LOADER_MESSAGES = (
         rf"Symbol not found: \(?{_SYMBOL}{_REFERENCED % 'module'}",
         os="macos",
     ),
+    Message(Cause.MISSING_SYMBOL, r"missing symbol called", "a function that no library defines was called", "macos"),
     _file_first(Cause.MISSING_LIBRARY, r"cannot open shared object", _MISSING),
     Message(
         Cause.MISSING_LIBRARY,

@@ -43,7 +43,10 @@ def describe_rate(cell: Cell) -> str | None:
     if cell.runs < 2 or not 0 <= cell.failed <= cell.runs:
         return None
     if not cell.failed:
-        return f"0 of {cell.runs:,} failed; a rate of up to {percent(hidden_rate(cell.runs))} could still be hiding"
+        text = f"0 of {cell.runs:,} failed; a rate of up to {percent(hidden_rate(cell.runs))} could still be hiding"
+        if cell.snapshot_runs and 0 < cell.layouts < cell.runs:
+            text += f" ({percent(hidden_rate(cell.layouts))} in the opening loads, which only --cold repeats in full)"
+        return text
     low, high = map(percent, interval(cell.failed, cell.runs))
     return f"{cell.failed:,} of {cell.runs:,} failed; 95% confidence interval {low} to {high}"
 

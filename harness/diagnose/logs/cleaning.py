@@ -13,7 +13,7 @@ _ESCAPES = re.compile(
 _CLOCK = r"\d\d:\d\d:\d\d(?:[.,]\d{1,9})?"
 _PREFIXES = re.compile(
     "^(?:[ \t]{0,20}(?:"
-    r">(?=[ >#\n])"
+    r">(?=[ >#\n])|//(?=[ #])"
     rf"|\[?(?:\d{{4}}[-/]\d\d[-/]\d\d[T ])?{_CLOCK}(?:Z|[+-]\d\d:?\d\d| UTC)?\]?(?=[ \n])"
     rf"|[A-Z][a-z]{{2}} [ \d]\d {_CLOCK} \S{{1,60}} [\w.-]{{1,40}}(?:\[\d{{1,9}}\])?:"
     r"|\[(?i:info|error|warn|warning|debug|stderr|stdout)\]"
@@ -22,6 +22,8 @@ _PREFIXES = re.compile(
     ") ?){1,8}",
     re.MULTILINE,
 )
+_MARKDOWN_ESCAPE = re.compile(r"\\(?=[#_*\[\]<>])")
+_RUN_ON_FRAME = re.compile(r"(?<=[.)\w]) (?<!frame )(?=#\d{1,4} {1,2}0x[0-9a-f]{1,16} in )")  # its line break was lost
 _INDENTED_BLOCK = re.compile(r"(?:\A|(?<=\n\n))(?:(?: {4}|\t).*\n+)+")  # Markdown's other way to mark code
 # A line break inside one of these was made by a terminal's width.
 _PHRASES = (
@@ -54,6 +56,7 @@ def clean(text: str) -> str:
     text = _ESCAPES.sub("", text).replace("\\/", "/").replace("\xa0", " ")
     if "&gt;" in text or "&lt;" in text or "&quot;" in text:
         text = re.sub(r"&(?:gt|lt|quot|amp|#39);", lambda match: html.unescape(match[0]), text)
+    text = _RUN_ON_FRAME.sub("\n", _MARKDOWN_ESCAPE.sub("", text))
     text = _PREFIXES.sub("", "\n".join(line.rstrip() for line in text.splitlines()))
     text = _INDENTED_BLOCK.sub(lambda block: textwrap.dedent(block[0]), text + "\n")
     lines: list[str] = []

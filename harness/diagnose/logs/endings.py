@@ -40,10 +40,10 @@ _PATTERNS = (
     rf"signal: {_ANY}",
     rf"code=(?:killed|dumped), status={_FATAL_NUMBER}",
     r"\*\*\*Exception: (?P<ctest>SegFault|Illegal|Numerical|Child aborted)",
-    rf"{_CODE}\W{{1,4}}(?<!-)(?P<status>13[2-9])\b(?![.,]\d| ?ms)",
-    rf"(?i:exit|return) ?(?:ed with )?(?i:code|status)\W{{0,3}}-{_FATAL_NUMBER}",
+    rf"{_CODE}(?: is| was)?\W{{1,4}}(?<!-)(?P<status>13[2-9])\b(?![.,]\d| ?ms)",
+    rf"(?:(?i:exit|return) ?(?:ed with )?(?i:code|status)|Process returned)\W{{0,3}}-{_FATAL_NUMBER}",
     rf"{_CODE}\W{{1,4}}(?P<windows>0[xX][cC]0000\w{{3}}|107374\d{{4}}|322122\d{{4}})\b",
-    r"exception: access violation (?:reading|writing) (?P<violation>0x[0-9A-Fa-f]{1,16})",
+    r"[Aa]ccess violation (?:reading|writing) (?:location )?(?P<violation>0x[0-9A-Fa-f]{1,16})",
 )
 _CTEST = {"SegFault": "SIGSEGV", "Illegal": "SIGILL", "Numerical": "SIGFPE", "Child aborted": "SIGABRT"}
 _MOST_MATCHES = 25
