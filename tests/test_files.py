@@ -81,6 +81,8 @@ BOMB = "a: &a [x, x, x, x, x, x, x, x]\n" + "".join(
         (PASSES + "timout: 3\n", 3, "did you mean 'timeout'?"),
         (PASSES + "timeout: soon\n", 3, "must be a time"),
         ("steps:\n\t- python: pass\n", 2, "a tab"),
+        (f"```yaml\n{PASSES}```\n", 1, "a Markdown fence"),
+        ("title:\xa0a\n" + PASSES, 1, "a no-break space"),
         (STEP + "  - cal: abs\n", 3, "did you mean 'call'?"),
         (STEP + "  - call: abz\n", 3, "did you mean 'abs'?"),
         (STEP + "  - call: abs\n    args: [1, 2]\n", 4, "takes 1 argument"),

@@ -69,6 +69,15 @@ def test_a_rate_blocks_only_when_it_has_risen_beyond_chance(project, times, code
     assert ("from 3 of 40 to 25 of 40" in verdict) == bool(code)
 
 
+def test_an_expected_bug_may_shift_between_its_signatures(project):
+    for name, times in (("base", 3), ("now", 37)):
+        scenario = json.loads(failing(times, of=40))
+        scenario["steps"].append({"python": "os.kill(os.getpid(), 9)"})
+        project.run_one(json.dumps(scenario | {"expect": {"outcome": "crash"}}), code=0)
+        (project.path / "reports/latest").rename(project.path / name)
+    project.harness("gate", "now", "--baseline", "base")
+
+
 def test_the_same_version_with_other_bytes_is_pointed_out(project):
     project.config(libraries={"codec": {"path": "libcodec.so", "version": "1.4"}})
     project.scenarios(one="steps: [{load: codec}]")

@@ -93,6 +93,12 @@ def test_a_process_that_holds_something_is_not_forked(project, holding):
     assert (cell["runs"], cell["snapshot_runs"]) == (20, 0)
 
 
+def test_idle_servers_are_bounded_in_number(project):
+    code = f"import os; assert len(os.listdir({str(project.temp)!r})) <= 25"
+    project.scenarios(**{f"s{number}": python_scenario(code, env={"OWN": number}) for number in range(30)})
+    assert "30 ok" in project.harness("run").out
+
+
 @linux_only
 def test_a_surprise_from_a_snapshot_is_run_again_cold(project):
     slow_library(project)

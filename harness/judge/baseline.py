@@ -48,7 +48,9 @@ def _compare(cell: Cell, before: Cell | None) -> Cell:
     if before is None or not cell.findings or (cell.cold_check and cell.cold_check.fork_unsafe):
         return cell
     counts = {failure.signature: failure.count for failure in before.findings}
-    for failure in cell.findings:
+    # One expected bug may show under several signatures, as heap damage does, and shift between them.
+    fails_more = has_risen(cell.failed, cell.runs, before.failed, before.runs)
+    for failure in (failure for failure in cell.findings if fails_more or not failure.expected):
         if failure.signature in counts and has_risen(failure.count, cell.runs, counts[failure.signature], before.runs):
             rates = f"from {counts[failure.signature]} of {before.runs} to {failure.count} of {cell.runs}"
             return replace(cell, verdict=Verdict.CHANGED, note=f"its rate has risen beyond chance, {rates}")

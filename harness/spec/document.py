@@ -100,6 +100,10 @@ def _syntax_error(root: Node, error: yaml.MarkedYAMLError, lines: list[str]) -> 
     text, rule = lines[number - 1], f"not valid YAML: {error.problem}"
     if re.match(r" *-? *\t", text):
         rule = "a tab in the indentation; YAML allows only spaces there"
+    elif text.lstrip("\ufeff").startswith("```"):
+        rule = "a Markdown fence, which is not YAML; delete the lines of backticks"
+    elif spaced := [n for n in range(max(1, number - 1), number + 1) if "\xa0" in lines[n - 1]]:
+        number, rule = spaced[0], "a no-break space, as in text copied from a web page; type a plain space there"
     elif "nesting depth" in rule:
         rule = _TOO_DEEP
     elif "${" in text and "[" in text:

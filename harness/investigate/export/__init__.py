@@ -9,6 +9,7 @@ from pathlib import Path
 from harness.diagnose.machinery import library_frames
 from harness.diagnose.signature import same_failure
 from harness.execute.host import run_helper
+from harness.execute.packages import applicable
 from harness.execute.runtime import Runtime
 from harness.investigate.trials import Trial, Trials
 from harness.model.errors import Trouble
@@ -28,7 +29,8 @@ def heading(trial: Trial, failure: Failure, runtime: Runtime, commands: list[str
     lines = [trial.scenario.title or trial.scenario.name, "", f"Expected: {failure.signal or ''} {failure.signature}"]
     lines.append(f"Seen in {failure.count} of {trial.runs} runs on {runtime.column.platform}.")
     lines += [f"Library: {os.path.basename(f.path or '')} {f.version or ''}, SHA-256 {f.sha256}" for f in libraries]
-    lines += [f"Packages: {' '.join(trial.environment.packages)}"] * bool(trial.environment.packages)
+    packages = applicable(trial.environment.packages, runtime.column.interpreter or "")
+    lines += [f"Packages: {' '.join(packages)}"] * bool(packages)
     return [
         *map(one_line, lines),
         "",
