@@ -15,6 +15,14 @@ def test_explore_explains_the_string_first_specimen(faulty, steps):
     assert "crashes unless `float_tensor` runs before `string_tensor`" in faulty.harness("explore", "one").out
 
 
+def test_explore_takes_a_script_and_its_loop_of_imports_apart(project):
+    project.write("first.py", "")
+    project.write("second.py", "import os, sys\n'first' in sys.modules or os.abort()")
+    project.write("repro.py", "for name in ('second', 'first'):\n    __import__(name)")
+    finding = project.harness("explore", "repro.py", "--json").json["finding"]
+    assert finding == "crashes unless `for name in ['first']: ...` runs before `for name in ['second']: ...`"
+
+
 def test_explore_keeps_to_the_orders_that_names_allow(faulty):
     steps = "{call: graph_restore, args: [3], as: g}, {call: graph_walk, args: [$g]}, {call: version}"
     faulty.scenarios(one=f"steps: [{{load: graph}}, {steps}]")

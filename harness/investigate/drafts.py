@@ -51,6 +51,8 @@ def code_of(step: Step, here: Path) -> str | None:
     tree = parse_python(code, str(path))
     imported = {node.name for node in ast.walk(tree) if isinstance(node, ast.alias)}
     imported |= {node.module or "" for node in ast.walk(tree) if isinstance(node, ast.ImportFrom)}
+    texts = (str(node.value) for node in ast.walk(tree) if isinstance(node, ast.Constant))
+    imported |= {text for text in texts if text.partition(".")[0].isidentifier()}  # as given to import_module
     setup = [f"__file__ = {str(path)!r}"] * ("__file__" in names_in(tree)[1])
     for folder in dict.fromkeys([here, path.parent]):
         if any(

@@ -1,6 +1,7 @@
 """Finds out whether the order of steps decides a failure, and says how."""
 
 import ast
+import textwrap
 from collections import Counter
 from typing import Any
 
@@ -24,6 +25,7 @@ class Explorer:
         self._steps = (drafts.read(self._nodes) or first.scenario).steps
         # A wrong value or an exception in another order mostly means that the order makes no sense.
         self._counts_fails = bool(first.failure and first.failure.outcome is Outcome.FAIL)
+        self._failed_as_written = bool(first.failure)
         self._tried: dict[Order, Trial] = {}
         self._pair: tuple[int, int] | None = None
         self._exhausted = False
@@ -93,6 +95,8 @@ class Explorer:
     def _finding(self) -> str:
         failing, passing = self._failing(), self._passing()
         tried = plural(len(self._tried), "order")
+        if not failing and self._failed_as_written:
+            return f"unknown: it failed as written, and then in none of {tried}; try more runs with --repeat"
         if not failing:
             return f"no order dependence: nothing crashed in {tried}"
         failure = self._tried[failing[0]].failure
@@ -120,7 +124,7 @@ class Explorer:
 
 
 def _names(steps: tuple[Step, ...]) -> list[str]:
-    short = [one_line(step.action.get("function") or step.action.get("code") or step.label, 70) for step in steps]
+    short = [one_line(step.action.get("function") or step.label.removeprefix("python "), 70) for step in steps]
     counts = Counter(short)
     return [f"`{name}`" + f" (step {number})" * (counts[name] > 1) for number, name in enumerate(short, 1)]
 
@@ -138,6 +142,6 @@ def _unrolled(statement: str) -> list[str]:
     match parse_python(statement, "").body:
         case [ast.For(target=target, iter=ast.Tuple(elts=items) | ast.List(elts=items), body=body, orelse=[]) as loop]:
             if 1 < len(items) < 10 and not any(isinstance(node, ast.Break | ast.Continue) for node in ast.walk(loop)):
-                rest = "\n".join(map(ast.unparse, body))
-                return [f"{ast.unparse(target)} = {ast.unparse(item)}\n{rest}" for item in items]
+                rest = textwrap.indent("\n".join(map(ast.unparse, body)), "    ")
+                return [f"for {ast.unparse(target)} in [{ast.unparse(item)}]:\n{rest}" for item in items]
     return [statement]
