@@ -19,11 +19,11 @@ def project(tmp_path):
 
 @pytest.fixture(scope="session")
 def specimens(tmp_path_factory):
-    """A built copy of native/specimens."""
-    need("c++")
+    """A built copy of native/specimens. Without a C++ compiler it lacks libcxx."""
     directory = tmp_path_factory.mktemp("built") / "specimens"
     shutil.copytree(ROOT / "native/specimens", directory, ignore=shutil.ignore_patterns("build", "reports"))
-    subprocess.run(["make", "-s", "-j2"], cwd=directory, check=True)
+    skipped = [] if shutil.which("c++") else ["--assume-old=build/libcxx.so"]
+    subprocess.run(["make", "-s", "-j2", *skipped], cwd=directory, check=True)
     return directory
 
 

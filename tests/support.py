@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -12,6 +13,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import pytest
+
+from harness.execute.interpreters import find_python
+from harness.model.errors import Trouble
 
 ROOT = Path(__file__).parents[1]
 BIN = Path(sys.executable).parent
@@ -37,12 +41,25 @@ def need(*programs):
             lacking(program)
 
 
+def need_python(version):
+    try:
+        find_python(version)
+    except Trouble:
+        lacking(f"Python {version}")
+
+
 def wait_until(condition, seconds=60):
     deadline = time.monotonic() + seconds
     while not (value := condition()):
         assert time.monotonic() < deadline, "it never happened"
         time.sleep(0.02)
     return value
+
+
+def shows(expected, output):
+    """Whether the output has these lines in order, where `...` stands for any text."""
+    lines = (re.escape(" ".join(line.split())).replace(r"\.\.\.", ".*?") for line in expected.splitlines())
+    return re.search(".*?".join(lines), " ".join(output.split()))
 
 
 def python_scenario(code, **keys):

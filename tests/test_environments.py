@@ -5,9 +5,7 @@ import os
 
 import pytest
 
-from harness.execute.interpreters import find_python
-from harness.model.errors import Trouble
-from tests.support import CRASHES, PASSES, lacking, linux_only, wait_until, wheel
+from tests.support import CRASHES, PASSES, linux_only, need_python, wait_until, wheel
 
 IMPORTS = "steps: [{python: import specimen}]\n"
 ABORTS = "import os; os.abort()"
@@ -98,10 +96,7 @@ def test_a_library_that_was_not_built_is_an_error(project):
 
 @pytest.mark.parametrize("version", ["3.8", "3.13"])
 def test_the_oldest_and_newest_python(project, specimens, version):
-    try:
-        find_python(version)
-    except Trouble:
-        lacking(f"Python {version}")
+    need_python(version)
     project.write(
         "crash-harness.yaml",
         f"""

@@ -3,7 +3,7 @@
 import shutil
 
 from harness.model.vocabulary import Cause
-from tests.support import x86_linux_only
+from tests.support import need, x86_linux_only
 
 
 def signatures(cell):
@@ -12,6 +12,7 @@ def signatures(cell):
 
 @x86_linux_only
 def test_every_specimen_is_classified_rightly_forked_and_cold(project, specimens):
+    need("c++")
     for name, mode in (("forked", []), ("cold", ["--cold"])):
         project.harness("run", "--config", specimens / "crash-harness.yaml", "--strict", "-n", 2, "--out", name, *mode)
     forked, cold = project.cells("forked"), project.cells("cold")

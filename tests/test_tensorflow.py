@@ -3,7 +3,7 @@
 import json
 import shutil
 
-from tests.support import ROOT, TF_NEW, TF_OLD, need, x86_linux_only
+from tests.support import ROOT, TF_NEW, TF_OLD, need, need_python, shows, x86_linux_only
 
 pytestmark = x86_linux_only
 
@@ -20,8 +20,7 @@ def expect_nothing(project, *names):
 
 
 def test_the_shipped_matrix_is_the_same_from_snapshots_and_cold(tensorflow):
-    need("qemu-x86_64")
-    tensorflow.harness("run", "--strict", "-n", 2, "--out", "forked")
+    printed = tensorflow.harness("run", "--strict", "-n", 2, "--out", "forked").out
     tensorflow.harness("run", "--strict", "-n", 2, "--out", "cold", "--cold")
     forked, cold = tensorflow.cells("forked"), tensorflow.cells("cold")
     for key, cell in forked.items():
@@ -32,9 +31,18 @@ def test_the_shipped_matrix_is_the_same_from_snapshots_and_cold(tensorflow):
     assert not any(cell["snapshot_runs"] for cell in cold.values())
     assert [forked[UNLOAD, column]["verdict"] for column in ("tf-2.21", "tf-2.22")] == ["ok", "known"]
     assert "libtensorflow" in forked[UNLOAD, "tf-2.22"]["failures"][0]["explanation"]
-    assert "needs AVX" in forked["tensorflow/load-local", "no-avx"]["failures"][0]["explanation"]
-    versions = [column["libraries"]["tensorflow"]["version"] for column in tensorflow.results("forked")["environments"]]
-    assert versions == ["2.21.0", "2.22.0", "2.22.0"]
+    columns = tensorflow.results("forked")["environments"][:2]
+    assert [column["libraries"]["tensorflow"]["version"] for column in columns] == ["2.21.0", "2.22.0"]
+    if shutil.which("qemu-x86_64"):  # the next test insists on it
+        assert shows((ROOT / "README.md").read_text().split("```text\n")[1].split("```")[0], printed)
+
+
+def test_without_avx_it_dies_while_loading(tensorflow):
+    need("qemu-x86_64")
+    tensorflow.harness("run", "tensorflow/load-local", "-e", "no-avx")
+    (failure,) = tensorflow.cells()["tensorflow/load-local"]["failures"]
+    assert (failure["signal"], failure["phase"]) == ("SIGILL", "load")
+    assert "needs AVX," in failure["explanation"]
 
 
 def test_a_release_is_blocked_by_the_unload_crash_and_by_nothing_already_known(tensorflow):
@@ -91,6 +99,7 @@ def test_a_real_jvm_log_is_matched_to_the_direct_buffer_scenario(tensorflow, jav
 
 
 def test_the_example_project_and_what_investigations_make_of_it(project):
+    need_python("3.11")
     shutil.copytree(ROOT / "examples/python-packages", project.path, dirs_exist_ok=True)
     assert "8 cells: 4 known, 4 ok" in project.harness("run", "--strict", "-n", 2).out
     options = ["--package", "numpy", "--from", "2.2.0", "--to", "2.2.3", "--repeat", 3, "--json"]

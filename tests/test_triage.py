@@ -66,7 +66,7 @@ PASTES = {
 
 @pytest.fixture(scope="module")
 def log_of(tmp_path_factory, specimens, java):
-    need("gdb", "lldb")
+    need("gdb", "lldb", "c++")
     build = specimens / "build"
     words = {"java": " ".join(java), "python": sys.executable, "build": build, "source": specimens}
     words |= {"program": build / "program", "faults": build / "libfaults.so", "cxx": build / "libcxx.so"}
@@ -108,6 +108,7 @@ def test_a_log_and_a_live_run_have_one_signature(faulty, log_of):
 
 
 def test_a_mangled_name_from_another_system_matches(project, specimens):
+    need("c++")
     project.harness("run", "--config", specimens / "crash-harness.yaml", "-k", "null")
     log = (
         "#  SIGSEGV (0xb) at pc=0x0000000112345678, pid=7, tid=9\n# Java VM: OpenJDK (mixed mode, bsd-aarch64)\n"

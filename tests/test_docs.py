@@ -1,0 +1,51 @@
+"""The manual's examples, run as they are written.
+
+A fenced block after a line that ends in "`NAME`:" is a file. In a `console` block each command must succeed and
+print the lines under it, in order; `...` stands for any text.
+"""
+
+import re
+
+import pytest
+
+from harness.model.vocabulary import Cause, Outcome, Verdict
+from tests.support import ROOT, shows, x86_linux_only
+
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+BLOCK = re.compile(r"(?:`([\w./-]+)`:\n\n)?^```(\w+)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
+
+
+@x86_linux_only
+@pytest.mark.parametrize(
+    "page", [page for page in PAGES if "```console" in page.read_text()], ids=lambda page: page.name
+)
+def test_the_examples_print_what_the_page_says(project, page):
+    for name, language, body in BLOCK.findall(page.read_text()):
+        if name:
+            project.write(name, body)
+        for session in re.split(r"^\$ ", body, flags=re.MULTILINE)[1:] if language == "console" else ():
+            command, _, expected = session.partition("\n")
+            output = project.shell("bash", "-c", command, code=0).out
+            assert shows(expected, output), f"$ {command}\n{output}"
+
+
+def test_the_readme_shows_a_shipped_scenario():
+    assert (ROOT / "scenarios/tensorflow/unload-then-exit.yaml").read_text() in PAGES[0].read_text()
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text()):
+        target = page.parent / path if path else page
+        assert target.exists()
+        assert not anchor or f"# {anchor.replace('-', ' ')}\n" in target.read_text().lower()
+
+
+def test_every_outcome_verdict_and_cause_is_explained():
+    text = (ROOT / "docs/diagnosis.md").read_text()
+    assert [word for word in (*Outcome, *Verdict, *Cause) if f"`{word}`" not in text] == []
+
+
+def test_the_stored_results_still_open(project):
+    assert "1 new" in project.harness("gate", ROOT / "reports/sample", code=1).out
+    project.harness("gate", ROOT / "reports/baseline", "--baseline", ROOT / "reports/baseline")
