@@ -3,7 +3,7 @@
 import json
 from dataclasses import replace
 
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from harness.diagnose.logs import read_log
@@ -119,8 +119,13 @@ def test_an_interval_holds_the_rate_that_was_seen(runs, share):
     assert low - 1e-9 <= failed / runs <= high + 1e-9
 
 
-def test_readers_finish_on_long_repetitive_text():
-    """No clock: at this size, quadratic time would outlast any CI job. benchmarks/ measures the growth."""
-    pieces = [log[start : start + size] for log in LOGS for start, size in ((0, 24), (30, 60))] + list(" a0#(/<\n")
-    for piece in pieces:
-        assert len(read_log(piece * (100_000 // max(1, len(piece))))) <= 100
+def test_readers_take_the_start_of_any_log_many_times_over():
+    for piece in [*(log[:size] for log in LOGS for size in (24, 90)), *" a0#(/<\n"]:
+        assert len(read_log(piece * (50_000 // len(piece)))) <= 100
+
+
+@settings(max_examples=8)
+@given(spliced(LOGS).map(lambda text: text[:60] or "\n"))
+def test_readers_are_not_quadratic(piece):
+    """It has no clock: on a megabyte, a quadratic reader would not finish. `make bench` measures the growth."""
+    assert len(read_log(piece * (1_000_000 // len(piece)))) <= 100

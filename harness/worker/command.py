@@ -6,6 +6,9 @@ import os
 
 from . import system
 
+# macOS drops the recorder for these. With SIP off it would instead stop them, for want of an arm64e build.
+_APPLES_OWN = ("/bin/", "/sbin/", "/usr/bin/", "/usr/sbin/", "/System/")
+
 
 def run(command: list[str], directory: str, emulator: list[str], debugger: list[str]) -> int:
     """Returns the wait status. Raises OSError if the program cannot be started."""
@@ -13,7 +16,8 @@ def run(command: list[str], directory: str, emulator: list[str], debugger: list[
     variables = dict(os.environ)
     if debugger:
         os.execv(debugger[0], [*debugger, program, *command[1:]])
-    variables.update(system.recording_variables(directory, variables))
+    if system.LINUX or not os.path.realpath(program).startswith(_APPLES_OWN):
+        variables.update(system.recording_variables(directory, variables))
     if emulator:
         variables.update(system.emulating_variables(emulator))
         with open(program, "rb") as file:

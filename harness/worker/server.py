@@ -127,6 +127,7 @@ def _execute(station: Station, job: dict[str, Any]) -> int:
 
 def _keep(station: Station, server: int, commands: int, lifeline: int, promotion: int) -> NoReturn:
     group = server
+    os.environ.pop(system.PRELOAD, None)  # not for the `ps` that it starts on macOS
     try:
         try:
             remains = supervise(station, server, lifeline, promotion)
