@@ -1,5 +1,6 @@
 """The `crash-harness` command. A command's module is imported only when it is used, so that start-up stays quick."""
 
+import gc
 import io
 import os
 import signal
@@ -28,7 +29,7 @@ def dispatch(argv: Sequence[str] | None) -> int:
         return int(leaving.code or 0)
     module, _, function = options.handler.partition(":")
     try:
-        with _one_interrupt():
+        with _one_interrupt(), _rare_collections():
             return int(getattr(import_module(f"harness.cli.{module}"), function)(options))
     except BadInput as error:
         return _complain(str(error), ExitCode.BAD_INPUT)
@@ -48,6 +49,17 @@ def dispatch(argv: Sequence[str] | None) -> int:
 def _complain(message: str, code: ExitCode) -> int:
     print(printable(message), file=sys.stderr)
     return int(code)
+
+
+@contextmanager
+def _rare_collections() -> Iterator[None]:
+    """Scenarios and cells live until the end, and Python would search them for garbage again and again."""
+    previous = gc.get_threshold()
+    gc.set_threshold(20_000)
+    try:
+        yield
+    finally:
+        gc.set_threshold(*previous)
 
 
 @contextmanager

@@ -17,6 +17,7 @@ MAX_VALUES = 200_000  # with aliases expanded
 MAX_EXPANDED_BYTES = 16 * MAX_BYTES
 
 _LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
+_USUAL_BYTES = 1 << 14  # asking for the whole limit would map that much memory for each small file
 _ANY_TAG = "!any"
 _TOO_DEEP = f"nested more deeply than the limit of {MAX_DEPTH} levels"
 _WORDS = {"": None, "~": None, "null": None, "true": True, "false": False}
@@ -63,7 +64,9 @@ def shown(path: Path) -> str:
 def read_bytes(path: Path, limit: int = MAX_BYTES) -> bytes:
     try:
         with open(path, "rb") as file:
-            data = file.read(limit + 1)
+            data = file.read(_USUAL_BYTES)
+            if len(data) == _USUAL_BYTES:
+                data += file.read(limit)
     except OSError as error:
         raise BadInput(f"{shown(path)}: cannot be read: {error.strerror}") from None
     if len(data) > limit:
