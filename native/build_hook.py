@@ -1,4 +1,4 @@
-"""Builds the crash recorder into the wheel, and adds the scenarios that `init --tensorflow` copies."""
+"""Builds the crash recorder and the process watcher into the wheel, and adds the files of `init --tensorflow`."""
 
 import os
 import platform
@@ -11,26 +11,33 @@ from typing import Any
 from hatchling.builders.hooks.plugin.interface import BuildHookInterface
 
 RECORDER = "harness/execute/libcrash_recorder.so"
+WATCHER = "harness/execute/crash-watcher"
+_LIBRARY = ["-fPIC", "-shared", "-fvisibility=hidden"]
 
 
-class RecorderHook(BuildHookInterface):
+class NativeHook(BuildHookInterface):
+    """Compiles with the system's C compiler, or the one in CC."""
+
     def initialize(self, version: str, build_data: dict[str, Any]) -> None:
-        root = Path(self.root)
-        compiler = shlex.split(os.environ.get("CC", "cc"))
-        flags = ["-std=gnu11", "-O2", "-Wall", "-Wextra", "-fPIC", "-shared", "-fvisibility=hidden"]
         if sys.platform == "darwin":
             # Both slices: dyld stops a program when an inserted library lacks its architecture.
-            link = ["-arch", "x86_64", "-arch", "arm64", "-mmacosx-version-min=11.0"]
-            tag = "macosx_11_0_universal2"
+            slices = ["-arch", "x86_64", "-arch", "arm64", "-mmacosx-version-min=11.0"]
+            self._compile("recorder", RECORDER, [*_LIBRARY, *slices])
+            built, tag = [RECORDER], "macosx_11_0_universal2"
         else:
             # -z now: lazy binding would enter the loader from inside the signal handler.
-            link = ["-pthread", "-ldl", "-Wl,-z,now"]
-            tag = f"linux_{platform.machine()}"
-        sources = sorted(map(str, root.glob("native/recorder/*.c")))
-        subprocess.run([*compiler, *flags, *sources, "-o", str(root / RECORDER), *link], check=True)
+            self._compile("recorder", RECORDER, [*_LIBRARY, "-pthread", "-ldl", "-static-libgcc", "-Wl,-z,now"])
+            self._compile("watcher", WATCHER, [])
+            built, tag = [RECORDER, WATCHER], f"linux_{platform.machine()}"
 
         build_data.update(pure_python=False, tag=f"py3-none-{tag}")
         if version != "editable":
-            build_data["artifacts"].append(RECORDER)
+            build_data["artifacts"] += built
             for name in ("scenarios", "crash-harness.yaml"):
-                build_data["force_include"][str(root / name)] = f"harness/cli/starters/tensorflow/{name}"
+                build_data["force_include"][str(Path(self.root, name))] = f"harness/cli/starters/tensorflow/{name}"
+
+    def _compile(self, folder: str, target: str, flags: list[str]) -> None:
+        compiler = shlex.split(os.environ.get("CC", "cc"))
+        sources = sorted(map(str, Path(self.root).glob(f"native/{folder}/*.c")))
+        output = str(Path(self.root, target))
+        subprocess.run([*compiler, "-std=gnu11", "-O2", "-Wall", "-Wextra", *sources, "-o", output, *flags], check=True)

@@ -66,6 +66,11 @@ def python_scenario(code, **keys):
     return json.dumps({**keys, "steps": [{"python": textwrap.dedent(code)}]})
 
 
+def shell_scenario(command, **keys):
+    """It runs in the project's directory."""
+    return json.dumps({**keys, "steps": [{"run": ["sh", "-c", f"cd ${{here}}/..; {command}"]}]})
+
+
 @dataclass
 class Outcome:
     code: int
@@ -111,6 +116,11 @@ class Project:
         file = self.write(f"{name}.c", source)
         self.shell("cc", "-shared", "-fPIC", "-pthread", file, "-o", name, *flags, code=0)
 
+    def program(self, name, source, *flags):
+        file = self.write(f"{name}.c", source)
+        self.shell("cc", "-pthread", file, "-o", name, *flags, code=0)
+        return self.path / name
+
     def shell(self, *command, code=None, stdin="", **options):
         done = subprocess.run(
             list(map(str, command)),
@@ -138,6 +148,13 @@ class Project:
         """By scenario, and by (scenario, environment)."""
         cells = self.results(directory)["cells"]
         return {key: cell for cell in cells for key in (cell["scenario"], (cell["scenario"], cell["environment"]))}
+
+    def diagnoses(self, directory="reports/latest"):
+        """By scenario: the signal, cause and symbol of each failure, or else the outcome."""
+        return {
+            cell["scenario"]: [(f["signal"], f["cause"], f["symbol"]) for f in cell["failures"]] or cell["outcome"]
+            for cell in self.results(directory)["cells"]
+        }
 
     def run_one(self, text, *arguments, code):
         """The cell of one scenario, with the fields of its first failure."""

@@ -6,7 +6,7 @@ import signal
 
 import pytest
 
-from tests.support import CRASHES, PASSES, linux_only, python_scenario, wait_until
+from tests.support import CRASHES, PASSES, linux_only, python_scenario, shell_scenario, wait_until
 
 pytestmark = linux_only
 
@@ -96,9 +96,17 @@ def test_a_full_scratch_disk_is_an_error(project):
     ]
     if project.shell(*mount, "true").code:
         pytest.skip("this machine allows no private mounts")
-    project.scenarios(a=python_scenario("open('big', 'wb').write(bytes(2 << 20))"), b=PASSES)
+    unlinked = "import mmap, tempfile\nwith tempfile.TemporaryFile() as file: "
+    project.program("crash", "int *volatile p; int main(void) { return *p; }")
+    project.scenarios(
+        plain=python_scenario("open('big', 'wb').write(bytes(2 << 20))"),
+        unlinked=python_scenario(unlinked + "file.write(bytes(2 << 20))"),
+        mapped=python_scenario(unlinked + "file.truncate(2 << 20); mmap.mmap(file.fileno(), 0).write(bytes(2 << 20))"),
+        hidden=shell_scenario("head -c 2000000 /dev/zero > ${scratch}/big; ./crash | cat; rm ${scratch}/big"),
+        sound=PASSES,
+    )
     assert "the disk was full" in project.shell(*mount, "crash-harness", "run", code=3).text
-    assert project.cells()["b"]["verdict"] == "ok"
+    assert [cell["scenario"] for cell in project.results()["cells"] if cell["outcome"] != "error"] == ["sound"]
 
 
 def test_an_output_directory_that_cannot_be_written(project):

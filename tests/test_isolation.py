@@ -114,3 +114,36 @@ def test_a_crash_that_only_the_fork_causes_is_an_error_and_is_still_shown(projec
     cell = project.run_one(scenario, code=3)
     assert (cell["outcome"], cell["symbol"], cell["cold_check"]["failures"]) == ("error", "crash_if_forked", [])
     assert project.run_one(scenario, "--cold", code=0)["verdict"] == "ok"
+
+
+OWNER_ONLY = """
+    #include <stdlib.h>
+    #include <unistd.h>
+    static int owner, armed = ARMED;
+    __attribute__((constructor)) static void start(void) { owner = getpid(); usleep(20000); }
+    __attribute__((destructor)) static void stop(void) { if (armed && getpid() == owner) abort(); }
+    void arm(void) { armed = 1; }
+    void ping(void) {}
+    """
+
+
+@linux_only
+def test_a_snapshot_cannot_hide_a_crash_that_only_the_loading_process_has(project):
+    project.config(libraries={"lib": {"path": "lib.so", "declare": "void arm(void); void ping(void);"}})
+    project.compile("lib.so", OWNER_ONLY, "-DARMED=1")
+    project.scenarios(**dict.fromkeys("abcd", "steps: [{load: lib}, {call: ping}]"))
+    assert "4 cells: 4 new" in project.harness("run", "-n", 2, code=1).out
+
+    project.compile("lib.so", OWNER_ONLY, "-DARMED=0")
+    project.scenarios(repeated="repeat: 20\nsteps: [{load: lib}, {call: arm}]\nexpect: {signal: SIGABRT}")
+    assert "1 known, 4 ok" in project.harness("run").out
+    cell = project.cells()["repeated"]
+    assert (cell["runs"], cell["failed"], cell["cold_check"]["snapshot_hid_it"]) == (20, 20, True)
+    assert [bool(project.cells()[name]["cold_check"]) for name in "abcd"] == [True, False, False, False]
+
+
+@linux_only
+def test_one_of_a_cells_repeats_is_cold(project):
+    code = "open(here + '/seen', 'a').write(str('\\0scenario\\0' in open('/proc/self/cmdline').read()) + ' ')"
+    project.run_one(python_scenario(code, repeat=5), code=0)
+    assert project.read("scenarios/seen").split() == ["True", "False", "False", "False", "False"]

@@ -10,11 +10,13 @@ from harness.diagnose.classify import classify
 from harness.diagnose.live import gather
 from harness.diagnose.objects import symbolise
 from harness.model.evidence import Remains
+from harness.model.plan import Scenario
 from tests.support import ROOT, lacking, need, x86_linux_only
 
 pytestmark = x86_linux_only
 
 RECORDER = sorted(ROOT.glob("native/recorder/*.c"))
+WATCHER = sorted(ROOT.glob("native/watcher/*.c"))
 SPECIMENS = ROOT / "native/specimens"
 ARM64_ROOT = "/usr/aarch64-linux-gnu"
 
@@ -33,6 +35,12 @@ def test_the_recorder_builds_for_macos(project, target):
 def test_the_recorder_builds_clean_here(project):
     flags = ["-Wall", "-Wextra", "-Werror", "-O2", "-shared", "-fPIC"]
     project.shell("cc", *flags, *RECORDER, "-o", "recorder.so", code=0)
+
+
+def test_the_watcher_builds_clean_here_and_for_arm64(project):
+    project.shell("cc", "-Wall", "-Wextra", "-Werror", "-O2", *WATCHER, "-o", "watcher", code=0)
+    project.shell("./watcher", "--check", code=0)
+    zig(project, "aarch64-linux-gnu", "-O2", *WATCHER, "-o", "watcher-arm64")
 
 
 def test_symbols_in_thin_and_universal_mach_o_libraries(project):
@@ -61,7 +69,7 @@ def test_the_recorder_on_arm64_linux(project):
     if not os.path.exists(f"{ARM64_ROOT}/lib/libgcc_s.so.1"):
         lacking("libgcc-s1-arm64-cross")
     target = "aarch64-linux-gnu"
-    zig(project, target, "-O2", "-shared", *RECORDER, "-o", "recorder.so")
+    zig(project, target, "-O2", "-shared", *RECORDER, "-lunwind", "-o", "recorder.so")
     zig(project, target, "-O0", "-shared", SPECIMENS / "faults.c", "-o", "libfaults.so")
     zig(project, target, "-O0", SPECIMENS / "program.c", "-o", "program")
     for function, answer in {
@@ -76,6 +84,8 @@ def test_the_recorder_on_arm64_linux(project):
         variables = ["-E", "LD_PRELOAD=./recorder.so", "-E", f"CRASH_HARNESS_RECORDS={records}"]
         emulator = ["qemu-aarch64", "-cpu", "cortex-a53", "-L", ARM64_ROOT, *variables]
         ending = project.shell(*emulator, "./program", "./libfaults.so", function)
-        written = {int(file.name): file.read_text() for file in records.iterdir()}
-        failure = classify(gather(Remains("step", 1, signal=-ending.code, records=written), (), "linux-arm64", 1))
+        written = {file.name: file.read_text() for file in records.iterdir()}
+        remains = Remains("step", 1, int(*written), signal=-ending.code, records=written)
+        (evidence,) = gather(remains, Scenario(function, project.path, project.path, ()), "linux-arm64").evidence
+        failure = classify(evidence)
         assert (failure.signal, failure.signature) == answer

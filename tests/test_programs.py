@@ -38,7 +38,7 @@ def test_a_jvm_that_lives_has_passed_and_one_that_hangs_says_where(project, spec
     cells = project.cells()
     assert (cells["lives"]["outcome"], cells["hangs"]["failures"][0]["signature"]) == (
         "pass",
-        "hang in Java_Specimen_call",
+        "hang in spin < Java_Specimen_call",
     )
 
 

@@ -3,19 +3,20 @@
 import json
 from dataclasses import replace
 
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
+from harness.diagnose.live.record import parse_record
 from harness.diagnose.logs import read_log
-from harness.diagnose.record import parse_record
 from harness.investigate.triage import scaffold, triage
 from harness.judge.gate import decide
 from harness.judge.merging import merge
 from harness.judge.statistics import interval
 from harness.model.errors import BadInput
+from harness.model.identity import VERSION, Identity
 from harness.model.plan import Project
 from harness.model.results import Cell, Column, Failure, Part, Results
-from harness.model.vocabulary import ExitCode, Outcome, Verdict
+from harness.model.vocabulary import SIGNAL_NAMES, ExitCode, Outcome, Verdict
 from harness.spec.document import dump_document, parse_document
 from harness.spec.scenario import read_scenario
 from tests.logs import CRASHES
@@ -37,7 +38,7 @@ def spliced(samples):
 
 @given(spliced(LOGS))
 def test_any_text_triages_and_gives_a_valid_scaffold(text):
-    for finding in triage(text, None):
+    for finding in triage(read_log(text), None):
         document = parse_document(scaffold(finding, PROJECT).encode(), "new.yaml")
         assert read_scenario(ROOT / "new.yaml", "new", PROJECT, document).expect
 
@@ -54,7 +55,7 @@ def test_any_text_is_a_scenario_or_an_error_with_a_line(text):
     spliced(["signal b\nthread 1f\nmain x\npc 10\nframe 20\n10-20 r-xp 0 0:0 1 /a\nformer 1 2 1 /b\nregister a 1\n"])
 )
 def test_a_damaged_record_keeps_its_signal(text):
-    assert "signal" in parse_record(1, f"signal b\n{text}").numbers
+    assert parse_record(1, f"signal b\n{text}").signal
 
 
 def plain(node):
@@ -78,7 +79,7 @@ failures = st.builds(
     Failure,
     st.sampled_from([Outcome.CRASH, Outcome.HANG, Outcome.ERROR]),
     count=st.integers(1, 3),
-    signature=st.sampled_from("ab"),
+    identity=st.sampled_from("ab").map(lambda message: Identity(VERSION, Outcome.CRASH, message=message)),
     expected=st.booleans(),
 )
 # Verdicts and counts are free, so these include files that no honest run would write.
@@ -106,10 +107,10 @@ def test_merging_does_not_depend_on_order(several, random):
 
 
 @given(st.lists(results, max_size=3), st.none() | results, cells, st.sampled_from(["a", "unseen"]))
-def test_no_results_with_an_unexpected_crash_pass_the_gate(others, baseline, cell, signature):
-    crash = Failure(Outcome.CRASH, signature=signature, expected=False)
+def test_no_results_with_an_unexpected_crash_pass_the_gate(others, baseline, cell, message):
+    crash = Failure(Outcome.CRASH, expected=False, identity=Identity(VERSION, Outcome.CRASH, message=message))
     merged = merge([*others, Results(cells=(replace(cell, failures=(*cell.failures, crash)),))])
-    assert decide(merged, baseline if signature == "unseen" else None).code is ExitCode.REGRESSION
+    assert decide(merged, baseline if message == "unseen" else None).code is ExitCode.REGRESSION
 
 
 @given(st.integers(1, 10**6), st.floats(0, 1))
@@ -119,13 +120,14 @@ def test_an_interval_holds_the_rate_that_was_seen(runs, share):
     assert low - 1e-9 <= failed / runs <= high + 1e-9
 
 
-def test_readers_take_the_start_of_any_log_many_times_over():
+def test_a_log_of_very_many_crashes_says_that_it_was_cut():
+    for log in LOGS:
+        assert not read_log(log).is_cut
+    assert read_log("free(): invalid pointer\nAborted (core dumped)\n" * 600).is_cut
+
+
+def test_readers_finish_on_the_start_of_any_log_many_times_over():
+    """It has no clock: a quadratic reader would not finish. `make bench` measures the growth."""
     for piece in [*(log[:size] for log in LOGS for size in (24, 90)), *" a0#(/<\n"]:
-        assert len(read_log(piece * (50_000 // len(piece)))) <= 100
-
-
-@settings(max_examples=8)
-@given(spliced(LOGS).map(lambda text: text[:60] or "\n"))
-def test_readers_are_not_quadratic(piece):
-    """It has no clock: on a megabyte, a quadratic reader would not finish. `make bench` measures the growth."""
-    assert len(read_log(piece * (1_000_000 // len(piece)))) <= 100
+        crashes = read_log(piece * (50_000 // len(piece))).crashes
+        assert {crash.signal for crash in crashes} <= {None, *SIGNAL_NAMES}

@@ -55,7 +55,8 @@ def test_a_release_is_blocked_by_the_unload_crash_and_by_nothing_already_known(t
         tensorflow.harness("run", *QUICK, "--shard", f"{shard}/2", "--out", f"shard{shard}", code=None)
     assert "3 new" in tensorflow.harness("report", "shard1", "shard2", "--out", "merged", code=1).out
     verdict = tensorflow.harness("gate", "merged", "--baseline", "baseline", code=1).text
-    assert verdict.startswith(f"BLOCKED: 1 regression - new: {UNLOAD} in release: SIGSEGV unloaded-code")
+    headline = "BLOCKED: 1 regression (partial run, only -k 'not second-copy')"
+    assert verdict.startswith(f"{headline} - new: {UNLOAD} in release: SIGSEGV unloaded-code")
     assert verdict.endswith("16 cells: 1 new, 3 known, 12 ok")
 
 

@@ -7,6 +7,7 @@ import sys
 
 import pytest
 
+from harness.diagnose.logs import read_log
 from harness.investigate.triage import triage
 from tests.support import Project, need, x86_linux_only
 
@@ -83,7 +84,10 @@ def log_of(tmp_path_factory, specimens, java):
 def test_a_real_tools_log_however_it_is_pasted(log_of, tool):
     log = log_of(tool)
     answers = {
-        name: [(found.failure.signal, found.failure.cause, found.failure.symbol) for found in triage(paste(log), None)]
+        name: [
+            (found.failure.signal, found.failure.cause, found.failure.symbol)
+            for found in triage(read_log(paste(log)), None)
+        ]
         for name, paste in PASTES.items()
     }
     assert answers == {name: [TOOLS[tool][1]] for name in PASTES}, log

@@ -38,7 +38,9 @@ def run_job(project, file, name, **context):
 def runner(project):
     """A new virtual environment first on PATH, and a copy of the sources for it to install."""
     source, venv = project.path.parent / "source", project.path.parent / "venv"
-    shutil.copytree(ROOT, source, ignore=shutil.ignore_patterns(".*", "*.so", "build", "reports", "__pycache__"))
+    shutil.copytree(
+        ROOT, source, ignore=shutil.ignore_patterns(".*", "*.so", "crash-watcher", "build", "reports", "__pycache__")
+    )
     project.shell(sys.executable, "-m", "venv", venv, code=0)
     project.shell(sys.executable, "-m", "uv", "build", "--wheel", source, code=0)
     project.env["PATH"] = f"{venv}/bin:/usr/bin:/bin"

@@ -7,10 +7,10 @@ import signal
 import sys
 import threading
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from importlib import import_module
 
-from harness.cli.arguments import build_parser
+from harness.cli.arguments import build_parser, output_of_refused_command
 from harness.model.errors import BadInput, Trouble
 from harness.model.text import printable
 from harness.model.vocabulary import ExitCode
@@ -26,6 +26,8 @@ def dispatch(argv: Sequence[str] | None) -> int:
     try:
         options = build_parser().parse_args(argv)
     except SystemExit as leaving:
+        if leaving.code:
+            _set_old_results_aside(sys.argv[1:] if argv is None else argv)
         return int(leaving.code or 0)
     module, _, function = options.handler.partition(":")
     try:
@@ -44,6 +46,15 @@ def dispatch(argv: Sequence[str] | None) -> int:
         import traceback
 
         return _complain(f"{traceback.format_exc()}crash-harness: this is a bug in the harness", ExitCode.INCOMPLETE)
+
+
+def _set_old_results_aside(argv: Sequence[str]) -> None:
+    """A run that never started must not leave the last one's results to the gate."""
+    from harness.report.claim import claimed
+
+    if directory := output_of_refused_command(argv):
+        with suppress(Trouble), claimed(directory):
+            pass
 
 
 def _complain(message: str, code: ExitCode) -> int:

@@ -3,6 +3,7 @@
 import os
 import re
 from argparse import SUPPRESS, ArgumentParser, ArgumentTypeError, RawDescriptionHelpFormatter
+from collections.abc import Sequence
 from pathlib import Path
 
 from harness import __version__
@@ -90,6 +91,14 @@ def build_parser() -> ArgumentParser:
         each.add_argument(
             "--require", action="append", default=[], metavar="PLATFORM", help="such as linux or macos-arm64"
         )
+        each.add_argument(
+            "-e",
+            "--environment",
+            action="append",
+            default=[],
+            metavar="ENV",
+            help="only these of the baseline's columns must be there; NAME or NAME@PLATFORM, repeatable",
+        )
     for each in (run, report, gate):
         each.add_argument("--strict", action="store_true", help="`fixed` blocks too")
     for each in (run, report):
@@ -141,3 +150,15 @@ def build_parser() -> ArgumentParser:
     schema = command("schema", "project:schema", "print a JSON Schema")
     schema.add_argument("kind", choices=["scenario", "project", "results"])
     return parser
+
+
+def output_of_refused_command(argv: Sequence[str]) -> Path | None:
+    """Where a `run` or `report` whose arguments are wrong would have written its results."""
+    parser = ArgumentParser(add_help=False, allow_abbrev=False)
+    parser.add_argument("--config", nargs="?")
+    parser.add_argument("--out", nargs="?", type=Path)
+    options, rest = parser.parse_known_args(argv)
+    if rest[:1] == ["run"]:
+        return options.out or Path("reports/latest")
+    is_input = options.out and any(options.out in (Path(word), Path(word).parent) for word in rest)
+    return options.out if rest[:1] == ["report"] and not is_input else None

@@ -115,7 +115,7 @@ def bisect(options: Namespace) -> int:
         fitting = [base for base in bases if any(requires(text, options.package) for text in base.packages)]
         base = bases[0] if options.environment or options.packages or not fitting else fitting[0]
         if not options.versions:
-            versions = releases_between(find_python(base.python), options.package, *versions)
+            versions = releases_between(case.project.root, find_python(base.python), options.package, *versions)
             case.trials.progress.say(f"{plural(len(versions), 'release')}: {', '.join(versions)}")
         bisection = Bisection(case.trials, case.scenario, base, options.package)
         code = _until_interrupted(case, lambda: bisection.run(versions))

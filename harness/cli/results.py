@@ -3,22 +3,24 @@
 import sys
 from argparse import Namespace
 
-from harness.judge.gate import Decision, decide
+from harness.judge.gate import Decision, decide, names_column
 from harness.judge.merging import merge, with_missing_cells
-from harness.model.errors import BadInput
+from harness.model.errors import BadInput, suggest
 from harness.model.results import Results
-from harness.model.text import printable
-from harness.report.directory import set_old_reports_aside, write_reports
-from harness.report.storage import RESULTS_FILE, load_results
+from harness.model.text import printable, without_credentials
+from harness.report.claim import RESULTS_FILE, claimed
+from harness.report.directory import write_reports
+from harness.report.storage import load_results
 from harness.report.terminal import Terminal
 
 
 def report(options: Namespace) -> int:
     inputs = {path.resolve() for path in (*options.results, options.baseline) if path}
-    if not inputs & {options.out.resolve(), (options.out / RESULTS_FILE).resolve()}:
-        set_old_reports_aside(options.out)
-    results, decision = _decide(options)
-    write_reports(with_missing_cells(results, whole=True), decision, options.out)
+    is_input = bool(inputs & {options.out.resolve(), (options.out / RESULTS_FILE).resolve()})
+    with claimed(options.out, set_aside=not is_input) as claim:
+        results, decision = _decide(options)
+        claim.take(create=True)
+        write_reports(with_missing_cells(results, whole=True), decision, options.out)
     Terminal(sys.stdout).print_matrix(decision)
     print(printable(f"Report: {options.out / 'index.html'}"))
     return decision.code
@@ -33,6 +35,13 @@ def gate(options: Namespace) -> int:
 def _decide(options: Namespace) -> tuple[Results, Decision]:
     results = merge([load_results(path) for path in options.results])
     baseline = options.baseline and load_results(options.baseline)
-    if baseline and not baseline.cells:
-        raise BadInput(f"{options.baseline}: the baseline has no cells")
-    return results, decide(results, baseline, options.require, options.strict)
+    environments = list(map(without_credentials, options.environment))
+    if baseline:
+        if not baseline.cells:
+            raise BadInput(f"{options.baseline}: the baseline has no cells")
+        columns = {cell.column for cell in (*baseline.cells, *results.cells)}
+        for name in environments:
+            if not any(names_column(name, column) for column in columns):
+                known = sorted({column[0] for column in columns})
+                raise BadInput(f"neither the results nor the baseline has a column '{name}'{suggest(name, known)}")
+    return results, decide(results, baseline, options.require, options.strict, environments=environments)

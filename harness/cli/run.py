@@ -5,35 +5,39 @@ from argparse import Namespace
 from contextlib import suppress
 
 from harness.engine import Engine
-from harness.engine.matrix import MatrixRun, planned_results
+from harness.engine.matrix import MatrixRun
+from harness.engine.provenance import Plan, planned_results
 from harness.execute.host import PLATFORM
 from harness.judge.gate import decide
 from harness.judge.merging import with_missing_cells
 from harness.model.errors import BadInput, Trouble
-from harness.model.plan import Project, Task
+from harness.model.plan import Project, Scenario, Task
+from harness.model.results import Selection
 from harness.model.text import plural, printable
 from harness.model.vocabulary import ExitCode
-from harness.report.directory import set_old_reports_aside, write_reports
+from harness.report.claim import claimed
+from harness.report.directory import write_reports
 from harness.report.progress import Progress
 from harness.report.storage import Ledger
 from harness.report.terminal import Terminal
-from harness.spec.discovery import load_scenarios, open_project
-from harness.spec.selection import choose_environments, keyword_filter, plan_proofs, plan_tasks, shard_of
+from harness.spec.discovery import all_scenario_files, load_scenarios, open_project
+from harness.spec.selection import choose_environments, empty_columns, keyword_filter, plan_proofs, plan_tasks
 
 
 def run(options: Namespace) -> int:
-    set_old_reports_aside(options.out)
-    project = open_project(options.config, options.paths)
-    progress = Progress()
-    tasks: list[Task] = []
-    elsewhere: list[Task] = []
-    for task in _plan(project, options, progress):
-        (tasks if shard_of(task.scenario.name, options.shard[1]) == options.shard[0] else elsewhere).append(task)
-    ledger = Ledger(planned_results(tasks, elsewhere, options.shard), options.out)
+    with claimed(options.out) as claim:
+        progress = Progress()
+        plan = _plan(open_project(options.config, options.paths), options, progress)
+        claim.take(create=True)
+        return _run(plan, options, progress)
 
+
+def _run(plan: Plan, options: Namespace, progress: Progress) -> int:
+    tasks = plan.own_tasks()
+    ledger = Ledger(planned_results(plan), options.out)
     interrupted = False
     progress.say(f"running {plural(len(tasks), 'cell')}")
-    with Engine(project, progress.say, tasks, options.cold) as engine:
+    with Engine(plan.project, progress.say, tasks, options.cold) as engine:
         try:
             MatrixRun(engine, tasks, options.n, ledger, progress).run()
         except KeyboardInterrupt:
@@ -55,16 +59,34 @@ def run(options: Namespace) -> int:
     return ExitCode.INTERRUPTED if interrupted else decision.code
 
 
-def _plan(project: Project, options: Namespace, progress: Progress) -> list[Task]:
-    selected = keyword_filter(options.k)
+def _plan(project: Project, options: Namespace, progress: Progress) -> Plan:
+    is_selected = keyword_filter(options.k)
     scenarios = load_scenarios(project, options.paths)
     if not scenarios:
         progress.say("there are no scenarios here; `crash-harness init` writes a project to start from")
-    if not options.prove:
+    loaded = {scenario.name for scenario in scenarios}
+    leaves_some_out = bool(options.paths) and any(name not in loaded for name, _ in all_scenario_files(project))
+
+    problems: list[str] = []
+    left_out: list[str] = []
+    if options.prove:
+        tasks = _proofs(scenarios, options, progress)
+    else:
         environments = choose_environments(project, options.environment, options.packages)
-        return list(filter(selected, plan_tasks(scenarios, environments, PLATFORM, options.repeat)))
+        tasks = plan_tasks(scenarios, environments, PLATFORM, options.repeat)
+        if not options.paths:
+            problems = empty_columns(environments, loaded, PLATFORM)
+        if options.environment:
+            every = choose_environments(project, (), options.packages)
+            left_out = [each.name for each in every if each not in environments and each.runs_on(PLATFORM)]
+    paths = tuple(options.paths) if leaves_some_out else ()
+    selection = Selection(options.k.strip(), tuple(options.environment), paths, whole_with=tuple(left_out))
+    return Plan(project, list(filter(is_selected, tasks)), options.shard, selection, tuple(problems))
+
+
+def _proofs(scenarios: list[Scenario], options: Namespace, progress: Progress) -> list[Task]:
     if options.environment or options.packages:
         raise BadInput("--prove takes its environments from `crashed_with`, so it goes with neither -e nor --with")
     if unproven := sum(not scenario.crashed_with for scenario in scenarios):
-        progress.say(f"left out, for want of `crashed_with`: {plural(unproven, 'scenario')}")
-    return list(filter(selected, plan_proofs(scenarios, options.repeat)))
+        progress.say(f"left out, since they have no `crashed_with`: {plural(unproven, 'scenario')}")
+    return plan_proofs(scenarios, options.repeat)

@@ -6,7 +6,7 @@ from argparse import Namespace
 from pathlib import Path
 from typing import Any
 
-from harness.diagnose.logs import MAX_LOG_BYTES
+from harness.diagnose.logs import MAX_LOG_BYTES, MOST_CLUES, read_log
 from harness.investigate.triage import Finding, scaffold
 from harness.investigate.triage import triage as read_report
 from harness.model.errors import BadInput
@@ -32,7 +32,8 @@ def triage(options: Namespace) -> int:
     against = options.against and load_results(options.against)
     if against and not against.cells:
         raise BadInput(f"{options.against} has no cells to compare with")
-    findings = read_report(data.decode(errors="replace"), against)
+    log = read_log(data.decode(errors="replace"))
+    findings = read_report(log, against)
     if options.json:
         print(json.dumps({"crashes": list(map(_as_json, findings))}, indent=2, default=vars))
     elif not findings:
@@ -40,6 +41,8 @@ def triage(options: Namespace) -> int:
     for number, finding in enumerate(() if options.json else findings, 1):
         title = "Crash" if len(findings) == 1 else f"Crash {number} of {len(findings)}"
         Terminal(sys.stdout).print_facts(title, _facts(finding, bool(against)))
+    if log.is_cut:
+        print(f"Only the first {MOST_CLUES} crashes of a kind were read; split the file to see more.", file=sys.stderr)
     if options.scaffold and findings:
         write_file(options.scaffold, scaffold(findings[0], open_project(options.config)))
     if options.scaffold:

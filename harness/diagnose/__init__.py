@@ -1,1 +1,1 @@
-"""Evidence to failure. `live` and `logs` gather evidence; `classify` is pure, and its knowledge is in lists."""
+"""Evidence to failure. `live` and `logs` gather evidence; `classify` and `identity` are pure."""

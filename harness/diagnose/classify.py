@@ -4,29 +4,27 @@ from collections import defaultdict
 from itertools import pairwise
 
 from harness.diagnose import instructions, messages, rules
+from harness.diagnose.blame import blamed_frames
+from harness.diagnose.identity.build import identify
+from harness.diagnose.identity.former import former_signature
+from harness.diagnose.identity.signature import signature_of
 from harness.diagnose.machinery import SYSTEM_MODULES
-from harness.diagnose.names import stable_message, stable_module, stable_symbol
-from harness.diagnose.signature import blamed_frames, frames_signature
 from harness.model.evidence import Evidence, Frame
 from harness.model.results import Failure
 from harness.model.text import one_line
 from harness.model.vocabulary import LOADER_CAUSES, Cause, Outcome
 
 _ACCESSES = {"execute": "a jump to code", None: "an access"}
-# For these, the message tells bugs apart where the frames do not.
-_TOLD_BY_MESSAGE = (Cause.CHECK_FAILURE, Cause.UNCAUGHT_EXCEPTION, Cause.ABORT)
 
 
 def classify(evidence: Evidence) -> Failure:
-    cause, explanation, about = _explain(evidence)
-    blamed = blamed_frames(evidence, cause)
-    if cause in LOADER_CAUSES:
-        blamed = [Frame(about.get("module"), symbol=about.get("symbol"))]
-        where = " needs ".join(filter(None, [stable_module(about.get("module", "")), about.get("symbol")]))
-        signature = f"{cause}: {where or evidence.activity}"
-    else:
-        signature = _signature(evidence, cause, blamed, about.get("gist", ""))
-    culprit = blamed[0] if blamed else Frame(about.get("module"), symbol=about.get("symbol"))
+    cause, explanation, said = _explain(evidence)
+    named_in_message = Frame(said.get("module"), symbol=said.get("symbol"))
+    blamed = [named_in_message] if cause in LOADER_CAUSES else blamed_frames(evidence, cause)
+    culprit = blamed[0] if blamed else named_in_message
+    identity = identify(evidence, cause, said)
+    signature = signature_of(identity)
+    former = one_line(former_signature(evidence, cause, blamed, said.get("gist", "")), 400).rstrip(": ")
     return Failure(
         evidence.outcome,
         signal=evidence.signal,
@@ -35,7 +33,7 @@ def classify(evidence: Evidence) -> Failure:
         step=evidence.step,
         module=culprit.module,
         symbol=culprit.symbol,
-        signature=one_line(signature, 400).rstrip(": "),
+        signature=signature,
         explanation=one_line(explanation, 800),
         output=evidence.output,
         frames=evidence.frames,
@@ -43,11 +41,17 @@ def classify(evidence: Evidence) -> Failure:
         python_stack=evidence.python_stack,
         registers=evidence.registers,
         crash_log=evidence.crash_log,
+        process=evidence.process,
+        managed_stack=evidence.managed_stack,
+        identity=identity,
+        former_signature=former if former != signature and evidence.outcome is not Outcome.ERROR else None,
     )
 
 
 def _explain(evidence: Evidence) -> tuple[Cause | None, str, dict[str, str]]:
     """The cause, the sentence, and what a message named."""
+    if evidence.outcome is Outcome.ERROR:
+        return None, evidence.detail, {}
     instruction = None
     if evidence.instruction and "raised" not in evidence.marks:
         instruction = instructions.decode(evidence.instruction, evidence.arch)
@@ -62,6 +66,7 @@ def _explain(evidence: Evidence) -> tuple[Cause | None, str, dict[str, str]]:
         "instruction": instruction and instruction.text,
         "extension": instruction and instruction.extension,
         "detail": evidence.detail,
+        "last_line": evidence.last_line,
     }
     message = _message(evidence)
     about = message.fields if message else {}
@@ -73,6 +78,8 @@ def _explain(evidence: Evidence) -> tuple[Cause | None, str, dict[str, str]]:
         sentence = message.message.says.format_map(unnamed | about).removesuffix(": (not shown)")
         if message.message.cause in LOADER_CAUSES and (requester := about.get("requester", evidence.requester)):
             sentence += f"; {requester} asked for it" * (requester != about.get("module"))
+        if evidence.sequel:
+            sentence += f"; {evidence.detail}"
         return message.message.cause, sentence, about
     if evidence.outcome is not Outcome.CRASH:
         return Cause.UNKNOWN if evidence.outcome is Outcome.LOAD_ERROR else None, evidence.detail, {}
@@ -90,16 +97,3 @@ def _message(evidence: Evidence) -> messages.Match | None:
     )
     found = messages.search(evidence.last_words, table)
     return next((match for match in found if not (match.message.from_libc and aborted_by_library)), None)
-
-
-def _signature(evidence: Evidence, cause: Cause | None, blamed: list[Frame], gist: str) -> str:
-    unexplained = cause in (Cause.UNKNOWN, Cause.KILLED) and evidence.signal
-    head = f"{cause} {evidence.signal}" if unexplained else str(cause or evidence.outcome)
-    if cause is Cause.UNCAUGHT_EXCEPTION:
-        gist = stable_symbol(gist)
-    if where := frames_signature(blamed, evidence.outcome, cause):
-        head += f" in {where}"
-        only_a_module = where == stable_module(blamed[0].module or "")
-        if not (gist and cause in _TOLD_BY_MESSAGE) and not only_a_module:
-            return head
-    return f"{head}: {stable_message(gist) if gist else evidence.activity}"

@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass
 from functools import lru_cache
+from importlib.util import find_spec
 
 _TRAPS = ("ud0", "ud1", "ud2", "ud2a", "int3", "brk", "udf")
 _IN_EVERY_X86_64 = re.compile(r"INTEL\d+\w*|X64|CMOV|FPU\d*|MMX|SSE2?|MULTIBYTENOP|SYSCALL|CPUID|TSC|PAUSE|CX8")
@@ -79,3 +80,16 @@ def _by_first_bytes(code: bytes) -> Instruction | None:
     if code.startswith((b"\xc4", b"\xc5")):
         return Instruction("a VEX-encoded instruction", "AVX or a later extension")
     return Instruction("an EVEX-encoded instruction", "AVX-512") if code.startswith(b"\x62") else None
+
+
+def memory_access(code: bytes, arch: str | None) -> str | None:
+    """Whether the instruction reads or writes memory, if it does just one of the two."""
+    if arch != "x86_64" or find_spec("iced_x86") is None:
+        return None
+    import iced_x86
+
+    instruction = iced_x86.Decoder(64, code).decode()
+    reading = (iced_x86.OpAccess.READ, iced_x86.OpAccess.COND_READ)
+    uses = iced_x86.InstructionInfoFactory().info(instruction).used_memory()
+    kinds = {"read" if use.access in reading else "write" for use in uses}
+    return kinds.pop() if len(kinds) == 1 else None

@@ -16,7 +16,7 @@ _PATH = r"[^\s:'\"`(),]{1,400}"
 _SYMBOL = r"(?P<symbol>[\w$.@]{1,2000})"
 _NEAR = r"(?s:.{0,800}?)"
 _REFERENCED = rf"(?:{_NEAR}Referenced from: (?:<[^>\n]{{0,60}}> )?'?(?P<%s>[^\n'\"]{{1,400}}?)(?=['\"\n]|\\n| [(E]|$))?"
-_MOST_MATCHES = 200
+MOST_MATCHES = 500
 # A program that only warns about a library, or turns a failed check into an exception, lives on.
 _SURVIVED = re.compile(
     r"(?i:warn(ing)?\b)|(^|[: ])W(\d{4})? \S|Could not (load|dlopen) dynamic|Couldn't open CUDA|\bignored\b|dlerror:"
@@ -33,6 +33,8 @@ class Message:
     os: str | None = None
     names_file_first: bool = False  # as in "libfoo.so: undefined symbol"
     from_libc: bool = False  # then libc itself must have called abort
+    is_expression: bool = False  # `gist` is source code, in which every number matters
+    last_counts: bool = False  # a program can print it and live on, so the latest one explains its death
     fatal: bool = True  # False: it explains a death but is no proof of one
 
 
@@ -122,6 +124,8 @@ _GLIBC_HEAP = (
     r"[a-z >_()2-]{0,60}|double free or corruption(?: \([!\w]{1,12}\))?"
     r"|corrupted (?:size vs\. prev_size|double-linked list)"
 )
+_PANIC_PLACE = r"(?P<where>[^\s']{1,300}:\d{1,7}:(?P<column>\d{1,5}))"
+_FAILED_CHECK = "the library stopped itself on a failed check: {gist}{what}"
 _SANITIZER = r"Sanitizer: (?:attempting )?(?P<gist>%s)"
 
 DEATH_MESSAGES = (
@@ -146,6 +150,7 @@ DEATH_MESSAGES = (
         r"(?P<gist>memory allocation of \d{1,30} bytes failed)",
         r"(?P<gist>insufficient memory for the Java Runtime Environment)",
         r"(?P<gist>JavaScript heap out of memory)",
+        r"LLVM ERROR: (?P<gist>out of memory)",
         r"fatal error: (?:runtime: )?(?P<gist>out of memory)",
         _SANITIZER % "out[- ]of[- ]memory|allocator is out of memory|allocation-size-too-big|requested allocation size",
     ),
@@ -203,12 +208,27 @@ DEATH_MESSAGES = (
     Message(
         Cause.TRAP, r"BUG IN (?:CLIENT OF )?LIB\w{1,20}: (?P<gist>[^\n\"]{1,80})", "the system trapped: {gist}", "macos"
     ),
-    Message(Cause.CHECK_FAILURE, r"Assertion [`'‘](?P<gist>[^\n]{1,300}?)['’] failed", "an assertion failed: {gist}"),  # noqa: RUF001
+    Message(
+        Cause.CHECK_FAILURE,
+        r"Assertion [`'‘](?P<gist>[^\n]{1,300}?)['’] failed",  # noqa: RUF001
+        "an assertion failed: {gist}",
+        is_expression=True,
+    ),
+    Message(
+        Cause.CHECK_FAILURE,
+        r"C(?:heck|HECK) failed: ?(?P<gist>[^\n]{1,200}?)(?P<what>(?: \(|: ).*)?$",
+        _FAILED_CHECK,
+        is_expression=True,
+    ),
+    Message(
+        Cause.CHECK_FAILURE,
+        r"Assertion failed: \((?P<gist>[^\n]{1,300}?)\), function (?P<symbol>[\w~]{1,99})",
+        _FAILED_CHECK,
+        is_expression=True,
+    ),
     *_each(
         Cause.CHECK_FAILURE,
-        "the library stopped itself on a failed check: {gist}{what}",
-        r"C(?:heck|HECK) failed: ?(?P<gist>[^\n]{1,200}?)(?P<what>(?: \(|: ).*)?$",
-        r"Assertion failed: \((?P<gist>[^\n]{1,300}?)\), function (?P<symbol>[\w~]{1,99})",
+        _FAILED_CHECK,
         r"GGML_ASSERT(?P<gist>[(:][^\n]{1,200})",
         r"(?:^F\d{4} [\d:. ]{1,50}|: F |^F |libprotobuf FATAL )[\w./\\-]{1,200}:\d{1,6}\] (?P<gist>[^\n]{1,200})",
         r"Internal Error \((?P<gist>\w{1,60}\.[ch]pp):\d",
@@ -227,20 +247,38 @@ DEATH_MESSAGES = (
         r"Fatal Python error: (?!Seg|Abort|Illegal|Bus e|Floating|init_)(?P<gist>[^\n]{1,200})",
         "Python stopped itself: {gist}",
     ),
-    Message(Cause.ABORT, r"panicked at (?P<what>[^\n]{1,200}\n?[^\n]{0,200})", "Rust panicked at {what}", fatal=False),
+    Message(
+        Cause.ABORT,
+        r"FATAL: (?P<gist>exception not rethrown)",
+        "a thread was cancelled or made to exit, and C++ or Rust code caught that and did not pass it on ({gist})",
+        "linux",
+    ),
+    Message(Cause.ABORT, r"LLVM ERROR: (?P<gist>[^\n]{1,300})", "LLVM stopped the process: {gist}"),
+    *(
+        Message(Cause.ABORT, pattern, "Rust panicked at {where}: {gist}", fatal=False, last_counts=True)
+        for pattern in (
+            rf"panicked at (?!\S*core/src/panicking\.rs){_PANIC_PLACE}:\n(?P<gist>[^\n]{{0,300}})",
+            rf"panicked at '(?P<gist>[^\n]{{0,300}})', (?!\S*core/src/panicking\.rs){_PANIC_PLACE}",
+            r"panicked at (?P<where>[^\n]{1,200})\n?(?P<gist>[^\n]{0,200})",
+        )
+    ),
+    Message(Cause.ABORT, r"fatal runtime error: (?P<gist>[^\n]{1,200})", "Rust stopped the process: {gist}"),
 )
 
 
 def search(text: str, messages: tuple[Message, ...]) -> Iterator[Match]:
     """In the order of the table."""
     for message in messages:
-        for found in islice(re.finditer(message.pattern, text, re.MULTILINE), _MOST_MATCHES):
+        matches = list(islice(re.finditer(message.pattern, text, re.MULTILINE), MOST_MATCHES))
+        for found in reversed(matches) if message.last_counts else matches:
             before = text[max(0, found.start() - 600) : found.start()].rpartition("\n")[2]
             if messages is LOADER_MESSAGES and _SURVIVED.search(before):
                 continue
             if _DEBUGGERS_QUOTE.search(before) or (message.cause is Cause.CHECK_FAILURE and _CAUGHT.search(before)):
                 continue
             fields = {name: value.rstrip() for name, value in found.groupdict().items() if value}
+            if message.is_expression:
+                fields["expression"] = fields.get("gist", "")
             if message.names_file_first:
                 program, started, _ = before.partition(": error while loading shared libraries")
                 fields |= {"module": before.rpartition(": ")[2]} | ({"requester": program} if started else {})

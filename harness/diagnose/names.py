@@ -34,8 +34,20 @@ def _demangler() -> Callable[[bytes], bytes]:
     return lambda mangled: mangled
 
 
+def _demangle_rust(symbol: str) -> str:
+    """Rust's v0 scheme. Its older one is a kind of C++ name."""
+    import pycxxfilt
+
+    try:
+        return pycxxfilt.demangle(symbol[symbol.index("_R") :]) or symbol
+    except ValueError:
+        return symbol
+
+
 def demangle(symbol: str) -> str:
-    """Unchanged if it is not a mangled C++ name. Mach-O adds a second underscore."""
+    """Unchanged if it is not a mangled C++ or Rust name. Mach-O adds a second underscore."""
+    if re.fullmatch(r"__?R[A-Z]\w+", symbol, re.ASCII):
+        return _demangle_rust(symbol)
     if len(symbol) > _LONGEST_MANGLED or not re.fullmatch(r"__?Z[\w$.]+", symbol, re.ASCII):
         return symbol
     mangled = symbol[symbol.index("_Z") :].encode()
@@ -84,6 +96,7 @@ def _without_templates(symbol: str, mark: str) -> str:
 def stable_symbol(symbol: str) -> str:
     """Without template arguments, inline namespaces and lambda numbers, which differ between compilers."""
     text = re.sub(r"\{lambda[^{}]*\}|\$_\d+|'lambda\d*'", "lambda", _without_templates(symbol, ""))
+    text = re.sub(r"_?\{\{closure\}\}|\{closure#\d+\}", "{closure}", text).replace("::::", "::").removesuffix("::")
     if text.startswith("__pyx_"):
         text = re.sub(r"(?<=_)\d+|\d+$", "", text)  # Cython numbers a module's functions
     return re.sub(r"\b(?:__1|__cxx11|__ndk1|lts_\d+)::", "", text)
@@ -96,7 +109,7 @@ def file_name(path: str) -> str:
 @lru_cache(maxsize=4096)
 def stable_module(module: str) -> str:
     """libarrow.so.1601, libarrow.16.dylib and libarrow-1a2b3c4d.so.16 are all `libarrow`."""
-    stem = re.sub(r"\.(?:so|dylib|dll|pyd|jnilib|node|exe|abi3|cpython-|cp3|pypy|\d).*", "", module.lower()[:255])
+    stem = re.sub(r"\.(?:so|dylib|dll|pyd|tmp$|jnilib|node|exe|abi3|cpython-|cp3|pypy|\d).*", "", module.lower()[:255])
     stem = re.sub(r"[-_]?\d{8,}$|-(?:[0-9a-f]{8}|[rv]?\d).*", "", stem)
     return stem or module
 
@@ -104,8 +117,3 @@ def stable_module(module: str) -> str:
 def same_module(one: str | None, other: str | None) -> bool:
     """Windows has no `lib` prefix."""
     return len({stable_module(module or "").removeprefix("lib") for module in (one, other)}) == 1
-
-
-def stable_message(message: str) -> str:
-    text = re.sub(r"(?<![\w.~-])[\w.~-]*/[^\s'\"]+", "PATH", " ".join(message[:300].split()))
-    return re.sub(r"\b(?:0x[0-9a-fA-F]+|\d+)\b", "N", text)[:100].rstrip(" .:")

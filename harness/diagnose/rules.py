@@ -11,6 +11,7 @@ Facts that evidence brings along, as `marks`:
     memory-limit    the run went past `memory:`
     oom-killer      the kernel says that it killed the process for memory
     translated      the process ran under Rosetta
+    sanitizer       a sanitizer reported it
     foreign-file    the library that the loader could not open is built for another architecture
 
 The others are derived in `facts_of`.
@@ -101,7 +102,9 @@ RULES = (
         "initialising !instruction !raised",
         "an illegal instruction in a library's initialiser, as when it is built for a newer CPU",
     ),
-    Rule(Cause.ABORT, ("SIGABRT",), "", "the program aborted, and left no message that says why"),
+    Rule(Cause.CHECK_FAILURE, (), "sanitizer !signal", "a sanitizer stopped the process"),
+    Rule(Cause.ABORT, ("SIGABRT",), "last-line", "the program aborted after printing: {last_line}"),
+    Rule(Cause.ABORT, ("SIGABRT",), "", "the program aborted"),
     Rule(Cause.KILLED, _SENT, "", "the process was sent {signal}"),
     Rule(Cause.KILLED, ("SIGXCPU", "SIGXFSZ", "SIGSYS"), "", "the system ended the process with {signal}"),
     Rule(Cause.UNKNOWN, (), "raised", "{signal} was sent to the process, and was no fault of the CPU's"),
@@ -121,6 +124,7 @@ def facts_of(evidence: Evidence, instruction: Instruction | None) -> set[str]:
     mnemonic = instruction.mnemonic if instruction else ""
     derived = {
         "signal": evidence.signal,
+        "last-line": evidence.last_line,
         "address": address is not None,
         "null": address is not None and address < NULL_PAGE,
         "zero": address == 0,
@@ -133,7 +137,7 @@ def facts_of(evidence: Evidence, instruction: Instruction | None) -> set[str]:
         "dividing": mnemonic in ("div", "idiv"),
         "returning": mnemonic == "ret",
         "initialising": evidence.signal == "SIGILL" and is_loading(evidence),
-        "in-allocator": any(machinery.is_named(frame, machinery.ALLOCATOR) for frame in above),
+        "in-allocator": any(machinery.is_allocator(frame) for frame in above),
         "in-assertion": any(machinery.is_named(frame, machinery.ASSERTION) for frame in above),
         "in-throw": any(machinery.is_named(frame, machinery.THROW) for frame in above),
         "in-stack-check": any(machinery.is_named(frame, _STACK_CHECK) for frame in above),

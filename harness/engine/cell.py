@@ -1,157 +1,199 @@
 """One cell while it runs. Its repeats are cut into slices, each in another address layout, for any thread to work."""
 
-import os
-import shlex
 import threading
 import time
-from collections.abc import Callable, Iterator
-from dataclasses import replace
-from functools import cache
-from pathlib import Path
+from collections.abc import Callable, Hashable, Iterator
+from dataclasses import dataclass, field, replace
 
 from harness.engine.examine import error_failure, examine
+from harness.engine.rerun import rerun_command
 from harness.execute.host import FORKS_SAFELY
 from harness.execute.pool import Pool
 from harness.execute.runtime import Runtime
 from harness.execute.snapshots import LAYOUTS
-from harness.judge.expectations import expectation_for, is_expected, verdict_of
-from harness.judge.merging import add_failure, most_frequent_first, worst_outcome
+from harness.judge.expectations import expectation_for, is_expected, standard_of
+from harness.judge.tally import Tally, worst_outcome
+from harness.judge.verdicts import judged
 from harness.model.errors import Trouble
 from harness.model.plan import Project, Task
 from harness.model.results import Cell, ColdCheck, Failure
 from harness.model.vocabulary import Outcome, Verdict
-from harness.spec.document import shown
-from harness.spec.project import find_project_file
 
 # Five failures from a snapshot beside five cold passes come about by chance less than 1 time in 1,000.
 _COLD_TRIES = 5
-_SIGNATURES_IN_FULL = 20
-_FORK_UNSAFE = "it fails every time from a snapshot and never cold, so the library may not survive a fork; use --cold"
+_MOST_REMARKS = 5
+
+
+@dataclass(frozen=True)
+class _Runs:
+    """Some runs, of which all but the last have passed."""
+
+    count: int
+    failures: list[Failure] = field(default_factory=list)
+    remarks: list[str] = field(default_factory=list)
+    snapshot: Hashable = None
+
+    @property
+    def has_error(self) -> bool:
+        return any(failure.outcome is Outcome.ERROR for failure in self.failures)
 
 
 class CellRun:
+    """Call `work` for each of `slices`, from any threads, and then `finish`."""
+
     def __init__(self, task: Task, runtime: Runtime, pool: Pool, project: Project, cold: bool, workers: int) -> None:
-        self.task, self.column, self.runs = task, runtime.column, 0
-        self._runtime, self._pool = runtime, pool
-        self._rerun = _rerun_command(task, project, cold)
+        self.task = task
+        self.column = runtime.column
+        self.runs = 0
+        self._runtime = runtime
+        self._pool = pool
+        self._rerun = rerun_command(task, project, cold)
         self._cold = cold or bool(runtime.emulator) or not FORKS_SAFELY
         self._expectation = expectation_for(task, runtime.column)
         self._lock = threading.Lock()
-        self._failures: dict[str, Failure] = {}
+        self._tally = Tally()
+        self._failed = 0
+        self._has_error = False
+        self._remarks: dict[str, None] = {}
         self._layouts: set[int] = set()
-        self._snapshot_runs = self._snapshot_surprises = 0
         self._seconds = 0.0
+        self._snapshots: set[Hashable] = set()
+        self._snapshot_runs = self._snapshot_passes = self._snapshot_surprises = 0
         self._cold_check: ColdCheck | None = None
+
+        # A repeated cell runs cold at least once: as a check after its runs from a snapshot, or else as its first run.
+        self._wants_cold_run = task.repeat > 1 and not self._cold
+        self._starts_cold = self._wants_cold_run and not pool.openings.choose(runtime, task.scenario)[0]
 
         reason = runtime.error or next(filter(None, map(runtime.lacking.get, task.scenario.libraries)), None)
         if reason:
-            add_failure(self._failures, error_failure(reason))
+            self._count(_Runs(0, [error_failure(reason)]))
         parts = 1 if reason or runtime.skipped else min(task.repeat, max(LAYOUTS, workers))
         self.slices = [(task.repeat + index) // parts for index in range(parts)]
 
-    def work(self, count: int, on_new_signature: Callable[[], None] = lambda: None) -> None:
-        if self._runtime.skipped or self._has_erred():
+    def work(self, count: int, on_news: Callable[[], None] = lambda: None) -> None:
+        """`on_news` is called as soon as a bug is seen for the first time."""
+        if self._runtime.skipped:
             return
+        with self._lock:
+            cold_runs = int(self._starts_cold)
+            self._wants_cold_run &= not self._starts_cold
+            self._starts_cold = False
         started = time.monotonic()
-        for runs, failure, from_snapshot in self._make(count, self._cold, self._layouts):
-            with self._lock:
-                self.runs += runs
-                self._snapshot_runs += runs * from_snapshot
-                is_news = failure and failure.signature not in self._failures
-                if failure:
-                    self._snapshot_surprises += from_snapshot and not failure.expected and failure.outcome != "error"
-                    if is_news and len(self._failures) >= _SIGNATURES_IN_FULL:
-                        failure = replace(failure, output="", frames=failure.frames[:8], registers={}, crash_log=None)
-                    add_failure(self._failures, failure)
-            if is_news:
-                on_new_signature()
+        self._run(cold_runs, True, on_news)
+        self._run(count - cold_runs, self._cold, on_news)
         with self._lock:
             self._seconds += time.monotonic() - started
 
-    def finish(self) -> Cell:
-        if self._snapshot_surprises:
-            self._cold_check = self._check_cold()
+    def finish(self, on_news: Callable[[], None] = lambda: None) -> Cell:
+        is_unchecked = self._wants_cold_run or not self._snapshots <= self._pool.openings.checked
+        if self._snapshot_surprises or (is_unchecked and self.runs and not self._has_error):
+            self._check_cold(on_news)
+        self._wants_cold_run = False
+        self._snapshots.clear()
         return self.cell()
 
     def cell(self) -> Cell:
         """As it stands, which may be before the end."""
         with self._lock:
-            failures, runs = most_frequent_first(self._failures), self.runs
-        outcome = worst_outcome(failures)
-        verdict, note = verdict_of(self.task, self._expectation, failures, runs)
-        if self._runtime.skipped:
-            outcome, note = Outcome.SKIPPED, self._runtime.skipped
-            verdict = Verdict.SKIPPED if self.column.optional else Verdict.INCOMPLETE
-        elif self._cold_check and self._cold_check.fork_unsafe:
-            outcome, verdict, note = Outcome.ERROR, Verdict.INCOMPLETE, _FORK_UNSAFE
-        return Cell(
+            failures, runs, failed, remarks = self._tally.failures, self.runs, self._failed, tuple(self._remarks)
+            # Until its cold check is done, a pass from a snapshot vouches for nothing.
+            is_pending = self._cold_check is None and not self._snapshots <= self._pool.openings.checked
+        cell = Cell(
             self.task.scenario.name,
             self.column.name,
             self.column.platform,
-            outcome,
-            verdict,
+            Outcome.SKIPPED if self._runtime.skipped else worst_outcome(failures),
+            Verdict.INCOMPLETE,
             runs,
-            min(runs, sum(failure.count for failure in failures)),
+            failed,
             failures,
             self.column.python,
-            planned_runs=self.task.repeat,
+            planned_runs=self.task.repeat + is_pending,
             layouts=runs if self._cold else len(self._layouts),
             snapshot_runs=self._snapshot_runs,
             seconds=round(self._seconds, 4),
-            note=note,
+            note=self._runtime.skipped,
             reason=self._expectation.reason,
             rerun=self._rerun,
             cold_check=self._cold_check,
+            remarks=remarks,
+            proving=self.task.proving,
         )
+        return judged(cell, standard_of(self.task, self._expectation, self.column.optional))
 
-    def _has_erred(self) -> bool:
+    def _run(self, count: int, cold: bool, on_news: Callable[[], None]) -> None:
+        if self._has_error:
+            return  # the harness's own trouble would only come again
+        for runs in self._make(count, cold, self._layouts):
+            if self._count(runs):
+                on_news()
+
+    def _count(self, runs: _Runs) -> bool:
+        """Returns whether they bring news."""
+        failed = min(runs.count, len(runs.failures), 1)
         with self._lock:
-            return any(failure.outcome is Outcome.ERROR for failure in self._failures.values())
+            self.runs += runs.count
+            self._failed += failed
+            self._has_error |= runs.has_error
+            if len(self._remarks) < _MOST_REMARKS:
+                self._remarks |= dict.fromkeys(runs.remarks)
+            if runs.snapshot:
+                self._snapshots.add(runs.snapshot)
+                self._snapshot_runs += runs.count
+                self._snapshot_passes += runs.count - failed
+                self._snapshot_surprises += not runs.has_error and not all(f.expected for f in runs.failures)
+            news = [self._tally.add(failure) for failure in runs.failures]
+        return any(news)
 
-    def _make(self, count: int, cold: bool, layouts: set[int]) -> Iterator[tuple[int, Failure | None, bool]]:
-        """Yields a number of runs, the failure of the last if it failed, and whether they came from a snapshot."""
+    def _make(self, count: int, cold: bool, layouts: set[int]) -> Iterator[_Runs]:
         scenario = self.task.scenario
         try:
             for batch in self._pool.run(self._runtime, scenario, count, cold, layouts):
-                failure = examine(batch.remains, scenario.steps, scenario.timeout) if batch.remains else None
-                yield batch.passed + bool(batch.remains), failure and self._judged(failure), batch.from_snapshot
-                if failure and failure.outcome is Outcome.ERROR:
-                    return  # the harness's own trouble would only come again
+                runs = _Runs(batch.passed, snapshot=batch.snapshot)
+                if batch.remains:
+                    found = examine(batch.remains, scenario)
+                    failures = [self._marked(failure) for failure in found.failures]
+                    runs = _Runs(batch.passed + 1, failures, found.remarks, batch.snapshot)
+                yield runs
+                if runs.has_error:
+                    return
         except Trouble as trouble:
-            yield 1, error_failure(str(trouble)), False
+            yield _Runs(1, [error_failure(str(trouble))])
 
-    def _judged(self, failure: Failure) -> Failure:
-        if not self.task.proving:
-            return replace(failure, expected=is_expected(failure, self._expectation))
-        if failure.outcome is Outcome.FAIL and failure.explanation.startswith("ModuleNotFoundError"):
-            return error_failure(f"`crashed_with` lacks a package, so this proves nothing: {failure.explanation}")
-        return replace(failure, expected=failure.outcome is not Outcome.ERROR)
+    def _marked(self, failure: Failure) -> Failure:
+        return replace(failure, expected=is_expected(failure, self._expectation, self.task.proving))
 
-    def _check_cold(self) -> ColdCheck:
-        for runs in range(1, _COLD_TRIES + 1):
-            if failures := [failure for _, failure, _ in self._make(1, True, set()) if failure]:
-                return ColdCheck(runs, tuple(failures))
-        # It may just be intermittent. Only if the snapshot never passes is the fork itself to blame.
+    def _check_cold(self, on_news: Callable[[], None]) -> None:
+        """A fork can cause a crash, and it can hide one: a library may clean up only in the process that set up."""
+        tries = _COLD_TRIES if self._snapshot_surprises else 1
+        for number in range(1, tries + 1):
+            (cold,) = self._make(1, True, set())
+            if cold.failures:
+                self._cold_check = ColdCheck(number, tuple(cold.failures))
+                if any(map(self._tally.is_news, cold.failures)):
+                    self._take_in(cold, on_news)
+                return
+            self._pool.openings.checked |= self._snapshots
+        self._cold_check = ColdCheck(tries, fork_unsafe=self._never_passes_from_the_snapshot())
+
+    def _take_in(self, cold: _Runs, on_news: Callable[[], None]) -> None:
+        """If a cold run fails in a way that no other did, it counts, and the snapshot's passes no longer do."""
+        doubtful = 0 if cold.has_error else self._snapshot_passes
+        with self._lock:
+            self.runs -= doubtful
+            self._snapshot_runs -= doubtful
+        self._count(cold)
+        on_news()
+        if doubtful:
+            for snapshot in self._snapshots:
+                self._pool.openings.refuse(snapshot)
+            self._cold_check = ColdCheck(1, tuple(cold.failures), snapshot_hid_it=True)
+            self._run(max(0, self.task.repeat - self.runs), True, on_news)
+
+    def _never_passes_from_the_snapshot(self) -> bool:
+        """A failure that no cold run had may just be intermittent. Only if it always comes is the fork to blame."""
+        if self._snapshot_surprises < self.runs:
+            return False
         more = list(self._make(max(0, _COLD_TRIES - self.runs), False, set()))
-        never_passes = all(failure and runs == 1 and from_snapshot for runs, failure, from_snapshot in more)
-        return ColdCheck(_COLD_TRIES, fork_unsafe=never_passes and self._snapshot_surprises == self.runs)
-
-
-def _rerun_command(task: Task, project: Project, cold: bool) -> str:
-    path, name = shown(task.scenario.path), task.environment.name
-    words = ["crash-harness", "run", os.path.join(".", path) if path.startswith("-") else path]
-    if project.file and project.file != _nearest_project(os.getcwd()):
-        words += ["--config", shown(project.file)]
-    if task.proving:
-        words.append("--prove")
-    elif project.environments.get(name) is not task.environment:
-        words += ["--with", name]
-    elif len(project.environments) > 1:
-        words += [f"-e={name}"] if name.startswith("-") else ["-e", name]
-    words += ["--repeat", str(task.repeat)] * (task.repeat != task.scenario.repeat) + ["--cold"] * cold
-    return shlex.join(words)
-
-
-@cache
-def _nearest_project(directory: str) -> Path | None:
-    return find_project_file(Path(directory))
+        return all(runs.failures and runs.count == 1 and runs.snapshot for runs in more)

@@ -1,31 +1,38 @@
-"""The remains of one run, to its failure."""
+"""The remains of one run, to its failures."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from harness.diagnose.classify import classify
 from harness.diagnose.live import gather
-from harness.diagnose.names import stable_message
 from harness.execute.host import OS, PLATFORM
-from harness.model.evidence import Remains
-from harness.model.plan import Step
+from harness.judge.tally import Tally
+from harness.model.evidence import Evidence, Remains
+from harness.model.plan import Scenario
 from harness.model.results import Failure
-from harness.model.text import one_line
-from harness.model.vocabulary import Cause, Outcome, signal_name
+from harness.model.vocabulary import Outcome, signal_name
 
 
-def examine(remains: Remains, steps: tuple[Step, ...], timeout: float) -> Failure | None:
+@dataclass(frozen=True)
+class Examination:
+    """Each bug that a run showed, once however many of its processes had it. With none, the run has passed."""
+
+    failures: list[Failure]
+    remarks: list[str]
+
+
+def examine(remains: Remains, scenario: Scenario) -> Examination:
     try:
-        evidence = gather(remains, steps, PLATFORM, timeout)
-        return classify(evidence) if evidence else None
+        gathered = gather(remains, scenario, PLATFORM)
+        tally = Tally(map(classify, gathered.evidence))
     except Exception as error:  # a flaw in a reader or a rule must not hide the crash
         note = f"the diagnosis itself failed: {error!r}"
-        if remains.signal is None:
-            return error_failure(note)
-        signal = signal_name(remains.signal, OS)
-        crash = Failure(Outcome.CRASH, signal=signal, cause=Cause.UNKNOWN, step=remains.step or None)
-        return replace(crash, signature=f"unknown {signal}", explanation=note, output=remains.output)
+        failures = [error_failure(note)]
+        if remains.signal:
+            signal = signal_name(remains.signal, OS)
+            failures.append(classify(Evidence(signal=signal, step=remains.step or None, output=remains.output)))
+        return Examination(failures, [])
+    return Examination([replace(failure, count=1) for failure in tally.failures], gathered.remarks)
 
 
 def error_failure(explanation: str) -> Failure:
-    signature = f"error: {stable_message(explanation)}"
-    return Failure(Outcome.ERROR, signature=signature, explanation=one_line(explanation, 1000), expected=False)
+    return replace(classify(Evidence(Outcome.ERROR, detail=explanation)), expected=False)

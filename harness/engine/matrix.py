@@ -2,17 +2,12 @@
 
 import queue
 import threading
-from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from datetime import UTC, datetime
 
 from harness.engine import Engine
 from harness.engine.cell import CellRun
-from harness.execute.host import PLATFORM, PYTHON
-from harness.execute.runtime import blank_column
-from harness.model.plan import Scenario, Task
-from harness.model.results import Part, Results, ScenarioInfo
+from harness.model.plan import Task
 from harness.model.text import plural
 from harness.model.vocabulary import Verdict
 from harness.report import wording
@@ -21,32 +16,6 @@ from harness.report.storage import Ledger
 
 _TICK = 0.1
 _MOST_ANNOUNCED = 50
-
-
-def planned_results(tasks: Sequence[Task], elsewhere: Sequence[Task] = (), shard: tuple[int, int] = (1, 1)) -> Results:
-    """What a run starts from: its plan, and no cells."""
-    everything = [*tasks, *elsewhere]
-    environments = {task.environment.name: task.environment for task in everything}
-    scenarios = {task.scenario.name: task.scenario for task in everything}
-    started = datetime.now(UTC).isoformat(timespec="seconds")
-    cells = dict.fromkeys(environments, ()) | _by_environment(tasks)
-    return Results(
-        plan=(Part(PLATFORM, PYTHON, started, shard, cells, _by_environment(elsewhere)),),
-        environments=tuple(map(blank_column, environments.values())),
-        scenarios=tuple(map(scenario_info, scenarios.values())),
-    )
-
-
-def scenario_info(scenario: Scenario) -> ScenarioInfo:
-    labels = tuple(step.label for step in scenario.steps)
-    return ScenarioInfo(scenario.name, scenario.title, scenario.issue, scenario.tags, labels)
-
-
-def _by_environment(tasks: Iterable[Task]) -> dict[str, tuple[str, ...]]:
-    names = defaultdict(list)
-    for task in tasks:
-        names[task.environment.name].append(task.scenario.name)
-    return {environment: tuple(scenarios) for environment, scenarios in names.items()}
 
 
 class MatrixRun:
@@ -106,7 +75,7 @@ class MatrixRun:
             self._unfinished[run] -= 1
             is_last = not self._unfinished[run]
         if is_last:
-            run.finish()
+            run.finish(lambda: self._save(run, finished=False))
             self._save(run, finished=True)
 
     def _save(self, run: CellRun, finished: bool) -> None:

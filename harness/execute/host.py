@@ -18,6 +18,7 @@ PLATFORM = f"{OS}-{ARCH}"
 PYTHON = f"{sys.version_info.major}.{sys.version_info.minor}"
 FORKS_SAFELY = OS == "linux"
 RECORDER = Path(__file__).with_name("libcrash_recorder.so")
+WATCHER = Path(__file__).with_name("crash-watcher")
 
 _PR_SET_PDEATHSIG = 1
 
@@ -40,7 +41,11 @@ def cpu_name() -> str:
 
 
 def run_helper(
-    command: Sequence[str], variables: Mapping[str, str] | None = None, timeout: float = 60, text: str = ""
+    command: Sequence[str],
+    variables: Mapping[str, str] | None = None,
+    timeout: float = 60,
+    text: str = "",
+    directory: Path = Path("/"),
 ) -> subprocess.CompletedProcess[str]:
     """On Linux the program ends with the harness, even if that is killed."""
     import ctypes  # late: the pytest plugin imports this module into processes that go on to fork tests
@@ -51,7 +56,7 @@ def run_helper(
             command,
             input=text,
             env=variables,
-            cwd="/",
+            cwd=directory,
             capture_output=True,
             errors="replace",
             timeout=timeout,

@@ -4,7 +4,6 @@ from typing import Any
 
 from harness.execute.runtime import Runtime
 from harness.model.plan import Scenario
-from harness.worker import system
 
 # Imports the worker from the station's directory and leaves sys.path as a plain interpreter has it.
 _BOOTSTRAP = """\
@@ -20,11 +19,10 @@ main(station, *rest)
 
 
 def worker_command(runtime: Runtime) -> list[str]:
-    return [runtime.python, "-u", "-c", "; ".join(_BOOTSTRAP.splitlines())]  # lldb cuts an argument at a newline
+    return [*runtime.command, "-u", "-c", "; ".join(_BOOTSTRAP.splitlines())]  # lldb cuts an argument at a newline
 
 
 def make_job(runtime: Runtime, scenario: Scenario, cold: bool, opening: int = 0) -> dict[str, Any]:
-    variables = runtime.variables | scenario.env
     first_python = next((n for n, step in enumerate(scenario.steps) if step.kind in ("python", "script")), None)
     return {
         "steps": [step.action for step in scenario.steps],
@@ -42,7 +40,8 @@ def make_job(runtime: Runtime, scenario: Scenario, cold: bool, opening: int = 0)
         "cffi_path": runtime.cffi_path,
         # A server may import cffi's backend for its children only if no Python of the user's would notice.
         "c_first": any(step.kind in ("new", "call", "binding") for step in scenario.steps[:first_python]),
-        "displaced": {name: variables[name] for name in system.recording_variables("", {}) if name in variables},
+        "traced": runtime.is_traced,
+        "own_files": [str(scenario.path), *(step.action["path"] for step in scenario.steps if step.kind == "script")],
         "own_tmpdir": "TMPDIR" not in runtime.column.env | scenario.env,
         "debugger": False,
     }

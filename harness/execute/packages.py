@@ -1,6 +1,5 @@
 """Virtual environments, built with uv and cached by what is in them."""
 
-import glob
 import hashlib
 import os
 import re
@@ -8,40 +7,26 @@ import shutil
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 
 from packaging.markers import Marker
 
-from harness.execute.digests import sha256_of
-from harness.execute.host import PLATFORM, cache_directory, run_helper
-from harness.model.errors import Trouble
+from harness.execute.host import PLATFORM, cache_directory
+from harness.execute.local_packages import LocalPackage, local_package
+from harness.execute.uv import resolve, sources, uv
 
 Say = Callable[[str], None]
 
-_INSTALL_TIMEOUT = 3600
 _PINNED = re.compile(r"[\w.-]+(\[[^\]]*\])?\s*===?\s*[\w.+!-]+")
-_SOURCES = ("UV_INDEX", "UV_DEFAULT_INDEX", "UV_INDEX_URL", "UV_EXTRA_INDEX_URL", "UV_FIND_LINKS")
 
 
-class NoSuchRelease(Trouble):
-    """The index answered, and has nothing that meets the requirement."""
+@dataclass(frozen=True)
+class VirtualEnvironment:
+    """An environment's interpreter, and the SHA-256 of each local package in it, by file name."""
 
-
-def uv(*arguments: str, text: str = "") -> str:
-    import uv as locator
-
-    command = [locator.find_uv_bin(), "--color", "never", "--no-progress", *arguments]
-    result = run_helper(command, timeout=_INSTALL_TIMEOUT, text=text)
-    if result.returncode:
-        reason = " ".join(re.sub(r"[^\x00-\x7f]", "", result.stderr).split())[-700:]
-        kind = NoSuchRelease if "No solution found" in result.stderr else Trouble
-        raise kind(f"uv {' '.join(arguments[:2])} failed: {reason or f'exit code {result.returncode}'}")
-    return result.stdout
-
-
-def resolve(python: str, requirements: Sequence[str], *options: str) -> list[str]:
-    options += ("--quiet", "--no-header", "--no-annotate", "--python", python)
-    return uv("pip", "compile", "-", *options, text="\n".join(requirements)).splitlines()
+    python: str
+    local_packages: dict[str, str]
 
 
 def applicable(requirements: Sequence[str], python_version: str) -> list[str]:
@@ -55,29 +40,52 @@ def applicable(requirements: Sequence[str], python_version: str) -> list[str]:
     return kept
 
 
-def virtual_environment(python: str, requirements: Sequence[str], say: Say) -> str:
-    """Returns its interpreter. A requirement that is not pinned is resolved anew, so a nightly sees new releases."""
-    local = [_local_package(text) for text in requirements if text.startswith("/")]
-    remote = [text for text in requirements if not text.startswith("/")]
-    resolved = [] if all(map(_PINNED.fullmatch, remote)) else resolve(python, remote)
-    identity = [*sorted(remote), *resolved, *(f"{path.name} {_contents(path)}" for path in local)]
+def virtual_environment(root: Path, python: str, requirements: Sequence[str], say: Say) -> VirtualEnvironment:
+    local: list[LocalPackage] = []
+    remote: list[str] = []
+    for text in requirements:
+        if package := local_package(text):
+            local.append(package)
+        else:
+            remote.append(text)
+    identity = [*sorted(remote), *_newest(root, python, remote), *sources(root)]
+    identity += [f"{package.requirement} {package.digest}" for package in local]
+
     with _cached("environments", python, identity, say) as (directory, ready):
         interpreter = str(directory / "bin/python")
         if not ready:
             started = time.monotonic()
-            say(f"installing {' '.join([*remote, *(path.name for path in local)])}")
-            uv("venv", "--no-project", "--python", python, str(directory))
-            if requirements:
-                uv("pip", "install", "--python", interpreter, "--", *remote, *map(str, local))
+            say(f"installing {' '.join([*remote, *(package.path.name for package in local)])}")
+            uv(root, "venv", "--no-project", "--python", python, str(directory))
+            _install(root, interpreter, remote, local)
             say(f"installed in {time.monotonic() - started:.0f} s")
-    return interpreter
+    return VirtualEnvironment(interpreter, {package.path.name: package.digest for package in local})
 
 
-def cffi_directory(python: str, say: Say) -> str:
+def _newest(root: Path, python: str, requirements: list[str]) -> list[str]:
+    """What is not pinned is resolved anew, so that a nightly sees new releases and new bytes behind a URL."""
+    if all(map(_PINNED.fullmatch, requirements)):
+        return []
+    has_url = any("://" in text for text in requirements)
+    return resolve(root, python, requirements, *(["--generate-hashes", "--upgrade"] if has_url else []))
+
+
+def _install(root: Path, python: str, remote: list[str], local: list[LocalPackage]) -> None:
+    wanted = [*remote, *(package.requirement for package in local)]
+    if not wanted:
+        return
+    # uv would reuse its own build of a directory unless pyproject.toml had changed.
+    options = ["--reinstall"] if any(package.path.is_dir() for package in local) else []
+    uv(root, "pip", "install", "--python", python, *options, "--", *wanted)
+    for package in local:
+        package.note_build()
+
+
+def cffi_directory(root: Path, python: str, say: Say) -> str:
     """cffi for an interpreter that lacks it, kept outside so that the environment holds only what was asked for."""
     with _cached("cffi", python, [], say) as (directory, ready):
         if not ready:
-            uv("pip", "install", "--python", python, "--target", str(directory), "cffi")
+            uv(root, "pip", "install", "--python", python, "--target", str(directory), "cffi")
     return str(directory)
 
 
@@ -87,8 +95,8 @@ def _cached(kind: str, python: str, identity: list[str], say: Say) -> Iterator[t
     import filelock
 
     interpreter = os.path.realpath(python)
-    facts = [PLATFORM, interpreter, str(os.stat(interpreter).st_size), *identity, *map(str, map(os.getenv, _SOURCES))]
-    directory = cache_directory(kind) / hashlib.sha256("\n".join(facts).encode()).hexdigest()[:20]
+    facts = [PLATFORM, interpreter, str(os.stat(interpreter).st_size), *identity]
+    directory = cache_directory(kind) / hashlib.sha256(ascii(facts).encode()).hexdigest()[:20]
     marker = directory / ".complete"
     if marker.exists():
         yield directory, True
@@ -100,28 +108,10 @@ def _cached(kind: str, python: str, identity: list[str], say: Say) -> Iterator[t
         say("waiting for another run that is installing the same packages")
         lock.acquire()
     try:
-        if not (ready := marker.exists()):
+        ready = marker.exists()
+        if not ready:
             shutil.rmtree(directory, ignore_errors=True)
         yield directory, ready
         marker.touch()
     finally:
         lock.release()
-
-
-def _local_package(pattern: str) -> Path:
-    matches = [pattern] if os.path.exists(pattern) else glob.glob(pattern)
-    if len(matches) != 1:
-        raise Trouble(f"{pattern} must match one package, and matches {len(matches)}")
-    return Path(matches[0])
-
-
-def _contents(package: Path) -> str:
-    """A rebuilt wheel often keeps its name and version, and must not be served from the cache."""
-    if package.is_file():
-        return sha256_of(package)
-    digest = hashlib.sha256()
-    for directory, folders, names in os.walk(package):
-        folders[:] = sorted(name for name in folders if not re.fullmatch(r"\..*|__pycache__|build|reports", name))
-        for file in filter(Path.is_file, (Path(directory, name) for name in sorted(names))):
-            digest.update(os.fsencode(f"{file} {sha256_of(file)}"))
-    return digest.hexdigest()

@@ -23,12 +23,12 @@ class Batch:
 
     passed: int
     remains: Remains | None
-    from_snapshot: bool
+    snapshot: Hashable  # the key of the opening that they were forked from, or None
 
 
 class Pool:
     def __init__(self, openings: Openings) -> None:
-        self._openings = openings
+        self.openings = openings
         self._lock = threading.Lock()
         self._idle: dict[Server, Hashable] = {}  # least recently used first
         self._memory: dict[Server, int] = {}
@@ -42,10 +42,10 @@ class Pool:
         """
         spare_tries = 1
         while count:
-            opening, shared = (0, None) if cold else self._openings.choose(runtime, scenario)
+            opening, shared = (0, None) if cold else self.openings.choose(runtime, scenario)
             job = make_job(runtime, scenario, cold, opening)
             variables = runtime.variables | scenario.env
-            key = runtime.python, tuple(variables.items()), job["c_first"] and not cold, shared
+            key = runtime.command, tuple(variables.items()), job["c_first"] and not cold, shared
             server, reusable = self._lease(key, set() if cold else layouts, runtime, variables), False
             try:
                 while count:
@@ -59,8 +59,8 @@ class Pool:
                     remains = reply["remains"] and Remains(**reply["remains"], started=started)
                     count -= reply["passed"] + bool(remains)
                     if "last" in reply:
-                        self._openings.refuse(shared)
-                    yield Batch(reply["passed"], remains, opening > 0 and "last" not in reply)
+                        self.openings.refuse(shared)
+                    yield Batch(reply["passed"], remains, None if "last" in reply else shared)
                     if "last" in reply:
                         break
                 else:
@@ -85,7 +85,7 @@ class Pool:
             fitting = (server for server in reversed(self._idle) if self._idle[server] == key)
             server = next((server for server in fitting if server.number not in layouts), None)
             try:
-                server = server or Server(worker_command(runtime), variables)
+                server = server or Server(worker_command(runtime), variables, runtime.is_traced)
             except OSError as error:
                 raise Trouble(f"cannot start a fork server: {error}") from None
             self._idle.pop(server, None)

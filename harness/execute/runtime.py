@@ -7,12 +7,14 @@ import sys
 from dataclasses import dataclass, field, replace
 
 from harness.execute import host
-from harness.execute.interpreters import describe, find_python
+from harness.execute.interpreters import describe, find_python, through_wrapper
 from harness.execute.libraries import locate
 from harness.execute.packages import Say, applicable, virtual_environment
+from harness.execute.watch import why_not_traced
 from harness.model.errors import Trouble
 from harness.model.plan import Environment, Project
 from harness.model.results import Column
+from harness.model.vocabulary import Watch
 
 # These would switch off asserts, fix the hash seed, or put another handler in front of the recorder.
 _NEVER_INHERITED = ("PYTHONOPTIMIZE", "PYTHONINSPECT", "PYTHONHASHSEED", "PYTHONFAULTHANDLER", "PYTHONSTARTUP")
@@ -23,6 +25,7 @@ _OF_THE_HOST_PYTHON = ("PYTHONPATH", "PYTHONHOME", "VIRTUAL_ENV")
 class Runtime:
     column: Column
     python: str = ""
+    command: tuple[str, ...] = ()  # starts that interpreter, through the column's wrapper if it has one
     variables: dict[str, str] = field(default_factory=dict)
     emulator: tuple[str, ...] = ()
     cffi_path: str = ""
@@ -31,6 +34,10 @@ class Runtime:
     lacking: dict[str, str] = field(default_factory=dict)  # libraries that are not there, and why
     error: str | None = None
     skipped: str | None = None
+
+    @property
+    def is_traced(self) -> bool:
+        return self.column.watch is Watch.PTRACE
 
 
 class _CannotEmulate(Exception):
@@ -62,20 +69,27 @@ def prepare_runtime(environment: Environment, project: Project, needs_c: bool, s
 
 def _prepare(environment: Environment, project: Project, column: Column, needs_c: bool, say: Say) -> Runtime:
     emulator = _emulator(environment.cpu) if environment.cpu else ()
-    python = find_python(environment.python)
     foreign = environment.python or environment.packages
     dropped = _NEVER_INHERITED + (_OF_THE_HOST_PYTHON if foreign else ())
     variables = {name: value for name, value in os.environ.items() if name not in dropped}
+    python = find_python(environment.python)
+    command: tuple[str, ...] = (python,)
     if environment.packages:
-        base = describe(python, variables)
-        python = virtual_environment(base.executable, applicable(environment.packages, base.version), say)
+        base = describe(command, variables)
+        is_wrapper = os.path.realpath(python) != os.path.realpath(base.executable)
+        built = virtual_environment(project.root, base.executable, applicable(environment.packages, base.version), say)
+        command = through_wrapper(python, built.python) if is_wrapper else (built.python,)
+        python = built.python
+        column = replace(column, local_packages=built.local_packages)
     if foreign:
         variables["PATH"] = os.pathsep.join([os.path.dirname(python), *os.get_exec_path()])
     if host.OS == "macos":
         variables["MallocDebugReport"] = "stderr"  # otherwise the allocator complains only to a terminal
     # Without the project's variables but for the path: a preload or a heap setting is part of the test.
-    interpreter = describe(python, variables | {k: v for k, v in environment.env.items() if k == "PYTHONPATH"})
+    interpreter = describe(command, variables | {k: v for k, v in environment.env.items() if k == "PYTHONPATH"})
     variables |= environment.env
+    untraced = why_not_traced(variables)
+    column = replace(column, watch=Watch.RECORDER if untraced else Watch.PTRACE, watch_reason=untraced)
 
     files, paths, lacking = {}, {}, {}
     for name, library in project.libraries.items():
@@ -88,9 +102,10 @@ def _prepare(environment: Environment, project: Project, column: Column, needs_c
     return Runtime(
         replace(column, interpreter=interpreter.version, libraries=files, packages=interpreter.packages()),
         interpreter.executable,
+        command,
         variables,
         emulator,
-        interpreter.cffi_path(say) if needs_c else "",
+        interpreter.cffi_path(project.root, say) if needs_c else "",
         paths,
         {name: str(library.binding.path) for name, library in project.libraries.items() if library.binding},
         lacking,

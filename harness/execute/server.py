@@ -10,7 +10,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from typing import Any
 
-from harness.execute.host import RECORDER
+from harness.execute.host import RECORDER, WATCHER
 from harness.model.errors import Trouble
 from harness.model.text import one_line
 from harness.worker import channel, processes, station, system
@@ -36,17 +36,22 @@ def make_station() -> str:
 class Server:
     """A newly executed interpreter, and so one address layout and one hash seed."""
 
-    def __init__(self, command: Sequence[str], variables: dict[str, str]) -> None:
+    def __init__(self, command: Sequence[str], variables: dict[str, str], traced: bool) -> None:
         self.number = next(_numbers)
+        self._pid = 0
         self._directory = make_station()
         self._commands, theirs = socket.socketpair()
         lifeline, self._lifeline = (open(fd, mode, 0) for fd, mode in zip(os.pipe(), ("rb", "wb"), strict=True))
         descriptors = [theirs.fileno(), lifeline.fileno()]
+        variables = variables | system.recording_variables(self._directory, variables)
+        if traced:
+            command = [str(WATCHER), self._directory, *command]
+            variables["CRASH_HARNESS_PRELOAD"] = variables.pop(system.PRELOAD)
         try:
             with theirs, lifeline, open(f"{self._directory}/output", "wb") as output:
                 self._process = subprocess.Popen(
                     [*command, self._directory, "server", *map(str, descriptors)],
-                    env=variables | system.recording_variables(self._directory, variables),
+                    env=variables,
                     cwd=self._directory,
                     stdin=subprocess.DEVNULL,
                     stdout=output,
@@ -66,12 +71,12 @@ class Server:
             reply: dict[str, Any] = channel.receive(self._commands.fileno())
         except (EOFError, OSError):
             raise Trouble(f"the fork server ended without a result{self._last_words()}") from None
+        self._pid = reply.get("server", self._pid)
         return reply
 
     def private_memory(self) -> int:
         """In bytes. Pages of library files are shared between servers, and so left out."""
-        pids = processes.read_proc(f"{self._process.pid}/task/{self._process.pid}/children").split()
-        return sum(int(processes.status(pid).get("RssAnon", "0").split()[0]) << 10 for pid in pids)
+        return int(processes.status(str(self._pid)).get("RssAnon", "0").split()[0]) << 10
 
     def dismiss(self) -> None:
         """The keeper ends all that is below it, and removes the station. Safe from any thread."""
@@ -81,7 +86,7 @@ class Server:
 
     def close(self) -> None:
         self.dismiss()
-        self._process.send_signal(system.SIGCONT)
+        processes.send_signal(-self._process.pid, system.SIGCONT)  # a run may have stopped the keeper
         self._process.wait()
         self._commands.close()
         if os.path.exists(self._directory):
@@ -89,7 +94,7 @@ class Server:
 
     def _clear_up_for_the_keeper(self) -> None:
         with suppress(OSError):
-            pid = Journal(self._directory).read()[2]
+            pid = Journal(self._directory).read().pid
             if pid and os.getsid(pid) == self._process.pid:  # still our run, and not a reused number
                 processes.send_signal(-pid, system.SIGKILL)
         with suppress(OSError):

@@ -14,10 +14,13 @@ LAYOUTS = 16
 
 
 class Openings:
+    """Chooses what to share, and remembers which snapshots have been checked against a cold run."""
+
     def __init__(self, tasks: Iterable[Task] | None) -> None:
         """With no tasks, as when an investigation makes them up as it goes, every opening counts as shared."""
         self._uses: Counter[Hashable] | None = None if tasks is None else Counter()
         self._refused: set[Hashable] = set()
+        self.checked: set[Hashable] = set()  # a cold run that opened in this way has passed
         for task in tasks or ():
             for _, key in _openings(task.environment.name, task.scenario):
                 assert self._uses is not None

@@ -3,13 +3,14 @@
 import re
 from collections.abc import Sequence
 from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 from packaging.version import Version
 
-from harness.diagnose.signature import same_failure
+from harness.diagnose.identity.compare import Leeway
 from harness.execute.interpreters import package_name
-from harness.execute.packages import NoSuchRelease, resolve
+from harness.execute.uv import NoSuchRelease, resolve
 from harness.investigate.trials import Trial, Trials
 from harness.judge.expectations import is_expected
 from harness.model.errors import Trouble
@@ -29,14 +30,14 @@ def requires(requirement: str, package: str) -> bool:
     return bool(name and package_name(name[0]) == package_name(package))
 
 
-def releases_between(python: str, package: str, first: str, last: str) -> list[str]:
+def releases_between(root: Path, python: str, package: str, first: str, last: str) -> list[str]:
     """Asks the resolver again and again for the newest that is left, so uv's own index settings apply."""
     low, high = sorted([first, last], key=Version)
     for options in (["--only-binary", ":all:"], []):  # source releases may need a build just to be listed
         found = [high]
         while Version(found[-1]) > Version(low):
             try:
-                answer = resolve(python, [f"{package}>={low},<{found[-1]}"], "--no-deps", *options)[0]
+                answer = resolve(root, python, [f"{package}>={low},<{found[-1]}"], "--no-deps", *options)[0]
             except NoSuchRelease:
                 break
             except Trouble as trouble:
@@ -132,6 +133,6 @@ class Bisection:
         trial, target = self._seen.get(version), self._target
         if trial is None:
             return "untried"
-        if target and any(f.signature == target.signature or same_failure(f, target) for f in trial.tally.values()):
+        if target and (trial.has_shown(target, Leeway.NONE) or trial.has_shown(target, Leeway.EVIDENCE)):
             return "fails"
         return "skipped" if trial.error or (target and trial.failed) else "fails" if trial.failed else "passes"

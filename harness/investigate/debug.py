@@ -31,6 +31,8 @@ def debug(runtime: Runtime, scenario: Scenario, debugger: str, fatal_step: int |
     directory = make_station()
     command = [*worker_command(runtime), directory, "scenario", f"{directory}/scratch"]
     emulated = None
+    if runtime.command != (runtime.python,):
+        command.insert(0, "/usr/bin/env")  # a debugger cannot start a wrapper script, but it follows an exec
     # Ctrl-C belongs to the debugger. A handler that does nothing, unlike an ignored signal, is not inherited.
     previous = signal.signal(signal.SIGINT, lambda *_: None)
     try:

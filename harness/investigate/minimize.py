@@ -1,10 +1,11 @@
-"""Cuts a scenario down. The invariant: `steps` has always been seen to fail with the original signature."""
+"""Cuts a scenario down. The invariant: `steps` has always been seen to fail with the original bug."""
 
 import os
 from collections.abc import Callable
 from pathlib import Path
 from typing import TypeVar
 
+from harness.diagnose.identity.compare import Leeway
 from harness.investigate.drafts import Drafts, code_of, fields_of, items_of, python_step, statements
 from harness.investigate.trials import Trial, Trials
 from harness.model.results import Failure
@@ -16,7 +17,7 @@ T = TypeVar("T")
 class Minimizer:
     def __init__(self, trials: Trials, drafts: Drafts, original: Trial, failure: Failure) -> None:
         self._trials, self._drafts, self._original = trials, drafts, original
-        self._identity, self.runs_each = original.identity(failure), original.runs_to_be_sure()
+        self._failure, self.runs_each = failure, original.runs_to_be_sure()
         self._rejected: set[str] = set()
         self.steps, self.scenario = drafts.steps, original.scenario
 
@@ -70,11 +71,11 @@ class Minimizer:
         return False
 
     def _recurs(self, trial: Trial) -> bool:
-        return self._identity in map(trial.identity, trial.tally.values())
+        return trial.has_shown(self._failure, Leeway.STEPS)
 
     def _is_settled(self, trial: Trial) -> bool:
         """A candidate that only ever fails in another way, as for want of a name, needs no more runs."""
-        return self._recurs(trial) or (trial.failed == trial.runs > 2 and len(trial.tally) == 1)
+        return self._recurs(trial) or (trial.failed == trial.runs > 2 and len(trial.tally.failures) == 1)
 
 
 def _shrink(items: list[T], accept: Callable[[list[T]], bool]) -> None:

@@ -3,10 +3,10 @@
 from dataclasses import dataclass
 
 from harness.diagnose.classify import classify
-from harness.diagnose.logs import read_log
+from harness.diagnose.identity.compare import Leeway, compare
+from harness.diagnose.logs import Log
 from harness.diagnose.names import same_module, stable_module
 from harness.diagnose.rules import is_loading
-from harness.diagnose.signature import same_failure
 from harness.model.evidence import Evidence
 from harness.model.plan import Project
 from harness.model.results import Failure, Results
@@ -67,12 +67,14 @@ class Finding:
         return _SCRUBBED_HEAP if self.failure.cause is Cause.HEAP_CORRUPTION else None
 
 
-def triage(text: str, against: Results | None) -> list[Finding]:
+def triage(log: Log, against: Results | None) -> list[Finding]:
     findings: dict[tuple[object, ...], Finding] = {}
-    for evidence in read_log(text):
+    for evidence in log.crashes:
         failure = classify(evidence)
-        cells = against.cells if against else ()
-        matches = {cell.scenario for cell in cells if any(same_failure(failure, seen) for seen in cell.findings)}
+        matches = set()
+        for cell in against.cells if against else ():
+            if any(compare(failure, seen, Leeway.EVIDENCE).same for seen in cell.findings):
+                matches.add(cell.scenario)
         findings.setdefault((failure.signature, failure.signal), Finding(evidence, failure, sorted(matches)))
     return list(findings.values())
 

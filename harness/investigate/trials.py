@@ -5,9 +5,9 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 
-from harness.diagnose.names import stable_message
+from harness.diagnose.identity.compare import Leeway, compare
 from harness.engine import Engine
-from harness.judge.merging import add_failure, most_frequent_first
+from harness.judge.tally import Tally
 from harness.model.errors import Trouble
 from harness.model.plan import Environment, Expectation, Scenario, Task
 from harness.model.results import Failure
@@ -22,26 +22,23 @@ _PATIENCE = 20.0  # seconds, unless the user or the scenario asks for a number o
 
 @dataclass
 class Trial:
+    """The runs of one scenario in one environment so far."""
+
     scenario: Scenario
     environment: Environment
     runs: int = 0
     seconds: float = 0.0
     error: str | None = None
-    tally: dict[str, Failure] = field(default_factory=dict)
+    failed: int = 0
+    tally: Tally = field(default_factory=Tally)
 
     @property
     def failure(self) -> Failure | None:
         """The most frequent, with a death ahead of a mere wrong value."""
-        return min(most_frequent_first(self.tally), key=lambda f: f.outcome is Outcome.FAIL, default=None)
+        return min(self.tally.failures, key=lambda f: f.outcome is Outcome.FAIL, default=None)
 
-    @property
-    def failed(self) -> int:
-        return sum(failure.count for failure in self.tally.values())
-
-    def identity(self, failure: Failure) -> str:
-        """Its signature, less the step's label, which changes as statements are taken out."""
-        label = self.scenario.steps[failure.step - 1].label if failure.step else ""
-        return failure.signature.replace(f": {stable_message(label)}", "") if label else failure.signature
+    def has_shown(self, failure: Failure, leeway: Leeway) -> bool:
+        return any(compare(seen, failure, leeway).same for seen in self.tally.failures)
 
     def runs_to_be_sure(self) -> int:
         """How many clean runs it takes to believe that this trial's failure is gone."""
@@ -61,14 +58,16 @@ class Trials:
         while trial.runs < most and not trial.error and not (trial.runs and enough(trial)):
             self.progress.status(f"{self.doing}: run {trial.runs + 1:,} of at most {most:,}")
             # Only the first failure is unexpected, so that only it is checked cold.
-            expect = (Expectation(flaky=True),) if trial.tally else ()
+            expect = (Expectation(outcome=tuple(Outcome)),) if trial.failed else ()
             batch = min(trial.runs + 1, most - trial.runs, _LARGEST_BATCH)
             self.engine.runtime(trial.environment)  # an install is not on the clock
             started = time.monotonic()
             cell = self.engine.run(Task(replace(trial.scenario, expect=expect), trial.environment, batch))
             trial.runs, trial.seconds = trial.runs + cell.runs, trial.seconds + time.monotonic() - started
-            for failure in cell.findings if cell.outcome is not Outcome.ERROR else ():
-                add_failure(trial.tally, failure)
+            if cell.findings and cell.outcome is not Outcome.ERROR:
+                trial.failed += cell.failed
+                for failure in cell.findings:
+                    trial.tally.add(failure)
             if cell.outcome is Outcome.SKIPPED or Outcome.ERROR in (cell.outcome, *(f.outcome for f in cell.failures)):
                 trial.error = cell.note or next(f.explanation for f in cell.failures if f.outcome is Outcome.ERROR)
         return trial

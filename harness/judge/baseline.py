@@ -1,27 +1,68 @@
 """A run beside an earlier one."""
 
-from dataclasses import replace
+from collections.abc import Callable, Mapping, Sequence
+from difflib import SequenceMatcher
 
+from harness.diagnose.identity.compare import compare
+from harness.diagnose.identity.messages import stable_source
 from harness.judge.merging import placeholder
 from harness.judge.statistics import has_risen
-from harness.model.results import Cell, Failure, Results
-from harness.model.vocabulary import Verdict
+from harness.judge.verdicts import Precedent
+from harness.model.results import Cell, ColumnKey, Failure, Results
+from harness.model.text import plural
+from harness.model.vocabulary import Outcome
 
 
-def against_baseline(results: Results, baseline: Results) -> Results:
-    """Failures that the baseline has become known, risen rates become changed, and vanished scenarios are added."""
-    # A column stays the same when its runner moves to another Python, but an exact match comes first.
-    earlier: dict[tuple[str, ...], Cell] = {key: cell for cell in baseline.cells for key in (cell.key[:3], cell.key)}
-    cells = [_compare(cell, earlier.get(cell.key) or earlier.get(cell.key[:3])) for cell in results.cells]
-    present = {cell.key[:3] for cell in cells}
-    columns = {cell.column[:2]: cell.column for cell in cells}
-    anywhere = {cell.scenario for cell in cells}
-    for cell in baseline.cells:
-        column = columns.get(cell.column[:2])
-        if cell.key[:3] not in present and (column or cell.scenario not in anywhere):
-            cells.append(placeholder((cell.scenario, *(column or cell.column)), "it has vanished since the baseline"))
+class Baseline:
+    """Says what an earlier run knew of each cell of these results."""
+
+    def __init__(self, earlier: Results, results: Results) -> None:
+        self._earlier = earlier
+        # A column stays the same when its runner moves to another Python, but an exact match comes first.
+        self._cells: dict[tuple[str, ...], Cell] = {}
+        for cell in earlier.cells:
+            self._cells[cell.key] = self._cells[cell.key[:3]] = cell
+        self._old_steps = {info.name: info.steps for info in earlier.scenarios}
+        self._new_steps = {info.name: info.steps for info in results.scenarios}
+
+    def precedent(self, cell: Cell) -> Precedent | None:
+        """None for a cell with no findings."""
+        if not cell.findings:
+            return None
+        before = self._cells.get(cell.key) or self._cells.get(cell.key[:3])
+        if before is None or not before.runs:
+            return Precedent("the baseline has no result for this cell")
+        if not _every_finding(before):
+            return Precedent(f"in the baseline it ended as `{before.outcome}` in {plural(before.runs, 'run')}")
+        moved = _moved_steps(self._old_steps.get(cell.scenario), self._new_steps.get(cell.scenario))
+        if rise := _rise(cell, before, moved):
+            return Precedent(rise, has_risen=True)
+
+        evidence = []
+        for failure in [failure for failure in _every_finding(cell) if not failure.expected] or cell.findings:
+            comparisons = [compare(failure, old, moved_steps=moved) for old in _every_finding(before)]
+            nearest = max(comparisons, key=lambda each: (each.same, not each.weakness, each.closeness))
+            if not nearest.same:
+                return Precedent(f"it is another bug than the baseline's: {nearest.evidence}")
+            if nearest.weakness:
+                return Precedent(f"there is too little evidence to say that it is the baseline's: {nearest.weakness}")
+            evidence.append(nearest.evidence)
+        return Precedent(f"the baseline has the same failure: {' | '.join(evidence)}", excuses=True)
+
+    def vanished(self, cells: Sequence[Cell], is_required: Callable[[ColumnKey], bool]) -> list[Cell]:
+        """A stand-in for each cell that the baseline ran, and that these lack."""
+        present = {cell.key[:3] for cell in cells}
+        columns = {cell.column[:2]: cell.column for cell in cells}
+        found = []
+        for cell in self._earlier.cells:
+            if cell.key[:3] in present or cell.outcome is Outcome.SKIPPED or not is_required(cell.column):
+                continue
             present.add(cell.key[:3])
-    return replace(results, cells=tuple(cells))
+            if column := columns.get(cell.column[:2]):
+                found.append(placeholder((cell.scenario, *column), "it has vanished since the baseline"))
+            else:
+                found.append(placeholder(cell.key, "its column has vanished since the baseline; -e can leave it out"))
+        return found
 
 
 def rebuilt_libraries(results: Results, baseline: Results | None) -> list[str]:
@@ -41,25 +82,27 @@ def rebuilt_libraries(results: Results, baseline: Results | None) -> list[str]:
 
 
 def _every_finding(cell: Cell) -> list[Failure]:
-    return [*cell.findings, *(cell.cold_check.failures if cell.cold_check else ())]
+    cold = cell.cold_check.failures if cell.cold_check else ()
+    return [*cell.findings, *(failure for failure in cold if failure.outcome is not Outcome.ERROR)]
 
 
-def _compare(cell: Cell, before: Cell | None) -> Cell:
-    if before is None or not cell.findings or (cell.cold_check and cell.cold_check.fork_unsafe):
-        return cell
-    counts = {failure.signature: failure.count for failure in before.findings}
-    # One expected bug may show under several signatures, as heap damage does, and shift between them.
+def _moved_steps(old: Sequence[str] | None, new: Sequence[str] | None) -> Mapping[int, int] | None:
+    """The new number of each old step that is still there, unchanged or edited in its place."""
+    if old is None or new is None or old == new:
+        return None
+    matcher = SequenceMatcher(None, list(map(stable_source, old)), list(map(stable_source, new)), autojunk=False)
+    moved: dict[int, int] = {}
+    for _, old_start, old_end, new_start, new_end in matcher.get_opcodes():
+        if old_end - old_start == new_end - new_start:
+            moved |= dict(zip(range(old_start + 1, old_end + 1), range(new_start + 1, new_end + 1), strict=True))
+    return moved
+
+
+def _rise(cell: Cell, before: Cell, moved: Mapping[int, int] | None) -> str | None:
+    # One expected bug may show in several ways, as heap damage does, and shift between them.
     fails_more = has_risen(cell.failed, cell.runs, before.failed, before.runs)
-    for failure in (failure for failure in cell.findings if fails_more or not failure.expected):
-        if failure.signature in counts and has_risen(failure.count, cell.runs, counts[failure.signature], before.runs):
-            rates = f"from {counts[failure.signature]} of {before.runs} to {failure.count} of {cell.runs}"
-            return replace(cell, verdict=Verdict.CHANGED, note=f"its rate has risen beyond chance, {rates}")
-    signatures = {failure.signature for failure in _every_finding(before)} - {""}
-    unexpected = [failure for failure in _every_finding(cell) if not failure.expected] or cell.findings
-    if not cell.verdict.is_regression or any(failure.signature not in signatures for failure in unexpected):
-        return cell
-    if len(cell.findings) < len(cell.failures) or cell.runs < cell.planned_runs:
-        return replace(
-            cell, verdict=Verdict.INCOMPLETE, note="the baseline has this failure, but some runs have no result"
-        )
-    return replace(cell, verdict=Verdict.KNOWN, note="the baseline has the same failure")
+    for failure in cell.findings:
+        count = sum(old.count for old in before.findings if compare(failure, old, moved_steps=moved).same)
+        if count and (fails_more or not failure.expected) and has_risen(failure.count, cell.runs, count, before.runs):
+            return f"its rate has risen beyond chance, from {count} of {before.runs} to {failure.count} of {cell.runs}"
+    return None

@@ -1,4 +1,4 @@
-"""What a scenario expects in a column, and the verdict on what happened."""
+"""What a scenario expects in a column."""
 
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -8,11 +8,15 @@ from packaging.utils import canonicalize_name
 from packaging.version import InvalidVersion, Version
 
 from harness.diagnose.names import readable_symbol, same_module, stable_symbol
+from harness.judge.verdicts import Standard
 from harness.model.plan import Condition, Expectation, Task
 from harness.model.results import Column, Failure
-from harness.model.vocabulary import Outcome, Verdict
+from harness.model.vocabulary import Outcome
 
 _PASS = Expectation(outcome=(Outcome.PASS,))
+_PROOFS = (Outcome.CRASH, Outcome.HANG)
+# Any crash may come in a given step or after given text, so these do not say which failure is meant.
+_VAGUE = {"output", "phase", "step"}
 _COMPARISONS: dict[str, Callable[[Any, Any], bool]] = {
     "module": same_module,
     "symbol": lambda wanted, seen: stable_symbol(readable_symbol(wanted)) == stable_symbol(readable_symbol(seen)),
@@ -24,43 +28,50 @@ def expectation_for(task: Task, column: Column) -> Expectation:
     return next((entry for entry in task.scenario.expect if _holds(entry.when, column)), _PASS)
 
 
-def is_expected(failure: Failure, expectation: Expectation) -> bool:
-    if failure.outcome is Outcome.ERROR or (expectation.outcome and failure.outcome not in expectation.outcome):
+def is_expected(failure: Failure, expectation: Expectation, proving: bool = False) -> bool:
+    """Under `proving`, a scenario that expects no failure there wants a crash or a hang."""
+    if proving and expectation.outcome == (Outcome.PASS,):
+        return failure.outcome in _PROOFS
+    if not _has_outcome(failure, expectation):
         return False
-    return all(
-        (seen := getattr(failure, name)) is not None
-        and any(_COMPARISONS[name](value, seen) if name in _COMPARISONS else value == seen for value in allowed)
-        for name, allowed in expectation.details.items()
-    )
+    return all(_has_detail(failure, name, allowed) for name, allowed in expectation.details.items())
 
 
-def verdict_of(
-    task: Task, expectation: Expectation, failures: Sequence[Failure], runs: int
-) -> tuple[Verdict, str | None]:
-    """The verdict, and a note where the failures do not explain it."""
-    findings = [failure for failure in failures if failure.outcome is not Outcome.ERROR]
-    passes = runs - sum(failure.count for failure in failures)
+def standard_of(task: Task, expectation: Expectation, optional: bool) -> Standard:
+    expected = None if expectation.outcome == (Outcome.PASS,) else _describe(expectation)
     may_pass = expectation.flaky or Outcome.PASS in expectation.outcome
-    if not all(failure.expected for failure in findings):
-        if expectation.outcome == (Outcome.PASS,):
-            return Verdict.NEW, None
-        return Verdict.CHANGED, f"expected {describe(expectation)}"
-    if findings and passes and not may_pass and not task.proving:
-        return Verdict.CHANGED, "expected to fail every time, but some runs passed; `flaky: true` allows that"
-    if len(findings) < len(failures):
-        return Verdict.INCOMPLETE, None
-    if runs < task.repeat:
-        return Verdict.INCOMPLETE, f"only {runs:,} of {task.repeat:,} runs were made"
-    if findings:
-        return Verdict.KNOWN, None
-    if task.proving:
-        return Verdict.INCOMPLETE, "it passes under its `crashed_with`, so it no longer guards anything"
-    return (Verdict.OK, None) if may_pass else (Verdict.FIXED, f"expected {describe(expectation)}, but it passed")
+    return Standard(expected, may_pass, task.proving, optional)
 
 
-def describe(expectation: Expectation) -> str:
+def _has_outcome(failure: Failure, expectation: Expectation) -> bool:
+    if failure.outcome is Outcome.ERROR:
+        return False
+    if not expectation.outcome:
+        return not (_is_vague(expectation) and failure.outcome in _PROOFS)
+    # The first release called a sanitizer's report a `fail` with a cause, and scenarios may expect just that.
+    is_report = failure.outcome is Outcome.CRASH and failure.signal is None and "cause" in expectation.details
+    return failure.outcome in expectation.outcome or (is_report and Outcome.FAIL in expectation.outcome)
+
+
+def _is_vague(expectation: Expectation) -> bool:
+    return not expectation.outcome and expectation.details.keys() <= _VAGUE
+
+
+def _has_detail(failure: Failure, name: str, allowed: Sequence[Any]) -> bool:
+    if name == "signature":
+        return failure.signature in allowed or failure.former_signature in allowed
+    seen = getattr(failure, name)
+    if seen is None or name not in _COMPARISONS:
+        return seen in allowed
+    return any(_COMPARISONS[name](wanted, seen) for wanted in allowed)
+
+
+def _describe(expectation: Expectation) -> str:
     fields = {"": expectation.outcome, **{f"{name} ": values for name, values in expectation.details.items()}}
-    return ", ".join(name + " or ".join(map(str, values)) for name, values in fields.items() if values)
+    text = ", ".join(name + " or ".join(map(str, values)) for name, values in fields.items() if values)
+    if _is_vague(expectation):
+        return f"a `fail` or `load-error` with {text} (to accept a crash or a hang, give `outcome`)"
+    return text
 
 
 def _holds(when: Condition, column: Column) -> bool:

@@ -1,4 +1,4 @@
-"""What is known about one death, before anything is concluded from it."""
+"""What is known about one failure, before anything is concluded from it."""
 
 from dataclasses import dataclass, field
 
@@ -7,15 +7,20 @@ from harness.model.vocabulary import Outcome, Phase
 
 @dataclass(frozen=True)
 class Frame:
+    """One function on a native stack."""
+
     module: str | None = None
     offset: int | None = None  # from the module's load address
     symbol: str | None = None
-    place: str | None = None  # for a nameless function: "position/size", which a rebuild does not move
+    place: str | None = None  # for a nameless function: "position/size", in bytes
+    size: int | None = None  # of a named function's code
+    fingerprint: str | None = None  # for a nameless function: its instructions, and which of them this is
+    rank: int | None = None  # for a nameless function: how many functions come before it in its module
 
 
 @dataclass(frozen=True)
 class Remains:
-    """What a run that did not pass left behind, unread."""
+    """What a run left behind, unread, unless it simply passed."""
 
     state: str  # the journal's last word; see worker/journal.py
     step: int
@@ -23,10 +28,13 @@ class Remains:
     signal: int | None = None
     exit_code: int | None = None
     limit: str | None = None  # "time" or "memory", when the run went past one
+    limit_at: int | None = None  # when the harness began to end the run for that, in nanoseconds
     complaint: dict[str, str] = field(default_factory=dict)  # the worker's own account of a failed step
-    records: dict[int, str] = field(default_factory=dict)  # the recorder's files, by process id
-    threads: dict[int, str] = field(default_factory=dict)  # at a limit: each thread's scheduler state
+    records: dict[str, str] = field(default_factory=dict)  # the recorder's and the watcher's files, by name
+    running_threads: list[int] = field(default_factory=list)  # at a limit: those that were using a CPU
+    lingering: list[str] = field(default_factory=list)  # programs that outlasted the run and its grace
     output: str = ""
+    step_output: str = ""  # the end of what was printed since the last step began
     scratch: str = ""
     started: float = 0.0
     disk_full: bool = False
@@ -42,20 +50,30 @@ class Evidence:
     arch: str | None = None
     phase: Phase | None = None
     step: int | None = None
+    step_label: str = ""
+    step_is_one_call: bool = False  # then the step itself says which function was entered
+    process: str | None = None  # the program that failed, if it is not the scenario's own process; empty if unnamed
     address: int | None = None
     access: str | None = None  # read, write or execute
     instruction: bytes = b""
     mnemonic: str | None = None  # where a log has the disassembly but not the bytes
     frames: tuple[Frame, ...] = ()
+    sampled_frames: tuple[tuple[Frame, ...], ...] = ()  # for a hang: earlier looks at the same thread
+    sampled_statements: tuple[tuple[str, ...], ...] = ()
+    temporary: frozenset[str] = frozenset()  # modules that the run itself made, whose names may be random
     marks: frozenset[str] = frozenset()  # established facts, named in diagnose/rules.py
     unloaded: str | None = None  # the library that used to be at the address
     requester: str | None = None  # the library being loaded, for a loader message that does not say
     thread: str | None = None
     python_stack: tuple[str, ...] = ()
+    statements: tuple[str, ...] = ()  # the scenario's own Python statements on that stack, innermost first
+    managed_stack: tuple[str, ...] = ()  # Java methods, innermost first
     registers: dict[str, str] = field(default_factory=dict)
     last_words: str = ""  # text that may hold an abort or loader message
+    last_line: str = ""  # what the step had printed last
+    kind: str = ""  # of a `fail`: the exception's class, "wrong value", "nothing raised" or "exit CODE"
     detail: str = ""  # the harness's own words on the outcome
-    activity: str = ""  # the step in progress, for a signature with nothing better to go on
+    sequel: Outcome | None = None  # how the step ended that a process's crash did not end
     output: str = ""
     crash_log: str | None = None
     from_jvm: bool = False

@@ -53,10 +53,14 @@ class Environment:
     optional: bool = False
 
     def covers(self, scenario: str, platform: str) -> bool:
-        return all(
-            not patterns or any(fnmatchcase(name, pattern) for pattern in patterns)
-            for name, patterns in ((scenario, self.only), (platform, self.platforms))
-        )
+        return self.runs_on(platform) and _fits(scenario, self.only)
+
+    def runs_on(self, platform: str) -> bool:
+        return _fits(platform, self.platforms)
+
+
+def _fits(name: str, patterns: tuple[str, ...]) -> bool:
+    return not patterns or any(fnmatchcase(name, pattern) for pattern in patterns)
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,8 @@
 from dataclasses import dataclass, field
 
 from harness.model.evidence import Frame
-from harness.model.vocabulary import Cause, Outcome, Phase, Verdict
+from harness.model.identity import Identity
+from harness.model.vocabulary import Cause, Outcome, Phase, Verdict, Watch
 
 FORMAT = 1
 
@@ -13,7 +14,7 @@ CellKey = tuple[str, str, str, str]
 
 @dataclass(frozen=True)
 class Failure:
-    """One way in which a cell failed, and how often."""
+    """One way in which a cell failed, and in how many of its runs. One run can have several."""
 
     outcome: Outcome
     count: int = 1
@@ -32,15 +33,20 @@ class Failure:
     python_stack: tuple[str, ...] = ()
     registers: dict[str, str] = field(default_factory=dict)
     crash_log: str | None = None
+    process: str | None = None
+    managed_stack: tuple[str, ...] = ()
+    identity: Identity | None = None  # the first release stored none
+    former_signature: str | None = None  # as the first release wrote it, if it differs; `expect` accepts it too
 
 
 @dataclass(frozen=True)
 class ColdCheck:
-    """Further runs in new interpreters, made after an unexpected failure in a snapshot."""
+    """Further runs in new interpreters, made to check the runs from a snapshot."""
 
     runs: int
     failures: tuple[Failure, ...] = ()
     fork_unsafe: bool = False  # every run from the snapshot failed, and no cold one did
+    snapshot_hid_it: bool = False  # a cold run failed as none from the snapshot did, so the passes were run again
 
 
 @dataclass(frozen=True)
@@ -65,6 +71,8 @@ class Cell:
     rerun: str | None = None
     cold_check: ColdCheck | None = None
     missing: bool = False
+    remarks: tuple[str, ...] = ()  # what the harness could not see to its end, such as a process left running
+    proving: bool = False  # it ran under `crashed_with`
 
     @property
     def column(self) -> ColumnKey:
@@ -101,6 +109,9 @@ class Column:
     libraries: dict[str, LibraryFile] = field(default_factory=dict)
     packages: dict[str, str] = field(default_factory=dict)
     env: dict[str, str] = field(default_factory=dict)
+    local_packages: dict[str, str] = field(default_factory=dict)  # SHA-256 by file name
+    watch: Watch | None = None
+    watch_reason: str | None = None  # why it is not ptrace
 
     @property
     def key(self) -> ColumnKey:
@@ -116,13 +127,26 @@ class ScenarioInfo:
     issue: str | None = None
     tags: tuple[str, ...] = ()
     steps: tuple[str, ...] = ()
+    digest: str | None = None  # of its file and its scripts
+
+
+@dataclass(frozen=True)
+class Selection:
+    """What narrowed a run, as it was asked for."""
+
+    keyword: str = ""
+    environments: tuple[str, ...] = ()
+    paths: tuple[str, ...] = ()
+    pytest: str = ""  # how much of the project a pytest session chose
+    whole_with: tuple[str, ...] = ()  # the columns that -e left out, which other parts may have run
 
 
 @dataclass(frozen=True)
 class Part:
-    """The plan of one invocation, as scenario names by environment. `elsewhere` was left to other shards.
+    """One invocation: what it was of, and its plan as scenario names by environment.
 
-    The platform is empty when pytest-xdist chose the hosts.
+    The platform is empty when pytest-xdist chose the hosts. Only the first release filled in `elsewhere`, with the
+    cells of all other shards.
     """
 
     platform: str
@@ -132,6 +156,12 @@ class Part:
     cells: dict[str, tuple[str, ...]] = field(default_factory=dict)
     elsewhere: dict[str, tuple[str, ...]] = field(default_factory=dict)
     problems: tuple[str, ...] = ()
+    run_id: str | None = None
+    harness: str | None = None  # its version
+    commit: str | None = None  # of the project
+    inputs: str | None = None  # a digest of the whole plan and its files, equal in all shards of a run
+    planned_cells: int | None = None  # in all shards together
+    selection: Selection = field(default_factory=Selection)
 
 
 @dataclass(frozen=True)

@@ -4,10 +4,33 @@ import re
 
 # Control characters but for tab and newline, bidirectional overrides, and what XML forbids.
 _UNSAFE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
+# A password may hold a slash that nobody escaped, but digits before a slash are a port.
+_USER = re.compile(r"""://(?!git@)(?:[^\s/"\\]{1,2000}|[^\s/:"\\]{1,200}:(?!\d{1,5}/)[^\s"\\@]{1,500})@""")
+_URL = re.compile(r"""(?P<address>://[^\s"'`\\?]{1,2000})(?P<query>\?[^\s"'`\\#)]{1,4000})?""")
+_PACKAGE_FILE = re.compile(r"\.(whl|tar\.gz|tgz|zip|git|jar)$")
+_TOKEN_IN_PATH = re.compile(r"/t/[\w-]{20,}/")
+_SECRET_PARAMETER = re.compile(r"([?&][\w-]{0,40}(?:token|sig|key|auth|secret|credential|pass)[\w-]{0,40}=)[^&]+", re.I)
 
 
 def printable(text: str) -> str:
-    return _UNSAFE.sub(lambda match: ascii(match[0])[1:-1], text.replace("\r\n", "\n"))
+    text = without_credentials(text).replace("\r\n", "\n")
+    return _UNSAFE.sub(lambda match: ascii(match[0])[1:-1], text)
+
+
+def without_credentials(text: str) -> str:
+    """Cuts user names, passwords and tokens from URLs. It keeps JSON valid, so it can take a whole file."""
+    if "://" not in text:
+        return text
+    return _URL.sub(_cut_from_url, _USER.sub("://****@", text))
+
+
+def _cut_from_url(url: re.Match[str]) -> str:
+    address = _TOKEN_IN_PATH.sub("/t/****/", url["address"])
+    if not url["query"]:
+        return address
+    if _PACKAGE_FILE.search(address):
+        return f"{address}?****"  # a signed link, whose every part may change from day to day
+    return address + _SECRET_PARAMETER.sub(r"\1****", url["query"])
 
 
 def one_line(text: str, limit: int = 300) -> str:

@@ -69,6 +69,13 @@ class Cause(StrEnum):
 LOADER_CAUSES = (Cause.MISSING_LIBRARY, Cause.MISSING_SYMBOL, Cause.WRONG_ARCHITECTURE, Cause.STATIC_TLS)
 
 
+class Watch(StrEnum):
+    """How the processes of a run were observed."""
+
+    PTRACE = "ptrace"  # every process, from outside
+    RECORDER = "recorder"  # from inside those that load the recorder, and by their children's wait statuses
+
+
 class ExitCode(IntEnum):
     OK = 0
     REGRESSION = 1

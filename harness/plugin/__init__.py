@@ -1,5 +1,6 @@
 """The pytest plugin. pytest loads it in every project, so all else is imported only when it is needed."""
 
+import os
 from collections.abc import Generator
 from functools import cache
 from pathlib import Path
@@ -23,8 +24,41 @@ def project_file_above(directory: Path) -> Path | None:
     return project_file_above(directory.parent) if directory.parent != directory else None
 
 
+def is_yaml(path: Path) -> bool:
+    return path.suffix.lower() in (".yaml", ".yml")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_load_initial_conftests(early_config: pytest.Config) -> None:
+    """Old results are set aside before a bad option or conftest.py can end the session."""
+    options = early_config.known_args_namespace
+    only_looks = options.collectonly or options.help or options.version or "PYTEST_XDIST_WORKER" in os.environ
+    folders = [early_config.invocation_params.dir, *(Path(text).absolute() for text in options.file_or_dir)]
+    if only_looks or not (options.crash_out or any(map(project_file_above, folders))):
+        return
+    from harness.plugin.directory import claim_directory, is_meant_to_run_scenarios
+
+    if is_meant_to_run_scenarios(early_config):
+        claim_directory(early_config, create=False)
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_ignore_collect(collection_path: Path, config: pytest.Config) -> Generator[None, bool | None, bool | None]:
+    """pytest passes over folders such as build/ and dist/. Among scenarios they are names like any other."""
+    is_ignored = yield
+    project_file = project_file_above(collection_path.parent)
+    if not is_ignored or project_file is None or collection_path.name.startswith((".", "__")):
+        return is_ignored
+    if not any(collection_path.match(pattern) for pattern in config.getini("norecursedirs")):
+        return is_ignored
+    from harness.plugin.directory import leads_to_scenarios
+
+    was_asked_for = any(collection_path == Path(text).absolute() for text in config.getoption("ignore") or ())
+    return was_asked_for or not leads_to_scenarios(collection_path, project_file)
+
+
 def pytest_collect_file(file_path: Path, parent: pytest.Collector) -> pytest.Collector | None:
-    if file_path.suffix.lower() not in (".yaml", ".yml") or project_file_above(file_path.parent) in (None, file_path):
+    if not is_yaml(file_path) or project_file_above(file_path.parent) in (None, file_path):
         return None
     from harness.plugin.scenarios import collect
 

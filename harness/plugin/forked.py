@@ -17,8 +17,10 @@ from pathlib import Path
 import pytest
 
 from harness.execute.host import PLATFORM, PYTHON, RECORDER
+from harness.judge.verdicts import Standard, judged
 from harness.model.evidence import Remains
-from harness.model.plan import Step
+from harness.model.identity import VERSION, Identity
+from harness.model.plan import Scenario, Step
 from harness.model.results import Cell, Column, Failure, ScenarioInfo
 from harness.model.vocabulary import Outcome, Verdict
 from harness.plugin import transport
@@ -63,20 +65,25 @@ class _Watch:
                 transport.attach(report, packed)
                 report.longrepr = f"{report.longrepr}\n{text}" if report.failed else report.longrepr
         elif report.failed or expected:
-            failure = Failure(Outcome.FAIL, signature=f"fail: {report.nodeid}", expected=expected)
-            transport.attach(
-                report, self._pack(replace(failure, explanation="the test failed; see pytest's report"))[0]
+            # pytest's report is not kept, so nothing tells this failure from another of the same test.
+            identity = Identity(VERSION, Outcome.FAIL, weakness="only pytest's own report says how the test failed")
+            failure = Failure(
+                Outcome.FAIL,
+                signature=f"fail: {report.nodeid}",
+                explanation="the test failed; see pytest's report",
+                expected=expected,
+                identity=identity,
             )
+            transport.attach(report, self._pack(failure)[0])
         elif report.passed and report.when == "call":
             transport.attach(report, self._pack(None)[0])
 
     def _pack(self, failure: Failure | None) -> tuple[str, Cell]:
         name = self._item.nodeid
-        cell = Cell(name, _COLUMN.name, PLATFORM, Outcome.PASS, Verdict.OK, runs=1, python=PYTHON)
+        cell = Cell(name, _COLUMN.name, PLATFORM, Outcome.PASS, Verdict.INCOMPLETE, runs=1, python=PYTHON)
         if failure:
-            verdict = Verdict.KNOWN if failure.expected else Verdict.NEW
-            cell = replace(cell, outcome=failure.outcome, verdict=verdict, failed=1, failures=(failure,))
-        cell = replace(cell, rerun=shlex.join(["pytest", "--forked", name]))
+            cell = replace(cell, outcome=failure.outcome, failed=1, failures=(failure,))
+        cell = judged(replace(cell, rerun=shlex.join(["pytest", "--forked", name])), Standard())
         return transport.pack(cell, _COLUMN, ScenarioInfo(name, steps=(self._item.name,))), cell
 
     def _in_a_fork(self, report: pytest.TestReport, signal: int, expected: bool) -> str:
@@ -100,8 +107,10 @@ class _Watch:
         from harness.engine.examine import examine
         from harness.report import wording
 
-        records = {int(path.name): path.read_text("utf-8", "replace") for path in Path(self.records).iterdir()}
-        remains = Remains("step", 1, signal=signal, records=records, output=output)
-        failure = examine(remains, (Step("python", self._item.name, 1, {}),), 0)
-        packed, cell = self._pack(failure and replace(failure, expected=expected))
+        records = {path.name: path.read_text("utf-8", "replace") for path in Path(self.records).iterdir()}
+        pid = next((int(name) for name in records if name.isdecimal()), 0)
+        remains = Remains("step", 1, pid, signal=signal, records=records, output=output, step_output=output)
+        step = Step("script", self._item.name, 1, {"path": str(self._item.path)})
+        found = examine(remains, Scenario(self._item.nodeid, self._item.path, self._item.path.parent, (step,)))
+        packed, cell = self._pack(replace(found.failures[-1], expected=expected))
         return f"{packed}\n{wording.as_text(wording.cell_facts(cell, [self._item.name]))}"

@@ -12,7 +12,8 @@ from harness.model.errors import BadInput, Trouble
 from harness.model.results import Results
 from harness.model.vocabulary import ExitCode, Outcome
 from harness.plugin import located, project_file_above, transport
-from harness.report.directory import set_old_reports_aside, write_reports
+from harness.plugin.directory import claim_directory, directory_of
+from harness.report.directory import write_reports
 from harness.report.storage import Ledger
 from harness.report.terminal import Terminal
 
@@ -31,7 +32,7 @@ class Matrix:
     def __init__(self, config: pytest.Config) -> None:
         self._config, self._ids = config, set[str]()
         self._chosen = config.getoption("crash_out")
-        self._directory = config.invocation_params.dir / (self._chosen or "reports/latest")
+        self._directory = directory_of(config)
         self._ledger: Ledger | None = None
         self._forked: list[str] = []  # unpacked only at the end, since that imports a native library
         self._problems: list[str] = []
@@ -39,8 +40,8 @@ class Matrix:
         self._decision: Decision | None = None
 
     def plan(self, ids: list[str]) -> None:
-        from harness.engine.matrix import planned_results
-        from harness.plugin.scenarios import tasks_of
+        from harness.engine.provenance import planned_results
+        from harness.plugin.scenarios import plan_of, tasks_of
 
         if self._ledger or self._bad_input:
             return  # every xdist worker reports the same collection
@@ -56,17 +57,20 @@ class Matrix:
             planned, self._bad_input = {}, True
         if not (planned or self._bad_input):
             return
-        self._ids, start = set(planned), planned_results(list(planned.values()))
-        if self._config.getoption("tx", None):  # each worker records its own platform
+        claim_directory(self._config, create=not self._bad_input)
+        is_distributed = self._config.getoption("tx", None)
+        if self._bad_input:
+            if is_distributed:  # without xdist, pytest itself stops at a collection error
+                self._config.pluginmanager.getplugin("dsession").shouldstop = "a scenario is not valid"
+            return
+        self._ids = set(planned)
+        start = planned_results(plan_of(list(planned.values()), self._config))
+        if is_distributed:  # each worker records its own platform
             start = replace(start, plan=(replace(start.plan[0], platform="", python=""),), environments=())
         try:
-            set_old_reports_aside(self._directory)
-            self._ledger = None if self._bad_input else Ledger(start, self._directory)
+            self._ledger = Ledger(start, self._directory)
         except Trouble as trouble:
             pytest.exit(f"crash-harness: {trouble}", ExitCode.INCOMPLETE)
-        if self._bad_input and self._config.getoption("tx", None):
-            # Without xdist, pytest itself stops at a collection error.
-            self._config.pluginmanager.getplugin("dsession").shouldstop = "a scenario is not valid"
 
     def add(self, report: pytest.TestReport) -> None:
         if not (self._ledger and report.nodeid in self._ids):
@@ -90,6 +94,7 @@ class Matrix:
         code = self._decision.code
         try:
             if in_project and (results.cells or self._ledger):
+                claim_directory(self._config, create=True)
                 write_reports(with_missing_cells(results, whole=False), self._decision, self._directory)
         except Trouble as trouble:
             self._decision = replace(self._decision, gaps=(*self._decision.gaps, str(trouble)))

@@ -9,21 +9,26 @@ from typing import Any
 import pytest
 
 from harness.engine import Engine
-from harness.engine.matrix import scenario_info
+from harness.engine.provenance import Plan, scenario_info
 from harness.execute.host import PLATFORM
 from harness.model.errors import BadInput
 from harness.model.plan import Project, Task
-from harness.model.text import printable
+from harness.model.results import Selection
+from harness.model.text import plural, printable
 from harness.model.vocabulary import Verdict
 from harness.plugin import project_file_above, transport
 from harness.report import wording
 from harness.report.progress import Progress
-from harness.spec.discovery import is_scenario_file, read_all, scenario_name
+from harness.spec.discovery import all_scenario_files, is_scenario_file, read_all, scenario_name
 from harness.spec.project import read_project
-from harness.spec.selection import plan_tasks
+from harness.spec.selection import empty_columns, plan_tasks
 
 _ENGINES = pytest.StashKey[dict[Path, Engine]]()
 _project = cache(read_project)
+
+
+def scenario_directories(project_file: Path) -> tuple[Path, ...]:
+    return _project(project_file).scenario_directories
 
 
 def project_of(path: Path) -> Project | None:
@@ -43,6 +48,19 @@ def tasks_of(path: Path, config: pytest.Config) -> list[Task]:
     scenarios = read_all([(name, file) for file in (path, *filter(Path.is_file, twins))], project)
     repeat = max(0, config.getoption("crash_repeat") or 0)
     return plan_tasks(scenarios, list(project.environments.values()), PLATFORM, repeat)
+
+
+def plan_of(tasks: list[Task], config: pytest.Config) -> Plan:
+    """The cells that the session chose, and how much of their project that is."""
+    project = project_of(tasks[0].scenario.path)
+    assert project
+    names = {name for name, _ in all_scenario_files(project)}
+    environments = project.environments.values()
+    total = sum(environment.covers(name, PLATFORM) for name in names for environment in environments)
+    if len(tasks) < total:
+        selection = Selection(config.getoption("keyword"), pytest=f"{len(tasks):,} of {plural(total, 'cell')}")
+        return Plan(project, tasks, selection=selection)
+    return Plan(project, tasks, problems=tuple(empty_columns(environments, names, PLATFORM)))
 
 
 def collect(path: Path, parent: pytest.Collector) -> pytest.Collector | None:

@@ -19,8 +19,9 @@ _MARKUP = re.compile(r"[\\`*\[\]|~$@#]|(?<![^\W_])_|_(?![^\W_])|:(?=//|\w+:(?!:)
 def render_markdown(decision: Decision) -> str:
     reasons = (f"- {_text(line)}" for line in (*decision.gaps, *decision.notes))
     blocks = [
-        f"## {decision.headline}",
+        f"## {_text(decision.headline)}",
         decision.tally,
+        _text(wording.origin_text(decision.results) or ""),
         _within(reasons, _REASONS_BYTES),
         _within(_matrix(decision), _MATRIX_BYTES),
         _within(_details(decision), _DETAILS_BYTES),

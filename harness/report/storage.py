@@ -10,17 +10,18 @@ from typing import TYPE_CHECKING, Any
 
 from harness.model.errors import BadInput, Trouble
 from harness.model.results import FORMAT, Cell, CellKey, Column, Part, Results
+from harness.model.text import without_credentials
+from harness.report.claim import RESULTS_FILE
 
 if TYPE_CHECKING:
     from pydantic import TypeAdapter
 
-RESULTS_FILE = "results.json"
 MAX_RESULTS_BYTES = 1 << 30
 _OPENING, _CLOSING = '"cells": [', "\n]}\n"
 
 
 def to_json(value: object) -> str:
-    return json.dumps(value, default=vars)
+    return without_credentials(json.dumps(value, default=vars))
 
 
 def write_file(path: Path, text: str) -> None:
@@ -118,7 +119,8 @@ def _read_json(file: Path) -> Any:
     try:
         if file.stat().st_size > MAX_RESULTS_BYTES:
             raise BadInput(f"{file}:1: the file is over the limit of {MAX_RESULTS_BYTES >> 20} MiB")
-        text = file.read_text(encoding="utf-8-sig", errors="replace")
+        # The first release kept credentials, even in a column's name.
+        text = without_credentials(file.read_text(encoding="utf-8-sig", errors="replace"))
         return json.loads(text)
     except OSError as error:
         raise BadInput(f"{file}: cannot be read: {error.strerror}") from None

@@ -33,7 +33,8 @@ class Terminal:
         )
 
     def print_gate(self, decision: Decision) -> None:
-        self._print(self._summary(decision, [*decision.blocking, *decision.incomplete]))
+        *reasons, tally = self._summary(decision, [*decision.blocking, *decision.incomplete, *decision.excused])
+        self._print([*reasons, *self._wrap(wording.origin_text(decision.results) or "", ""), tally])
 
     def print_facts(self, title: str, facts: Sequence[tuple[str, str]]) -> None:
         self._print([*self._wrap(title, ""), *self._facts(facts)])
@@ -134,4 +135,7 @@ class Terminal:
         reasons += [f"incomplete: {one_line(gap)}" for gap in decision.gaps[: 3 * _MOST_LINES]]
         reasons += [f"note: {one_line(note)}" for note in decision.notes[:_MOST_LINES]]
         lines = [line for reason in reasons for line in self._wrap(reason, "- ")]
-        return [self._paint(decision.headline, _AS_VERDICT[decision.code]), *lines, *self._wrap(decision.tally, "")]
+        if len(decision.notes) > _MOST_LINES:
+            lines.append(f"- ... and {plural(len(decision.notes) - _MOST_LINES, 'more note')}")
+        headline = self._paint(decision.headline, _AS_VERDICT[decision.code])  # one line, for those who search logs
+        return [headline, *lines, "\n".join(self._wrap(decision.tally, ""))]

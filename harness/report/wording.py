@@ -38,7 +38,9 @@ def rows(results: Results) -> dict[str, dict[ColumnKey, Cell]]:
 
 
 def leading_failure(cell: Cell) -> Failure | None:
-    return min(cell.failures, key=lambda f: (f.outcome is not cell.outcome, bool(f.expected)), default=None)
+    """An unexpected finding comes first, even beside an expected crash."""
+    failures = [failure for failure in cell.findings if failure.expected is False] or cell.failures
+    return min(failures, key=lambda failure: failure.outcome is not cell.outcome, default=None)
 
 
 def cell_text(cell: Cell) -> str:
@@ -73,7 +75,7 @@ def brief(cell: Cell) -> str:
         told = (
             failure.explanation if failure.outcome is Outcome.ERROR else f"{failure.signal or ''} {failure.signature}"
         )
-    return one_line("; ".join(filter(None, [told, cell.note])), 400)
+    return one_line("; ".join(filter(None, [told, cell.note])), 900)
 
 
 def frame_text(frame: Frame) -> str:
@@ -91,10 +93,39 @@ def when_text(failure: Failure, steps: Sequence[str]) -> str | None:
     return f"step {failure.step}{' (loading)' * (failure.phase is Phase.LOAD)}{label}"
 
 
+def process_text(failure: Failure) -> str | None:
+    if failure.process is None:
+        return None
+    return f"another process of the run: {failure.process}".removesuffix(": ")
+
+
+def weakness_text(failure: Failure) -> str | None:
+    weakness = failure.identity and failure.identity.weakness
+    return f"no baseline can excuse this, because {weakness}" if weakness else None
+
+
+def origin_text(results: Results) -> str | None:
+    """Which run these results are of."""
+    runs = sorted((part for part in results.plan if part.started), key=lambda part: part.started)
+    if not runs:
+        return None
+    first = runs[0]
+    words = [f"Run {first.run_id[:8]}" if first.run_id and len(runs) == 1 else plural(len(runs), "run")]
+    words.append(f"started {first.started}")
+    if runs[-1].started != first.started:
+        words[-1] += f" to {runs[-1].started}"
+    if first.commit:
+        words.append(f"commit {first.commit[:12]}")
+    if first.harness:
+        words.append(f"crash-harness {first.harness}")
+    return one_line(", ".join(words))
+
+
 def failure_facts(failure: Failure, steps: Sequence[str], frames: int, output: int) -> list[tuple[str, str]]:
     """Labelled lines. A line with an empty label continues the one before."""
     facts = [("what", headline(failure)), ("why", failure.explanation), ("when", when_text(failure, steps))]
-    facts += [("thread", failure.thread if failure.thread != "main" else None), ("bug", failure.signature)]
+    facts += [("in", process_text(failure)), ("thread", failure.thread if failure.thread != "main" else None)]
+    facts += [("bug", failure.signature), ("weak", weakness_text(failure) if steps else None)]
     lines = [(label, one_line(text, 800)) for label, text in facts if text]
     own = [
         i for i, frame in enumerate(failure.frames) if (frame.module, frame.symbol) == (failure.module, failure.symbol)
@@ -104,6 +135,7 @@ def failure_facts(failure: Failure, steps: Sequence[str], frames: int, output: i
     shown = range(max(0, start - frames // 2), min(end, start + frames))
     blocks = {
         "frames": [f"#{index} {frame_text(failure.frames[index])}" for index in shown],
+        "java": [one_line(method) for method in failure.managed_stack[:frames]],
         "python": [one_line(line) for line in failure.python_stack[:frames]],
         # The bar keeps a CI service from reading a line of output as a command to itself.
         "output": [f"| {line[:300]}" for line in printable(failure.output).rstrip().split("\n")[-output:] if line],
@@ -115,8 +147,10 @@ def cold_text(cell: Cell) -> str | None:
     check = cell.cold_check
     if check is None:
         return None
+    if check.snapshot_hid_it:
+        return "only a cold run showed this, so the passes from the snapshot were set aside and run again cold"
     seen = "; ".join(f"{failure.count} failed: {failure.signature}" for failure in check.failures) or "all passed"
-    return f"this came from a snapshot; of {plural(check.runs, 'cold run')} made to check it, {seen}"
+    return f"this cell was forked; of {plural(check.runs, 'cold run')} made to check it, {seen}"
 
 
 def cell_facts(cell: Cell, steps: Sequence[str], frames: int = 5, output: int = 6) -> list[tuple[str, str]]:
@@ -124,10 +158,11 @@ def cell_facts(cell: Cell, steps: Sequence[str], frames: int = 5, output: int = 
     for failure in sorted(cell.failures, key=lambda failure: bool(failure.expected))[:_MOST_FAILURES]:
         lines += failure_facts(failure, steps, frames, output)
         if len(cell.failures) > 1:
-            lines.append(("seen", plural(failure.count, "time") + ", as expected" * bool(failure.expected)))
+            lines.append(("seen", f"in {plural(failure.count, 'run')}{', as expected' if failure.expected else ''}"))
     more = len(cell.failures) - _MOST_FAILURES
-    facts = [("also", more > 0 and f"{plural(more, 'more signature')}, in results.json"), ("rate", describe_rate(cell))]
-    facts += [("cold", cold_text(cell)), ("note", cell.note), ("rerun", cell.rerun)]
+    facts = [("also", more > 0 and f"{plural(more, 'more bug')}, in results.json"), ("rate", describe_rate(cell))]
+    facts += [("cold", cold_text(cell)), ("note", cell.note), *(("note", remark) for remark in cell.remarks)]
+    facts.append(("rerun", cell.rerun))
     return lines + [(label, printable(text).replace("\n", "\\n")) for label, text in facts if text]
 
 

@@ -30,7 +30,7 @@ def scenario_name(path: Path, project: Project, fallback: Path | None = None) ->
 
 def load_scenarios(project: Project, paths: Sequence[str] = ()) -> list[Scenario]:
     """`paths` are files, directories or scenario names. Raises BadInput with the first error of each bad file."""
-    found = [entry for path in paths for entry in _named_by(path, project)] if paths else _whole(project)
+    found = [entry for path in paths for entry in _named_by(path, project)] if paths else all_scenario_files(project)
     return read_all(found, project)
 
 
@@ -50,7 +50,8 @@ def read_all(found: Sequence[tuple[str, Path]], project: Project) -> list[Scenar
     return scenarios
 
 
-def _whole(project: Project) -> list[tuple[str, Path]]:
+def all_scenario_files(project: Project) -> list[tuple[str, Path]]:
+    """With their names, unread."""
     directories = filter(Path.is_dir, project.scenario_directories)
     return [(scenario_name(path, project), path) for directory in directories for path in _walk(directory)]
 
@@ -59,14 +60,14 @@ def _named_by(text: str, project: Project) -> list[tuple[str, Path]]:
     if os.path.isdir(text):
         directory = Path(text).resolve()
         if directory == project.root and project.file:
-            return _whole(project)
+            return all_scenario_files(project)
         return [(scenario_name(path, project, directory), path) for path in _walk(directory)]
     if os.path.exists(text):
         path = Path(text).parent.resolve() / Path(text).name
         if not is_scenario_file(path) and path.suffix.lower() != ".py":
             raise BadInput(f"{text}: not a scenario; give a .yaml, .yml or .py file, or a directory")
         return [(scenario_name(path, project), path)]
-    known = _whole(project)
+    known = all_scenario_files(project)
     if matching := [(name, path) for name, path in known if f"{name}/".startswith(text.rstrip("/") + "/")]:
         return matching
     choices = [shown(path) if Path(text).suffix else name for name, path in known]

@@ -11,6 +11,7 @@ from harness.model.errors import BadInput
 from harness.spec.document import Node
 from harness.spec.shapes import WORD, later, many, scalar
 
+_NAMED_URL = re.compile(r"[\w.\[\],-]+\s*@\s*[\w+]+://\S+")
 _ARCHIVES = (".whl", ".tar.gz", ".zip")
 
 
@@ -35,7 +36,11 @@ def read_requirements(nodes: tuple[Node, ...], base: Path) -> tuple[str, ...]:
 def split_requirements(text: str) -> tuple[str, ...]:
     """The value of one --with."""
     try:
-        if Path(text).is_file() or ("/" not in text and text.strip() and _is_requirement(text)):
+        if (
+            _NAMED_URL.fullmatch(text.strip())
+            or Path(text).is_file()
+            or ("/" not in text and text.strip() and _is_requirement(text))
+        ):
             return (requirement(text, Path.cwd()),)
         if words := shlex.split(text):
             return tuple(requirement(word, Path.cwd()) for word in words)

@@ -2,7 +2,7 @@
 
 import hashlib
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 
 from harness.model.errors import BadInput, suggest
 from harness.model.plan import Environment, Project, Scenario, Task
@@ -27,6 +27,16 @@ def plan_tasks(
         for scenario in scenarios
         if environment.covers(scenario.name, platform)
     ]
+
+
+def empty_columns(environments: Iterable[Environment], scenarios: Collection[str], platform: str) -> list[str]:
+    """A column that should run here, and whose `only` leaves it nothing, must not drop out of the matrix unnoticed."""
+    problems = []
+    for environment in environments:
+        should_run = bool(environment.only) and environment.runs_on(platform) and not environment.optional
+        if should_run and not any(environment.covers(name, platform) for name in scenarios):
+            problems.append(f"the `only` of the column {environment.name} matches no scenario")
+    return problems
 
 
 def plan_proofs(scenarios: Sequence[Scenario], repeat: int | None) -> list[Task]:

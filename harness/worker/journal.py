@@ -12,42 +12,63 @@ STEP = "step"
 EXITING = "exiting"  # every step has passed
 FAILED = "failed"  # a step failed, and the child is leaving
 
-_SIZE = 80
+# The file's three fields. native/journal.h knows where the last one is.
+_POSITION = slice(0, 64)
+_LIMITS = slice(64, 104)
+_DISK_FULL = slice(104, 105)
+_SIZE = 105
+
+
+class Position:
+    """The journal's entry: a state, the step, who wrote it, and how much output there was by then."""
+
+    def __init__(self, text: bytes) -> None:
+        try:
+            state, step, pid, output_size = text[_POSITION].split()
+            self.state, self.step, self.pid, self.output_size = state.decode(), int(step), int(pid), int(output_size)
+        except ValueError:
+            self.state, self.step, self.pid, self.output_size = "", 0, 0, 0
 
 
 class Journal:
     """One line of text in a shared mapping, which works for a child that has closed every descriptor."""
 
     def __init__(self, directory: str) -> None:
-        self.path = directory + "/journal"
         self._complaint = directory + "/complaint"
-        fd = os.open(self.path, os.O_RDWR | os.O_CREAT, 0o600)
+        self._output = directory + "/output"
+        fd = os.open(directory + "/journal", os.O_RDWR | os.O_CREAT, 0o600)
         if os.fstat(fd).st_size < _SIZE:
             os.write(fd, b" " * _SIZE)  # real bytes: a hole would mean SIGBUS on a full disk
         self._line = mmap.mmap(fd, _SIZE)
         os.close(fd)
 
     def write(self, state: str, step: int = 0) -> None:
-        self._line[:40] = f"{state} {step} {os.getpid()}".encode().ljust(40)
-
-    def read(self) -> tuple[str, int, int]:
-        """The state, the step and the writer's process id."""
         try:
-            state, step, pid = self._line[:40].split()
-            return state.decode(), int(step), int(pid)
-        except ValueError:
-            return "unreadable", 0, 0
+            output_size = os.stat(self._output).st_size
+        except OSError:
+            output_size = 0
+        self._put(_POSITION, f"{state} {step} {os.getpid()} {output_size}")
+
+    def read(self) -> Position:
+        return Position(self._line[_POSITION])
 
     def write_limits(self, deadline: float, memory: int) -> None:
         """For the keeper, should it have to take over the run."""
-        self._line[40:] = f"{deadline:.3f} {memory}".encode().ljust(_SIZE - 40)
+        self._put(_LIMITS, f"{deadline:.3f} {memory}")
 
     def read_limits(self) -> tuple[float, int]:
-        deadline, memory = self._line[40:].split()
+        deadline, memory = self._line[_LIMITS].split()
         return float(deadline), int(memory)
 
+    def write_disk_full(self, is_full: bool) -> None:
+        self._put(_DISK_FULL, "F" if is_full else "")
+
+    def read_disk_full(self) -> bool:
+        return self._line[_DISK_FULL] == b"F"
+
     def complain(self, step: int, complaint: dict[str, str]) -> None:
-        self.write(FAILED, step)
+        step_began_at = self.read().output_size
+        self._put(_POSITION, f"{FAILED} {step} {os.getpid()} {step_began_at}")
         try:
             with open(self._complaint, "wb") as file:
                 marshal.dump(complaint, file)
@@ -61,3 +82,6 @@ class Journal:
                 return dict(marshal.load(file))
         except (OSError, EOFError, ValueError):
             return {}
+
+    def _put(self, field: slice, text: str) -> None:
+        self._line[field] = text.encode().ljust(field.stop - field.start)

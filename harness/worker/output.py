@@ -59,6 +59,13 @@ class Output:
             return kept
         return kept[:HEAD] + b"\n[... %d bytes left out ...]\n" % (total - len(kept)) + kept[HEAD:]
 
+    def read_from(self, start: int) -> bytes:
+        """The end of what has been written since the file had this size."""
+        size = os.fstat(1).st_size
+        if start > size:
+            start = 0  # it has been cut back since
+        return os.pread(1, TAIL, max(start, size - TAIL))
+
     def _ends(self) -> tuple[bytes, int]:
         size = os.fstat(1).st_size
         head = os.pread(1, HEAD, 0)

@@ -5,8 +5,9 @@ from __future__ import annotations
 import os
 import time
 
-from .system import LINUX, SIGKILL, SIGURG, libc, load_recorder
+from .system import LINUX, SIGKILL, libc
 
+HAS_PROC_CHILDREN = os.path.exists("/proc/thread-self/children")
 _PR_SET_CHILD_SUBREAPER = 36
 
 
@@ -37,22 +38,23 @@ def threads_of(pid: int) -> list[str]:
         return []
 
 
-def descendants(group: int) -> dict[int, int]:
-    """Resident bytes by process id, parents first. `group` is the run's process group."""
-    if not os.path.exists("/proc/thread-self/children"):
-        return descendants_by_ps(group)
-    found = {}
+def descendants(group: int) -> list[int]:
+    """Their process ids, parents first. `group` is the run's process group."""
+    if not HAS_PROC_CHILDREN:
+        return list(descendants_by_ps(group))
     queue = [os.getpid()]
     for parent in queue:
         for thread in threads_of(parent):
-            for child in map(int, read_proc(f"{parent}/task/{thread}/children").split()):
-                pages = read_proc(f"{child}/statm").split()
-                found[child] = int(pages[1]) * os.sysconf("SC_PAGESIZE") if pages else 0
-                queue.append(child)
-    return found
+            queue += children_of(parent, thread)
+    return queue[1:]
+
+
+def children_of(pid: int, thread: str) -> list[int]:
+    return [int(child) for child in read_proc(f"{pid}/task/{thread}/children").split()]
 
 
 def descendants_by_ps(group: int) -> dict[int, int]:
+    """Resident bytes by process id, parents first."""
     with os.popen("exec ps -A -o pid= -o ppid= -o pgid= -o rss=") as listing:
         rows = [[int(number) for number in line.split()] for line in listing]
     found = {pid: rss * 1024 for pid, _, pgid, rss in rows if pgid == group}
@@ -63,6 +65,30 @@ def descendants_by_ps(group: int) -> dict[int, int]:
                 found[pid] = rss * 1024
                 queue.append(pid)
     return found
+
+
+def name_of(pid: int) -> str:
+    """The program's name alone, since its arguments may hold secrets."""
+    if LINUX:
+        return read_proc(f"{pid}/comm").strip()
+    with os.popen(f"exec ps -o comm= -p {pid}") as listing:
+        return os.path.basename(listing.read().strip())
+
+
+def any_is_running(group: int) -> bool:
+    """Collects the descendants that have ended, and says whether any is left."""
+    try:
+        while os.waitpid(-1, os.WNOHANG)[0]:
+            pass
+        return True
+    except ChildProcessError:
+        if LINUX:
+            return False  # every orphan has become this process's child
+    try:
+        os.killpg(group, 0)
+    except (ProcessLookupError, PermissionError):
+        return False
+    return True
 
 
 def send_signal(pid: int, number: int) -> None:
@@ -84,16 +110,3 @@ def end_descendants(group: int) -> None:
         for pid in descendants(group):
             send_signal(pid, SIGKILL)
         time.sleep(0.001)
-
-
-def ask_for_stacks(pid: int, recorder_path: str) -> dict[int, str]:
-    """Signals each thread to record its stack. Returns their scheduler states from just before."""
-    recorder = load_recorder(recorder_path)
-    if not LINUX or recorder is None:
-        send_signal(pid, SIGURG)
-        return {}
-    threads = {int(thread): status(f"{pid}/task/{thread}") for thread in threads_of(pid)}
-    live = {thread: fields for thread, fields in threads.items() if fields.get("State", "Z")[0] != "Z"}
-    for thread, fields in live.items():
-        recorder.crash_recorder_sample(pid, thread, int(fields["SigBlk"], 16) >> (SIGURG - 1) & 1)
-    return {thread: fields["State"][0] for thread, fields in live.items()}

@@ -9,11 +9,12 @@ import sys
 from . import system
 from .journal import EXITING, STARTING, STEP, Journal
 from .native import load_declarations
-from .steps import Complaint, Steps, compile_file
+from .steps import Complaint, Steps, compile_file, complaint_about
+from .strays import StrayErrors
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from typing import Any
+    from typing import Any, Callable
 
 
 def main(directory: str, scratch: str) -> None:
@@ -40,18 +41,17 @@ class Child:
     def __init__(self, directory: str, journal: Journal, job: dict[str, Any]) -> None:
         self.failed = False
         self._journal = journal
-        self._steps = Steps(directory)
         self._done = 0
         self._pid = 0
-        # The scenario and its subprocesses see the variables that the user set, and not the recorder's.
-        for name in (*system.recording_variables(directory, {}), *system.emulating_variables(["", "", ""])):
-            os.environ.pop(name, None)
-        os.environ.update(job["displaced"])
+        self._strays = StrayErrors()
+        self._steps = Steps(directory, self._strays)
+        _restore_variables(directory, job["traced"])
         if not job["debugger"]:
             system.start_recording(f"{directory}/{system.RECORDER}", directory + "/records")
 
     def enter(self, job: dict[str, Any], scratch: str) -> None:
         self._pid = os.getpid()
+        self._strays.adopt(job["own_files"])
         self._journal.write(STARTING)
         os.chdir(scratch)
         if job["own_tmpdir"]:
@@ -80,6 +80,32 @@ class Child:
         self.run_steps(len(self._steps.job["steps"]))
         if not self.failed:
             self._journal.write(EXITING, self._done)
+            self._strays.report_to(_failing_at_exit(self._journal, self._done))
         if self._steps.ran_users_python:
             sys.exit(0)
         system.exit_through_c(0)  # still runs exit handlers and static destructors
+
+
+def _failing_at_exit(journal: Journal, step: int) -> Callable[[BaseException], None]:
+    """For a thread that outlives its step, or an exit callback.
+
+    It must not refer to the steps. That would keep their globals alive, and change the order of Python's shutdown.
+    """
+
+    def fail(error: BaseException) -> None:
+        if journal.read().state == EXITING:
+            journal.complain(step, {**complaint_about(error).fields, "at_exit": "yes"})
+
+    return fail
+
+
+def _restore_variables(directory: str, traced: bool) -> None:
+    """Leaves the scenario the variables that the user set. Without the watcher, its subprocesses need the recorder."""
+    for name in system.emulating_variables(["", "", ""]):
+        os.environ.pop(name, None)
+    if traced or not system.LINUX:  # macOS stops some of its own programs if a library is inserted into them
+        preloads = system.other_preloads(directory, dict(os.environ))
+        os.environ.pop(system.RECORDS, None)
+        os.environ.pop(system.PRELOAD, None)
+        if preloads:
+            os.environ[system.PRELOAD] = ":".join(preloads)

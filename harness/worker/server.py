@@ -19,6 +19,7 @@ import select
 import time
 
 from . import channel, processes, snapshot, system
+from .command import emulated
 from .journal import IDLE, STARTING, STEP
 from .scenario import Child, prepare
 from .station import Station, remove
@@ -73,6 +74,7 @@ def _begin(station: Station, job: dict[str, Any]) -> None:
     station.new_scratch()
     station.output.reset()
     station.journal.write_limits(time.clock_gettime(time.CLOCK_MONOTONIC) + job["timeout"], job["memory"])
+    station.journal.write_disk_full(False)
     station.journal.write(STARTING)
 
 
@@ -82,6 +84,8 @@ def _open_snapshot(child: Child, station: Station, job: dict[str, Any]) -> bool:
     child.run_steps(job["opening"])
     if child.failed or not snapshot.is_fit(before, station.scratch, time.monotonic() - started):
         return False
+    if os.listdir(station.records):
+        return False  # a process that the opening started has crashed, and that belongs to every run
     station.output.keep_as_opening()
     station.forward_scratch()
     return True
@@ -108,7 +112,7 @@ def _serve(station: Station, request: dict[str, Any], commands: int, lifeline: i
                 remains = supervise(station, pid, lifeline)
                 passed += remains is None
             station.journal.write(IDLE)
-            channel.send(commands, {"passed": passed, "remains": remains})
+            channel.send(commands, {"passed": passed, "remains": remains, "server": os.getpid()})
             request = channel.receive(commands)
     except (Abandoned, EOFError, ConnectionError):
         os._exit(0)
@@ -118,11 +122,12 @@ def _serve(station: Station, request: dict[str, Any], commands: int, lifeline: i
 
 
 def _execute(station: Station, job: dict[str, Any]) -> int:
-    command = [*job["emulator"], *job["cold"], station.directory, "scenario", station.scratch]
-    variables = dict(os.environ, **system.recording_variables(station.directory, job["displaced"]))
+    command = [*job["cold"], station.directory, "scenario", station.scratch]
+    program = command[0]
+    variables = dict(os.environ, **system.recording_variables(station.directory, dict(os.environ)))
     if job["emulator"]:
-        variables.update(system.emulating_variables(job["emulator"]))
-    return os.posix_spawn(command[0], command, variables, setpgroup=0)
+        program, command = emulated(program, command, job["emulator"], variables)
+    return os.posix_spawn(program, command, variables, setpgroup=0)
 
 
 def _keep(station: Station, server: int, commands: int, lifeline: int, promotion: int) -> NoReturn:
@@ -152,16 +157,16 @@ def _keep(station: Station, server: int, commands: int, lifeline: int, promotion
 
 
 def _orphaned_run(station: Station, server: int, lifeline: int) -> int:
-    state, _, pid = station.journal.read()
+    position = station.journal.read()
     if select.select([lifeline], [], [], 0)[0]:
         raise Abandoned
-    if state in (IDLE, STARTING) or pid == server or not system.LINUX:
-        raise RuntimeError("the fork server was killed" + (" during a step" if state == STEP else ""))
-    return pid
+    if position.state in (IDLE, STARTING) or position.pid == server or not system.LINUX:
+        raise RuntimeError("the fork server was killed" + (" during a step" if position.state == STEP else ""))
+    return position.pid
 
 
 def _report_trouble(station: Station, commands: int, error: BaseException) -> None:
-    began = station.journal.read()[0] not in (IDLE, STARTING)
+    began = station.journal.read().state not in (IDLE, STARTING)
     try:
         channel.send(commands, {"trouble": str(error) or repr(error), "began": began})
     except OSError:

@@ -8,7 +8,10 @@ from .journal import Journal
 from .output import Output
 from .system import RECORDER
 
-_RECORD_LIMIT = 8 << 20
+_RECORD_LIMIT = 16 << 20
+_ALL_RECORDS_LIMIT = 128 << 20
+_RECORD_HEAD = 1024  # past that limit, enough of a record to show that its process crashed
+_LEAST_FREE_BYTES = 65536
 
 
 class Station:
@@ -18,7 +21,9 @@ class Station:
         self.directory = directory
         self.records = directory + "/records"
         self.recorder = f"{directory}/{RECORDER}"
-        self.sampling = directory + "/sampling"  # its presence tells the recorder that a SIGURG is ours
+        # While one of these exists, the recorder and the watcher take a SIGURG as a request for a stack.
+        self.glancing = directory + "/glancing"
+        self.sampling = directory + "/sampling"
         self.journal = Journal(directory)
         self.output = Output(directory + "/output")
         self.scratch = ""
@@ -39,13 +44,28 @@ class Station:
         """A snapshot's libraries may remember this path. From now on it leads to each run's own directory."""
         self._link, self.scratch = self.scratch, ""
 
-    def take_records(self) -> dict[int, str]:
+    def take_records(self) -> dict[str, str]:
+        """By file name: a process id, with a suffix unless the recorder wrote it."""
         records = {}
-        for name in os.listdir(self.records):
-            with open(f"{self.records}/{name}", errors="backslashreplace", encoding="utf-8") as file:
-                records[int(name)] = file.read(_RECORD_LIMIT)
+        room = _ALL_RECORDS_LIMIT
+        for name in sorted(os.listdir(self.records)):
+            with open(f"{self.records}/{name}", "rb") as file:
+                data = file.read(_RECORD_LIMIT if room > 0 else _RECORD_HEAD)
+                left_out = os.fstat(file.fileno()).st_size - len(data)
+                if left_out > 0:
+                    file.seek(-min(left_out, _RECORD_HEAD), os.SEEK_END)
+                    data = data.rpartition(b"\n")[0] + b"\n" + file.read().partition(b"\n")[2]
+            room -= len(data)
+            records[name] = data.decode(errors="backslashreplace")
             os.unlink(file.name)
         return records
+
+    def note_if_disk_is_full(self) -> None:
+        space = os.statvfs(self.directory)
+        lacks_bytes = space.f_blocks > 0 and space.f_bavail * space.f_frsize < _LEAST_FREE_BYTES
+        lacks_inodes = space.f_files > 0 and space.f_favail == 0
+        if lacks_bytes or lacks_inodes:
+            self.journal.write_disk_full(True)
 
 
 def remove(path: str) -> None:

@@ -7,17 +7,18 @@ import sys
 
 from . import command, operands
 from .native import Library, Native, NotExported
+from .strays import StrayErrors
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from types import CodeType
+    from types import CodeType, TracebackType
     from typing import Any
 
 _compiled: dict[str, CodeType] = {}
 
 
 class Complaint(Exception):
-    """A step did not pass. `kind` is the stable part of the story, which goes into the signature."""
+    """A step did not pass. `kind` is an exception's class, "wrong value", "nothing raised" or "exit CODE"."""
 
     def __init__(self, outcome: str, message: str, kind: str = "", **more: str) -> None:
         self.fields = {"outcome": outcome, "message": message[:4000], "kind": kind, **more}
@@ -31,7 +32,8 @@ def compile_file(path: str) -> CodeType:
 
 
 class Steps:
-    def __init__(self, directory: str) -> None:
+    def __init__(self, directory: str, strays: StrayErrors) -> None:
+        self._strays = strays
         self.job: dict[str, Any] = {}
         self.ran_users_python = False
         self._directory = directory
@@ -52,6 +54,7 @@ class Steps:
         action = self.job["steps"][number - 1]
         try:
             result = getattr(self, "_" + action["kind"])(action)
+            self._strays.raise_any()
         except Complaint:
             raise
         except (NotExported, operands.Unbound) as error:
@@ -62,7 +65,7 @@ class Steps:
             if isinstance(error, SystemExit) and error.code in (None, 0) and action is self.job["steps"][-1]:
                 result = None
             else:
-                raise _complaint_about(error) from None
+                raise complaint_about(error) from None
         if "raises" in action:
             raise Complaint("fail", f"expected {action['raises']}, but nothing was raised", "nothing raised")
         if "as" in action:
@@ -92,7 +95,8 @@ class Steps:
 
     def _new(self, action: dict[str, Any]) -> Any:
         try:
-            return self._native.new(action["type"], self._to_c(self._resolve(action["value"])), action["guard"])
+            value = self._resolve(action["value"])  # without one, the memory is zeroed
+            return self._native.new(action["type"], None if value is None else self._to_c(value), action["guard"])
         except (TypeError, ValueError, IndexError, OverflowError, MemoryError) as error:
             raise Complaint("error", f"cannot make {action['type']}: {error or 'out of memory'}") from None
 
@@ -167,27 +171,42 @@ class Steps:
     def _run(self, action: dict[str, Any]) -> None:
         words = [str(word) for word in self._resolve(action["command"])]
         try:
-            status = command.run(words, self._directory, self.job["emulator"], action.get("debugger", []))
+            pid, status = command.run(words, self._directory, self.job["emulator"], action.get("debugger", []))
         except (OSError, ValueError) as error:
             raise Complaint("error", f"cannot start {words[0]}: {error}") from None
         program = os.path.basename(words[0])
         if os.WIFSIGNALED(status):
-            raise Complaint("crash", f"{program} was ended by a signal", signal=str(os.WTERMSIG(status)))
+            raise Complaint("crash", f"{program} was ended by a signal", signal=str(os.WTERMSIG(status)), pid=str(pid))
         code = os.WEXITSTATUS(status)
         if code != action.get("returns", 0):
             raise Complaint("fail", f"{program} exited with {code}", f"exit {code}", status=str(code), loading=words[0])
 
 
-def _complaint_about(error: BaseException) -> Complaint:
+def complaint_about(error: BaseException) -> Complaint:
+    trace = error.__traceback__
+    while trace and trace.tb_frame.f_globals.get("__package__") == __package__:
+        trace = trace.tb_next
     if isinstance(error, SystemExit):
         status = error.code if isinstance(error.code, int) else int(error.code is not None)
         message = f"sys.exit({error.code!r}) ended the scenario early"
-        return Complaint("fail", message, f"exit {status}", status=str(status & 255))
-    trace = error.__traceback__
-    while trace and trace.tb_frame.f_globals is globals():
-        trace = trace.tb_next
+        return Complaint("fail", message, f"exit {status}", status=str(status & 255), stack=_stack(trace))
     sys.__excepthook__(type(error), error.with_traceback(trace), trace)
     name = type(error).__name__
-    loading = getattr(error, "path", None) if isinstance(error, ImportError) else None
-    message = f"{name}: {error}".rstrip(": ")
-    return Complaint("fail", message, message[:300].partition("\n")[0], loading=loading or "")
+    more = {"stack": _stack(trace)}
+    if isinstance(error, ImportError):
+        more["loading"] = error.path or ""
+    return Complaint("fail", f"{name}: {error}".rstrip(": "), name, **more)
+
+
+def _stack(trace: TracebackType | None) -> str:
+    """Innermost first, in the words of faulthandler, with the column where this Python knows it."""
+    lines = []
+    while trace:
+        code = trace.tb_frame.f_code
+        place = f"line {trace.tb_lineno}"
+        positions = list(getattr(code, "co_positions", tuple)())
+        if 0 <= trace.tb_lasti // 2 < len(positions) and positions[trace.tb_lasti // 2][2] is not None:
+            place += f":{positions[trace.tb_lasti // 2][2]}"
+        lines.append(f'File "{code.co_filename}", {place} in {code.co_name}')
+        trace = trace.tb_next
+    return "\n".join(reversed(lines[-100:]))

@@ -6,18 +6,19 @@ import os
 import select
 import time
 
-from . import processes
+from . import memory, processes
 from .journal import EXITING, FAILED
+from .sampling import sample_and_kill
 from .station import Station
-from .system import LINUX, SIGCONT, SIGKILL
+from .system import LINUX, SIGKILL
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
+GRACE = 2.0  # seconds
 _POLL = 0.02
 _MEMORY_POLL = _POLL if LINUX else 0.2  # without /proc, each look runs ps
-_SAMPLING_PATIENCE = 1.5
 
 
 class Abandoned(Exception):
@@ -29,13 +30,19 @@ class Promoted(Exception):
 
 
 def supervise(station: Station, pid: int, lifeline: int, promotion: int | None = None) -> dict[str, Any] | None:
-    """Returns None for a pass, and otherwise the fields of `model.evidence.Remains`."""
-    deadline, memory = station.journal.read_limits()
-    threads: dict[int, str] = {}
+    """Returns None for a plain pass, and otherwise the fields of `model.evidence.Remains`."""
+    deadline, memory_limit = station.journal.read_limits()
+    running: list[int] = []
+    lingering: list[str] = []
     try:
-        limit, ending = _wait(station, pid, lifeline, promotion, deadline, memory)
+        limit, ending = _wait(station, pid, lifeline, promotion, deadline, memory_limit)
+        # Both are taken now, because sampling can wake a hung process and let it go on.
+        position = station.journal.read()
+        limit_at = time.time_ns() if ending is None else None
         if ending is None:
-            threads = _sample_and_kill(station, pid)
+            running = sample_and_kill(station, pid, is_hang=limit == "time")
+        else:
+            lingering = _outlasting_the_grace(station, pid, lifeline)
     except Abandoned:
         for descendant in processes.descendants(pid):
             processes.send_signal(descendant, SIGKILL)
@@ -43,28 +50,51 @@ def supervise(station: Station, pid: int, lifeline: int, promotion: int | None =
         raise
     processes.end_descendants(pid)
 
-    state, step, _ = station.journal.read()
+    station.note_if_disk_is_full()
+    disk_full = station.journal.read_disk_full()
     records = station.take_records()
-    if ending == 0 and state == EXITING and not limit and not records:
+    if ending == 0 and position.state == EXITING and not (limit or records or lingering or disk_full):
         return None
-    remains = {"state": state, "step": step, "pid": pid, "limit": limit, "records": records, "threads": threads}
+    remains = {
+        "state": position.state,
+        "step": position.step,
+        "pid": position.pid,
+        "limit": limit,
+        "limit_at": limit_at,
+        "records": records,
+        "running_threads": running,
+        "lingering": lingering,
+        "output": station.output.read().decode(errors="backslashreplace"),
+        "step_output": station.output.read_from(position.output_size).decode(errors="backslashreplace"),
+        "scratch": station.scratch,
+        "disk_full": disk_full,
+    }
     if ending is not None and os.WIFSIGNALED(ending):
         remains["signal"] = os.WTERMSIG(ending)
     elif ending is not None:
         remains["exit_code"] = os.WEXITSTATUS(ending)
-    if state == FAILED:
-        remains["complaint"] = station.journal.take_complaint()
-    space = os.statvfs(station.directory)
-    return {
-        **remains,
-        "output": station.output.read().decode(errors="backslashreplace"),
-        "scratch": station.scratch,
-        "disk_full": space.f_blocks > 0 and space.f_bavail * space.f_frsize < 65536,
-    }
+    complaint = station.journal.take_complaint()
+    if position.state == FAILED:
+        remains["complaint"] = complaint
+    return remains
+
+
+def _outlasting_the_grace(station: Station, group: int, lifeline: int) -> list[str]:
+    """Gives what the run left behind a little time to end or to crash. Returns the names of those that do neither."""
+    give_up = time.monotonic() + GRACE
+    pause = 0.001
+    while processes.any_is_running(group):
+        if time.monotonic() > give_up:
+            return [processes.name_of(pid) for pid in processes.descendants(group)]
+        if select.select([lifeline], [], [], pause)[0]:
+            raise Abandoned
+        pause = min(2 * pause, _POLL)
+        station.output.trim(group)
+    return []
 
 
 def _wait(
-    station: Station, pid: int, lifeline: int, promotion: int | None, deadline: float, memory: int
+    station: Station, pid: int, lifeline: int, promotion: int | None, deadline: float, memory_limit: int
 ) -> tuple[str | None, int | None]:
     """The limit that the child passed, if any, and its wait status, if it has ended."""
     watched = select.poll()
@@ -85,14 +115,16 @@ def _wait(
             ended, status, usage = os.wait4(pid, os.WNOHANG)
             if ended:
                 # A peak can fall between two looks. Linux counts in KiB, macOS in bytes.
-                return "memory" if 0 < memory < usage.ru_maxrss * (1024 if LINUX else 1) else None, status
+                peak = usage.ru_maxrss * (1024 if LINUX else 1)
+                return "memory" if 0 < memory_limit < peak else None, status
             station.output.trim(pid)
+            station.note_if_disk_is_full()
             now = time.clock_gettime(time.CLOCK_MONOTONIC)
             if now > deadline:
                 return "time", None
-            if memory and now >= next_memory_check:
+            if memory_limit and now >= next_memory_check:
                 next_memory_check = now + _MEMORY_POLL / 2
-                if sum(processes.descendants(pid).values()) > memory:
+                if memory.is_over(memory_limit, pid):
                     return "memory", None
     finally:
         if death is not None:
@@ -105,30 +137,3 @@ def _open_pidfd(pid: int) -> int | None:
         return os.pidfd_open(pid)
     except (AttributeError, OSError):
         return None
-
-
-def _sample_and_kill(station: Station, pid: int) -> dict[int, str]:
-    threads = {}
-    victims = list(processes.descendants(pid))
-    try:
-        open(station.sampling, "w").close()
-        for victim in victims:
-            threads.update(processes.ask_for_stacks(victim, station.recorder))
-            processes.send_signal(victim, SIGCONT)
-        give_up = time.monotonic() + _SAMPLING_PATIENCE
-        while time.monotonic() < give_up and not all(_has_answered(station, victim) for victim in victims):
-            time.sleep(0.01)
-        os.unlink(station.sampling)
-    except OSError:
-        pass  # a full disk costs the stacks, and the run still ends
-    for victim in victims:
-        processes.send_signal(victim, SIGKILL)
-    return threads
-
-
-def _has_answered(station: Station, pid: int) -> bool:
-    try:
-        with open(f"{station.records}/{pid}", "rb") as record:
-            return record.read().endswith(b"sampled\n")
-    except FileNotFoundError:
-        return LINUX and processes.status(str(pid)).get("State", "Z")[0] == "Z"

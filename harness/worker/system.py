@@ -9,6 +9,7 @@ import sys
 
 LINUX = sys.platform == "linux"
 RECORDER = "libcrash_recorder.so"
+RECORDS = "CRASH_HARNESS_RECORDS"
 PRELOAD = "LD_PRELOAD" if LINUX else "DYLD_INSERT_LIBRARIES"
 
 # Numbers, because importing `signal` would import `enum` and all that it needs.
@@ -57,12 +58,14 @@ def start_recording(path: str, records: str) -> None:
 
 def recording_variables(directory: str, variables: dict[str, str]) -> dict[str, str]:
     """What a program's environment needs for it to start with the recorder inside."""
-    return {
-        "CRASH_HARNESS_RECORDS": directory + "/records",
-        PRELOAD: ":".join(filter(None, [variables.get(PRELOAD), f"{directory}/{RECORDER}"])),
-        # AddressSanitizer otherwise refuses to start behind a preloaded library.
-        "ASAN_OPTIONS": ":".join(filter(None, ["verify_asan_link_order=0", variables.get("ASAN_OPTIONS")])),
-    }
+    libraries = [*other_preloads(directory, variables), f"{directory}/{RECORDER}"]
+    return {RECORDS: directory + "/records", PRELOAD: ":".join(libraries)}
+
+
+def other_preloads(directory: str, variables: dict[str, str]) -> list[str]:
+    """The libraries that these variables preload, without the recorder."""
+    libraries = variables.get(PRELOAD, "").split(":")
+    return [path for path in libraries if path not in ("", f"{directory}/{RECORDER}")]
 
 
 def emulating_variables(emulator: list[str]) -> dict[str, str]:

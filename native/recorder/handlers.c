@@ -2,12 +2,13 @@
 #include "recorder.h"
 
 #include <dlfcn.h>
+#include <errno.h>
 #include <poll.h>
 #include <pthread.h>
 #include <setjmp.h>
 #include <stdatomic.h>
 #include <stdlib.h>
-#include <time.h>
+#include <string.h>
 #include <unistd.h>
 
 #ifdef __x86_64__
@@ -39,6 +40,12 @@ static int python_fd;
         recoverable = 0;                   \
     } while (0)
 
+bool is_fatal_signal(int number) {
+    for (size_t index = 0; index < sizeof fatal_signals / sizeof *fatal_signals; index++)
+        if (fatal_signals[index] == number) return true;
+    return false;
+}
+
 static void nap(int milliseconds) { poll(NULL, 0, milliseconds); }
 
 static int begin_writing(void) {
@@ -52,12 +59,6 @@ static int begin_writing(void) {
 static void end_writing(void) {
     record_close();
     atomic_store(&writing_thread, 0);
-}
-
-static void put_time(void) {
-    struct timespec now;
-    clock_gettime(CLOCK_REALTIME, &now);
-    put_field("time", (uintptr_t)now.tv_sec * 1000000000 + (uintptr_t)now.tv_nsec);
 }
 
 static void put_thread(struct machine *machine) {
@@ -77,12 +78,7 @@ static void put_instruction(uintptr_t pc) {
     unsigned char bytes[15];
     size_t size = sizeof bytes;
     while (size && !peek(pc, bytes, size)) size--; /* the instruction may end its mapping */
-    put("instruction");
-    for (size_t index = 0; index < size; index++) {
-        put(bytes[index] < 16 ? " 0" : " ");
-        put_hex(bytes[index]);
-    }
-    put("\n");
+    put_bytes("instruction", bytes, size);
 }
 
 static void put_python_stacks(int record) {
@@ -110,14 +106,14 @@ static HANDLER void on_fatal_signal(int number, siginfo_t *info, void *context) 
     int record = begin_writing(); /* a second crashing thread waits here until the first ends the process */
     first_signal = number;
     put_field("signal", (uintptr_t)number);
-    put_time();
-    put_journal();
+    put_circumstances();
     /* A handler that chains to this one may pass no details. */
     if (info && context) {
         struct machine machine = platform_machine(context);
         uintptr_t address = (uintptr_t)info->si_addr;
         bool memory_fault = number == SIGSEGV || number == SIGBUS;
         put_field("code", (uint32_t)info->si_code);
+        put_field("sender", (uintptr_t)info->si_pid); /* it means something only if the code says "sent" */
         if (!machine.address_withheld) put_field("address", address);
         if (memory_fault && machine.access) {
             put("access ");
@@ -136,12 +132,29 @@ static HANDLER void on_fatal_signal(int number, siginfo_t *info, void *context) 
     die(number);
 }
 
+/* One look at a thread that is busy, and goes on. Several of them tell which function it never leaves. */
+static void glance(void *context) {
+    int saved_errno = errno;
+    struct machine machine = platform_machine(context);
+    int record = begin_writing();
+    put_thread(&machine);
+    put("glance\n");
+    put_stack(&machine, false);
+    put_python_stacks(record);
+    end_writing();
+    errno = saved_errno;
+}
+
 /* The harness has given up on this process. Each thread writes its stack and then stays put, since
  * returning would wake it from the very call in which it hung. */
 static HANDLER void on_sample_signal(int number, siginfo_t *info, void *context) {
     (void)number, (void)info;
     static atomic_flag started = ATOMIC_FLAG_INIT;
     if (!context || atomic_load(&writing_thread) == platform_thread_id()) return;
+    if (record_sibling_exists("../glancing")) {
+        glance(context);
+        return;
+    }
     if (!record_sibling_exists("../sampling")) return;
     bool leader = !atomic_flag_test_and_set(&started);
     if (leader) platform_sample_other_threads();
@@ -191,7 +204,22 @@ static void catch_all(bool replace_others) {
     threads_get_signal_stacks = true;
 }
 
+static void on_sanitizer_report(const char *report) {
+    begin_writing();
+    put_bytes("report", (const unsigned char *)report, strlen(report));
+    put_circumstances();
+    end_writing();
+}
+
+/* AddressSanitizer ends a process without a signal, and a wrapper may hide both its report and its exit code. */
+static void ask_for_sanitizer_reports(void) {
+    void (*subscribe)(void (*)(const char *)) = dlsym(RTLD_DEFAULT, "__asan_set_error_report_callback");
+    if (subscribe) subscribe(on_sanitizer_report);
+    dlerror();
+}
+
 static void prepare(const char *directory) {
+    ask_for_sanitizer_reports();
     record_set_directory(directory);
     unwind_prepare();
     platform_prepare();
@@ -223,8 +251,7 @@ static void watch_jvm(void) {
     put("jvm ");
     put(getcwd(cwd, sizeof cwd) ? cwd : "");
     put("\n");
-    put_time();
-    put_journal();
+    put_circumstances();
     end_writing();
 }
 

@@ -1,4 +1,4 @@
-/* Two libc functions that the recorder wraps when it is preloaded on Linux. Both then do what they always do. */
+/* The libc functions that the recorder wraps when it is preloaded on Linux. Each then does what it always does. */
 #include "recorder.h"
 
 #ifdef __linux__
@@ -8,6 +8,35 @@
 #include <link.h>
 #include <pthread.h>
 #include <stdlib.h>
+
+typedef int visit_image(struct dl_phdr_info *, size_t, void *);
+
+struct listing {
+    visit_image *visit;
+    void *argument;
+    bool wants_recorder;
+};
+
+static bool is_recorder(const struct dl_phdr_info *image) {
+    uintptr_t own = (uintptr_t)is_recorder - image->dlpi_addr;
+    for (const ElfW(Phdr) *segment = image->dlpi_phdr; segment < image->dlpi_phdr + image->dlpi_phnum; segment++)
+        if (segment->p_type == PT_LOAD && own - segment->p_vaddr < segment->p_memsz) return true;
+    return false;
+}
+
+static int visit_if_wanted(struct dl_phdr_info *image, size_t size, void *boxed) {
+    struct listing *listing = boxed;
+    return is_recorder(image) == listing->wants_recorder ? listing->visit(image, size, listing->argument) : 0;
+}
+
+/* Lists the recorder last. AddressSanitizer refuses to start unless it is the first library, and that check must
+ * judge the program's own libraries, as it would without the harness. */
+EXPORT int dl_iterate_phdr(visit_image *visit, void *argument) {
+    static int (*iterate)(visit_image *, void *);
+    if (!iterate) iterate = dlsym(RTLD_NEXT, "dl_iterate_phdr");
+    int result = iterate(visit_if_wanted, &(struct listing){visit, argument, false});
+    return result ? result : iterate(visit_if_wanted, &(struct listing){visit, argument, true});
+}
 
 static int remember_image(struct dl_phdr_info *image, size_t size, void *unused) {
     (void)size, (void)unused;

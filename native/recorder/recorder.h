@@ -1,7 +1,7 @@
 /* The crash recorder: writes down the state of a dying process and leaves all interpretation to the harness.
  *
  * A record is the text file <directory>/<pid>, one "key value..." a line, numbers in hex. Its reader is
- * harness/diagnose/record.py. Everything that a signal handler reaches is async-signal-safe.
+ * harness/diagnose/live/record.py. Everything that a signal handler reaches is async-signal-safe.
  */
 #ifndef CRASH_RECORDER_H
 #define CRASH_RECORDER_H
@@ -31,6 +31,7 @@ struct machine {
 /* handlers.c */
 EXPORT void crash_recorder_install(const char *directory);
 EXPORT void crash_recorder_adopt_python_dumper(int fd);
+bool is_fatal_signal(int number);
 extern bool threads_get_signal_stacks;
 
 /* writer.c */
@@ -40,9 +41,11 @@ int record_open(void);
 void record_close(void);
 void put(const char *text);
 void put_hex(uintptr_t value);
+void put_bytes(const char *key, const unsigned char *bytes, size_t size);
 void put_field(const char *key, uintptr_t value);
 void put_file(const char *path);
-void put_journal(void);
+void put_circumstances(void);
+void record_reaped_child(int child, int number);
 void flush(void);
 
 /* stack.c */

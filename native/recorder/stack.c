@@ -5,7 +5,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 #ifdef __GLIBC__
-#include <execinfo.h>
+#include <unwind.h>
 #endif
 
 enum { HANDLER_FRAMES = 16, SIGNAL_STACK_SIZE = 256 * 1024 };
@@ -26,8 +26,21 @@ bool peek(uintptr_t address, void *into, size_t size) {
 
 #ifdef __GLIBC__
 
-/* The first call loads the unwinder and allocates, which a handler must not do. */
-void unwind_prepare(void) { backtrace(frames, 1); }
+static _Unwind_Reason_Code add_frame(struct _Unwind_Context *context, void *filled) {
+    size_t *count = filled;
+    frames[(*count)++] = (void *)_Unwind_GetIP(context);
+    return *count < sizeof frames / sizeof *frames ? _URC_NO_REASON : _URC_END_OF_STACK;
+}
+
+/* The unwinder is linked in. glibc's backtrace() would load the system's libgcc_s, and a library that ships a
+ * newer one would then get that instead. */
+static void collect_frames(void) {
+    size_t count = 0;
+    _Unwind_Backtrace(add_frame, &count);
+}
+
+/* The first walk sets up the unwinder's tables, which a handler must not do. */
+void unwind_prepare(void) { collect_frames(); }
 
 static void walk(struct machine *machine) {
     if (wild_caller) {
@@ -36,7 +49,7 @@ static void walk(struct machine *machine) {
         if (!machine->link) *machine->sp += sizeof(uintptr_t);
     }
     walk_start = *machine->pc;
-    backtrace(frames, MAX_FRAMES + HANDLER_FRAMES);
+    collect_frames();
 }
 
 #else

@@ -4,7 +4,10 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <string.h>
+#include <time.h>
 #include <unistd.h>
+
+#include "../journal.h"
 
 static char directory[MAX_PATH];
 static char buffer[4096];
@@ -71,6 +74,16 @@ void put_hex(uintptr_t value) {
     put(digits(text, value, 16));
 }
 
+void put_bytes(const char *key, const unsigned char *bytes, size_t size) {
+    put(key);
+    put(" ");
+    for (size_t index = 0; index < size; index++) {
+        if (bytes[index] < 16) put("0");
+        put_hex(bytes[index]);
+    }
+    put("\n");
+}
+
 void put_field(const char *key, uintptr_t value) {
     put(key);
     put(" ");
@@ -86,10 +99,34 @@ void put_file(const char *path) {
     close(fd);
 }
 
-/* The step in progress now. A crash behind a wrapper script may be followed by further steps. */
-void put_journal(void) {
+/* When and where in the run this is. A crash behind a wrapper script may be followed by further steps. */
+void put_circumstances(void) {
     char path[MAX_PATH];
+    struct timespec now;
+    clock_gettime(CLOCK_REALTIME, &now);
+    put_field("time", (uintptr_t)now.tv_sec * 1000000000 + (uintptr_t)now.tv_nsec);
+    put_field("parent", (uintptr_t)getppid());
     put("journal ");
     put_file(path_of(path, "../journal"));
     put("\n");
+    note_if_disk_is_full(path);
+}
+
+/* Writes <child>.reaped: the signal, then the journal. It shares no buffer, since any thread or handler may wait. */
+void record_reaped_child(int child, int number) {
+    char path[MAX_PATH], text[256], spare[24];
+    if (!*directory) return;
+    size_t size = strlen(strcat(strcpy(text, digits(spare, (uintptr_t)number, 10)), "\n"));
+    int journal = open(path_of(path, "../journal"), O_RDONLY | O_CLOEXEC);
+    if (journal < 0) return;
+    ssize_t got = read(journal, text + size, sizeof text - size);
+    close(journal);
+    note_if_disk_is_full(path);
+
+    strcat(strcat(strcat(strcpy(path, directory), "/"), digits(spare, (uintptr_t)child, 10)), ".reaped");
+    int note = open(path, O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
+    if (note < 0) return;
+    ssize_t written = write(note, text, size + (got > 0 ? (size_t)got : 0));
+    (void)written;
+    close(note);
 }

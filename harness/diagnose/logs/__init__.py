@@ -1,5 +1,6 @@
 """Reads a crash report as a user pasted it. Each format's reader finds clues; `assemble` makes crashes of them."""
 
+from dataclasses import dataclass
 from itertools import islice
 
 from harness.diagnose.logs import (
@@ -19,15 +20,25 @@ from harness.diagnose.logs import (
 from harness.diagnose.logs.assemble import assemble
 from harness.diagnose.logs.cleaning import clean
 from harness.diagnose.logs.platforms import guess_platform
+from harness.diagnose.messages import MOST_MATCHES
 from harness.model.evidence import Evidence
 
 MAX_LOG_BYTES = 16 << 20
-_MOST_CLUES = 500  # from one reader
+MOST_CLUES = MOST_MATCHES  # from one reader
 _READERS = (hotspot, gdb, lldb, macos, ips, kernel, faulthandler, go, sanitizer, printed, backtraces, endings)
 
 
-def read_log(text: str) -> list[Evidence]:
-    """First crash first."""
+@dataclass(frozen=True)
+class Log:
+    """A report's crashes, first crash first. `is_cut` if it tells of so many that not all were read."""
+
+    crashes: list[Evidence]
+    is_cut: bool = False
+
+
+def read_log(text: str) -> Log:
     text = clean(text)
-    clues = [clue for reader in _READERS for clue in islice(reader.read(text), _MOST_CLUES)]
-    return assemble(clues, *guess_platform(text, clues)) if clues else []
+    by_reader = [list(islice(reader.read(text), MOST_CLUES)) for reader in _READERS]
+    clues = [clue for found in by_reader for clue in found]
+    crashes = assemble(clues, *guess_platform(text, clues)) if clues else []
+    return Log(crashes, is_cut=any(len(found) == MOST_CLUES for found in by_reader))

@@ -7,7 +7,6 @@ from harness.diagnose.machinery import library_frames
 from harness.model.evidence import Evidence
 from harness.model.vocabulary import Outcome, signal_name
 
-_MOST_CRASHES = 100
 _KINDRED = {"SIGBUS": "SIGSEGV"}  # a Mach exception does not say which of the two it becomes
 _NOTHING = Evidence()
 
@@ -24,10 +23,7 @@ def assemble(clues: list[Clue], system: str | None, arch: str | None) -> list[Ev
     # A bare "it exits with 134" adds nothing to a full account elsewhere in the report.
     detailed = [crash for crash in told if not crash.is_bare()]
     told = [crash for crash in told if not (crash.is_bare() and any(full.explains(crash) for full in detailed))]
-    return [
-        replace(crash.evidence, os=crash.evidence.os or system, arch=crash.evidence.arch or arch)
-        for crash in told[:_MOST_CRASHES]
-    ]
+    return [replace(each.evidence, os=each.evidence.os or system, arch=each.evidence.arch or arch) for each in told]
 
 
 class _Crash:

@@ -79,9 +79,17 @@ def _evidence(head: re.Match[str] | None, body: str) -> Evidence:
         marks=evidence.marks | marks | stack_marks(address, number(rf"\bsp=({ADDRESS})", body)),
         instruction=_instruction(body),
         frames=frames,
+        managed_stack=java_stack(body),
         thread=thread and thread[1],
         from_jvm=True,
     )
+
+
+def java_stack(log: str) -> tuple[str, ...]:
+    """The native frames stop short where a function keeps no frame pointer, but the Java frames are listed anyway."""
+    _, found, rest = log.partition("Java frames:")
+    listing = rest[:100_000].partition("\n\n")[0] if found else ""
+    return tuple(match["method"] for match in _FRAME.finditer(listing) if match["method"])[:MOST_FRAMES]
 
 
 def _frames(body: str) -> tuple[Frame, ...]:

@@ -5,9 +5,13 @@ import os
 import struct
 from collections.abc import Iterable
 from contextlib import suppress
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
+from harness.diagnose.machinery import is_machinery
 from harness.diagnose.names import readable_symbol
+from harness.diagnose.objects.cfi import Row
+from harness.diagnose.objects.fingerprints import fingerprint
 from harness.model.evidence import Frame
 
 if TYPE_CHECKING:
@@ -16,7 +20,9 @@ if TYPE_CHECKING:
 
 _DAMAGED = (OSError, ValueError, IndexError, OverflowError, struct.error)
 _MOST_REMEMBERED = 50_000
-_known: dict[tuple[object, ...], tuple[str | None, str | None]] = {}
+_Version = tuple[str, int, int]
+_known_frames: dict[tuple[_Version, str | None, int], Frame] = {}
+_known_rows: dict[tuple[_Version, int], Row | None] = {}
 
 
 def open_object(path: str, arch: str | None = None) -> "Elf | MachO | None":
@@ -30,40 +36,75 @@ def open_object(path: str, arch: str | None = None) -> "Elf | MachO | None":
     return None
 
 
+def module_name(path: str) -> str:
+    return os.path.basename(path).removesuffix(" (deleted)")
+
+
 def symbolise(places: Iterable[tuple[str | None, int]], arch: str | None) -> tuple[Frame, ...]:
     """Frames for (file, offset) pairs, innermost first. The file is None where an address is in none."""
     # A return address may be the first byte of the next function, so callers are looked up one byte earlier.
     wanted = [(path, offset, offset - (index > 0)) for index, (path, offset) in enumerate(places)]
-    names = {
-        path: _look_up(path, {inside for other, _, inside in wanted if other == path}, arch)
-        for path in {path for path, _, _ in wanted if path}
-    }
-    return tuple(
-        Frame(os.path.basename(path).removesuffix(" (deleted)"), offset, *names[path][inside])
-        if path
-        else Frame(offset=offset)
-        for path, offset, inside in wanted
-    )
+    found = {}
+    for file in {path for path, _, _ in wanted if path}:
+        found[file] = _look_up(file, {inside for path, _, inside in wanted if path == file}, arch)
+    return tuple(replace(found[path][inside] if path else Frame(), offset=offset) for path, offset, inside in wanted)
 
 
-def _look_up(path: str, offsets: set[int], arch: str | None) -> dict[int, tuple[str | None, str | None]]:
+def unwind_row(path: str, offset: int) -> Row | None:
+    """How to find the caller of the code at this offset, if the file's unwind tables say."""
+    version = _version_of(path)
+    if version is None:
+        return None
+    if (version, offset) in _known_rows:
+        return _known_rows[version, offset]
+    row = None
+    with suppress(*_DAMAGED):
+        file = open_object(path)
+        row = file.unwind_row(offset) if file else None
+    if len(_known_rows) > _MOST_REMEMBERED:
+        _known_rows.clear()
+    _known_rows[version, offset] = row
+    return row
+
+
+def _version_of(path: str) -> _Version | None:
     try:
         status = os.stat(path)
     except (OSError, ValueError):
-        return dict.fromkeys(offsets, (None, None))
-    version = path, status.st_ino, status.st_ctime_ns, arch
-    found = {offset: known for offset in offsets if (known := _known.get((*version, offset)))}
-    if missing := sorted(offsets - found.keys()):
-        found |= dict.fromkeys(missing, (None, None))
-        with suppress(*_DAMAGED):
-            file = open_object(path, arch)
-            symbols = file.symbols(missing) if file else {}
-            for offset in missing if file else ():
-                if offset in symbols:
-                    found[offset] = readable_symbol(symbols[offset]), None
-                elif file and (extent := file.function_around(offset)):
-                    found[offset] = None, f"{offset - extent[0]:x}/{extent[1]:x}"
-        if len(_known) > _MOST_REMEMBERED:
-            _known.clear()
-        _known.update({(*version, offset): found[offset] for offset in missing})
+        return None
+    return path, status.st_ino, status.st_ctime_ns
+
+
+def _look_up(path: str, offsets: set[int], arch: str | None) -> dict[int, Frame]:
+    bare = Frame(module_name(path))
+    version = _version_of(path)
+    if version is None:
+        return dict.fromkeys(offsets, bare)
+    found = {offset: known for offset in offsets if (known := _known_frames.get((version, arch, offset)))}
+    missing = sorted(offsets - found.keys())
+    if not missing:
+        return found
+    found |= dict.fromkeys(missing, bare)
+    with suppress(*_DAMAGED):
+        if file := open_object(path, arch):
+            symbols = file.symbols(missing)
+            for offset in missing:
+                found[offset] = _described(bare, file, offset, symbols.get(offset))
+    if len(_known_frames) > _MOST_REMEMBERED:
+        _known_frames.clear()
+    _known_frames.update({(version, arch, offset): found[offset] for offset in missing})
     return found
+
+
+def _described(bare: Frame, file: "Elf | MachO", offset: int, symbol: str | None) -> Frame:
+    function = None
+    with suppress(*_DAMAGED):
+        function = file.function_around(offset)
+    if symbol:
+        return replace(bare, symbol=readable_symbol(symbol), size=function.size if function else None)
+    if function is None:
+        return bare
+    frame = replace(bare, place=f"{offset - function.start:x}/{function.size:x}")
+    if is_machinery(frame):
+        return frame
+    return replace(frame, fingerprint=fingerprint(file, function, offset), rank=function.rank)

@@ -7,6 +7,8 @@ from functools import cached_property
 
 import numpy as np
 
+from harness.diagnose.objects.fingerprints import Function
+
 _CPUS = {0x01000007: "x86_64", 0x0100000C: "arm64"}
 _UNIVERSAL, _THIN = b"\xca\xfe\xba\xbe", b"\xcf\xfa\xed\xfe"
 _SYMTAB, _SEGMENT, _FUNCTION_STARTS = 0x2, 0x19, 0x26
@@ -15,6 +17,8 @@ _SYMBOL = np.dtype([("name", "<u4"), ("type", "u1"), ("section", "u1"), ("_", "<
 
 
 class MachO:
+    """One architecture's slice of a mapped Mach-O file."""
+
     def __init__(self, data: mmap.mmap, arch: str | None) -> None:
         self._data, self._slice = data, 0
         if data[:4] == _UNIVERSAL:
@@ -43,17 +47,25 @@ class MachO:
         found = {}
         for offset in offsets:
             extent = self.function_around(offset)
-            for name in table["name"][table["at"] == self._base + extent[0]].tolist() if extent else ():
+            for name in table["name"][table["at"] == self._base + extent.start].tolist() if extent else ():
                 text = self._data[strings + name : self._data.find(b"\0", strings + name)].decode(errors="replace")
                 if text.startswith("_"):
                     found[offset] = text[1:]
         return found
 
-    def function_around(self, offset: int) -> tuple[int, int] | None:
-        index = bisect_right(self._starts, offset)
-        if not 0 < index < len(self._starts):
+    def function_around(self, offset: int) -> Function | None:
+        return self.function_at_rank(bisect_right(self._starts, offset) - 1)
+
+    def function_at_rank(self, rank: int) -> Function | None:
+        if not 0 <= rank < len(self._starts) - 1:
             return None
-        return self._starts[index - 1], self._starts[index] - self._starts[index - 1]
+        return Function(self._starts[rank], self._starts[rank + 1] - self._starts[rank], rank)
+
+    def unwind_row(self, offset: int) -> None:
+        return None  # only the recorder walks stacks on macOS
+
+    def code(self, offset: int, size: int) -> bytes:
+        return self._data[self._slice + offset : self._slice + offset + size]  # the code's segment starts the file
 
     def dependencies(self) -> tuple[list[str], list[str]]:
         return [], []  # dyld's messages already say who asked

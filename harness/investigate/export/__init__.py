@@ -6,8 +6,8 @@ import tempfile
 from dataclasses import replace
 from pathlib import Path
 
+from harness.diagnose.identity.compare import Leeway, compare
 from harness.diagnose.machinery import library_frames
-from harness.diagnose.signature import same_failure
 from harness.execute.host import run_helper
 from harness.execute.packages import applicable
 from harness.execute.runtime import Runtime
@@ -42,7 +42,7 @@ def verify(trials: Trials, original: Trial, failure: Failure, file: Path, langua
     """Runs the file as a program of its own. Returns whether it failed in the same way, and what happened."""
     runtime, scenario = trials.engine.runtime(original.environment), original.scenario
     with tempfile.TemporaryDirectory(prefix="crash-harness-") as directory:
-        command = [runtime.python, str(file.resolve())]
+        command = [*runtime.command, str(file.resolve())]
         if language == "c":
             command = [f"{directory}/reproducer"]
             compiler = shlex.split(os.environ.get("CC", "cc"))
@@ -60,7 +60,7 @@ def verify(trials: Trials, original: Trial, failure: Failure, file: Path, langua
         trials.doing = f"checking {file}"
 
         def recurs(trial: Trial) -> bool:
-            return any(_alike(failure, seen) for seen in trial.tally.values())
+            return any(_alike(failure, seen) for seen in trial.tally.failures)
 
         trials.run(trial, max(3, original.runs_to_be_sure()), recurs)
     return recurs(trial), trial.error or (trial.failure.signature if trial.failure else f"it passed {trial.runs} runs")
@@ -69,7 +69,10 @@ def verify(trials: Trials, original: Trial, failure: Failure, file: Path, langua
 def _alike(wanted: Failure, seen: Failure) -> bool:
     if wanted.outcome is Outcome.FAIL:  # the reproducer can only exit, and print the exception or the wrong value
         return seen.outcome is Outcome.FAIL and wanted.explanation.split()[0].rstrip(":") in seen.output
-    if not wanted.symbol or wanted.outcome is Outcome.HANG:
-        same_place = seen.module == wanted.module or not library_frames(wanted.frames)
+    own_frames = library_frames(wanted.frames)
+    if not wanted.symbol or not own_frames or wanted.outcome is Outcome.HANG:
+        # With none of the library's frames on the stack, the reproducer's own `main` gets the blame.
+        tops = [[(frame.module, frame.symbol) for frame in failure.frames[:1]] for failure in (wanted, seen)]
+        same_place = seen.module == wanted.module if own_frames else not wanted.symbol or tops[0] == tops[1]
         return (wanted.outcome, wanted.signal, wanted.cause) == (seen.outcome, seen.signal, seen.cause) and same_place
-    return same_failure(wanted, seen)
+    return compare(wanted, seen, Leeway.EVIDENCE).same

@@ -44,11 +44,11 @@ def render_page(decision: Decision) -> str:
     template, style, script = (
         files(__name__).joinpath(name).read_text("utf-8") for name in ("page.html", "page.css", "page.js")
     )
-    started = sorted(part.started for part in results.plan if part.started)
+    origin = wording.origin_text(results)
     return Template(template).substitute(
         state=decision.code.name.lower(),
         headline=html.escape(decision.headline),
-        tally=html.escape(decision.tally + (f". Started {one_line(started[0])}." if started else "")),
+        tally=html.escape(decision.tally + (f". {origin}." if origin else "")),
         reasons="".join(f"<li>{html.escape(one_line(line))}</li>" for line in (*decision.gaps, *decision.notes)),
         style=style,
         script=script,
@@ -67,6 +67,9 @@ def _column(column: Column) -> list[list[str]]:
         Platform=column.platform,
         CPU=column.cpu and column.cpu + " (emulated)" * column.emulated,
         Python=column.interpreter,
+        Processes_watched_by=column.watch
+        and " ".join(filter(None, [column.watch, column.watch_reason and f"({column.watch_reason})"])),
+        Local_packages="\n".join(f"{name}\nSHA-256 {digest}" for name, digest in column.local_packages.items()),
         Libraries="\n".join(libraries),
         Variables="\n".join(f"{name}={value}" for name, value in column.env.items()),
         Packages=", ".join(f"{name} {version}" for name, version in sorted(column.packages.items())),
@@ -75,13 +78,16 @@ def _column(column: Column) -> list[list[str]]:
 
 def _cell(cell: Cell, in_full: bool) -> dict[str, Any]:
     leading = wording.leading_failure(cell)
-    cold = cell.cold_check.failures if cell.cold_check else ()
+    cold = cell.cold_check.failures if cell.cold_check and not cell.cold_check.snapshot_hid_it else ()
     return {
         "verdict": cell.verdict,
         "text": wording.cell_text(cell),
         "cause": (leading and leading.cause) or "",
         "facts": _facts(
-            Rate=describe_rate(cell), Note=cell.note, Expected_because=cell.reason, Cold=wording.cold_text(cell)
+            Rate=describe_rate(cell),
+            Note="\n".join(filter(None, [cell.note, *cell.remarks])),
+            Expected_because=cell.reason,
+            Cold=wording.cold_text(cell),
         ),
         "rerun": printable(cell.rerun or ""),
         "failures": [_failure(failure, in_full) for failure in cell.failures],
@@ -98,9 +104,15 @@ def _failure(failure: Failure, in_full: bool) -> dict[str, Any]:
         "count": failure.count,
         "step": failure.step,
         "atExit": failure.phase == "exit",
-        "facts": _facts(Signature=failure.signature, Thread=failure.thread),
+        "facts": _facts(
+            Signature=failure.signature,
+            Weak_evidence=wording.weakness_text(failure),
+            In=wording.process_text(failure),
+            Thread=failure.thread,
+        ),
         "blocks": _facts(
             Frames="\n".join(f"#{index} {wording.frame_text(frame)}" for index, frame in enumerate(frames)),
+            Java_stack="\n".join(failure.managed_stack),
             Python_stack="\n".join(failure.python_stack),
             Output=failure.output if in_full else failure.output[-_SHORT_OUTPUT:],
             Registers=in_full and "  ".join(f"{name}={value}" for name, value in failure.registers.items()),

@@ -1,0 +1,30 @@
+"""The frame to blame."""
+
+from collections import Counter
+
+from harness.diagnose.machinery import library_frames
+from harness.diagnose.names import stable_module, stable_symbol
+from harness.model.evidence import Evidence, Frame
+from harness.model.vocabulary import Cause, Outcome
+
+
+def blamed_frames(evidence: Evidence, cause: Cause | None) -> list[Frame]:
+    """The frame to blame, then its callers in the library."""
+    found = library_frames(evidence.frames)
+    if cause is Cause.STACK_OVERFLOW:
+        # Where the stack ends is chance. The functions that recur are not.
+        counts = Counter(map(function_of, found))
+        found = [frame for frame in found if counts[function_of(frame)] > 2] or found
+    if found:
+        return found
+    # With only machinery on the stack, a fault is still that of its first frame. An abort is nobody's.
+    is_fault = evidence.outcome is Outcome.CRASH and evidence.signal != "SIGABRT" and "raised" not in evidence.marks
+    return [frame for frame in evidence.frames[:1] if is_fault and (frame.module or frame.symbol)]
+
+
+def function_of(frame: Frame) -> str:
+    """Equal for all the frames of one function in one build."""
+    if frame.symbol:
+        return stable_symbol(frame.symbol)
+    size = f"@/{frame.place.partition('/')[2]}" if frame.place else ""
+    return stable_module(frame.module or "") + size

@@ -1,0 +1,122 @@
+"""Evidence to identity."""
+
+import re
+from dataclasses import replace
+
+from harness.diagnose.identity.messages import stable_line, stable_source, stable_values, stable_words
+from harness.diagnose.identity.sites import crash_sites, hang_sites, never_left
+from harness.diagnose.machinery import PANIC, is_host, is_named, library_frames
+from harness.diagnose.names import stable_module, stable_symbol
+from harness.model.evidence import Evidence
+from harness.model.identity import VERSION, Identity, Site
+from harness.model.vocabulary import LOADER_CAUSES, Cause, Outcome
+
+_MOST_METHODS = 3
+_MOST_SAMPLED = 200
+_JDK_METHOD = re.compile(r"(java|javax|jdk|sun|com\.sun)\.|.*\$\$Lambda")
+_GENERIC_EXIT = re.compile(r"exit (1|255|12[6-9]|1[3-5]\d)")
+
+
+def identify(evidence: Evidence, cause: Cause | None, said: dict[str, str]) -> Identity:
+    """`said` holds the fields of the abort or loader message that was recognised, if one was."""
+    program = evidence.process or ""
+    identity = Identity(
+        VERSION,
+        evidence.outcome,
+        cause,
+        evidence.signal,
+        evidence.step,
+        stable_source(evidence.step_label),
+        program="" if program in evidence.temporary else stable_module(program),
+        callers=_callers(evidence, cause),
+        sequel=evidence.sequel,
+    )
+    if evidence.outcome is Outcome.ERROR:
+        return replace(identity, message=stable_words(evidence.detail))
+    if evidence.outcome is Outcome.LOAD_ERROR:
+        return _of_load_error(identity, evidence, said)
+    if evidence.outcome is Outcome.HANG:
+        return _of_hang(identity, evidence)
+    if evidence.outcome is Outcome.FAIL and cause is None:
+        return _of_failed_step(identity, evidence)
+    identity = replace(identity, sites=crash_sites(evidence, cause), message=abort_message(evidence, cause, said))
+    if cause in (Cause.ABORT, Cause.CHECK_FAILURE) and not identity.message:
+        identity = replace(identity, last_line=stable_line(evidence.last_line))
+    return replace(identity, weakness=_crash_weakness(identity, evidence))
+
+
+def abort_message(evidence: Evidence, cause: Cause | None, said: dict[str, str]) -> str:
+    """Only where the words tell bugs apart. What an allocator says of a damaged heap is largely chance."""
+    gist = said.get("gist", "")
+    if cause is Cause.UNCAUGHT_EXCEPTION:
+        return stable_symbol(gist) + stable_words(said.get("what", ""))
+    if "column" in said:  # a Rust panic; unlike its line, the column survives an edit elsewhere
+        return f"{stable_words(gist)} (column {said['column']})"
+    if cause is Cause.CHECK_FAILURE and "expression" in said:
+        return stable_source(said["expression"])
+    if cause in (Cause.CHECK_FAILURE, Cause.ABORT, Cause.TRAP):
+        return stable_words(gist)
+    if "sanitizer" in evidence.marks or not library_frames(evidence.frames):
+        return stable_words(gist)
+    return ""
+
+
+def java_callers(stack: tuple[str, ...]) -> tuple[str, ...]:
+    methods = [re.sub(r"(lambda\$\w+)\$\d+", r"\1", method) for method in stack if not _JDK_METHOD.match(method)]
+    return tuple(dict.fromkeys(methods))[:_MOST_METHODS]
+
+
+def _callers(evidence: Evidence, cause: Cause | None) -> tuple[str, ...]:
+    if cause is Cause.HEAP_CORRUPTION and library_frames(evidence.frames) == [] and not evidence.managed_stack:
+        return ()  # the interpreter trips over the damage in any statement
+    return (*java_callers(evidence.managed_stack), *map(stable_source, evidence.statements))
+
+
+def _of_load_error(identity: Identity, evidence: Evidence, said: dict[str, str]) -> Identity:
+    if identity.cause in LOADER_CAUSES and ("module" in said or "symbol" in said):
+        return replace(identity, sites=(Site(said.get("symbol"), stable_module(said.get("module", ""))),))
+    return replace(identity, message=stable_words(evidence.last_words))
+
+
+def _of_hang(identity: Identity, evidence: Evidence) -> Identity:
+    sites, seen = hang_sites(evidence)
+    looks = [tuple(map(stable_source, look)) for look in (evidence.statements, *evidence.sampled_statements)]
+    seen.update(statement for look in looks for statement in look)
+    weakness = None
+    if not seen and not evidence.step_is_one_call:
+        weakness = "no stack shows where it hung"
+    sampled = tuple(sorted(seen)[:_MOST_SAMPLED])
+    return replace(identity, sites=sites, callers=tuple(never_left(looks)), sampled=sampled, weakness=weakness)
+
+
+def _of_failed_step(identity: Identity, evidence: Evidence) -> Identity:
+    if evidence.kind.startswith("exit "):
+        words = stable_values(evidence.last_line)
+        weakness = None
+        if not words and not identity.callers and _GENERIC_EXIT.fullmatch(evidence.kind):
+            weakness = f"it only ended with {evidence.kind}, and printed nothing"
+        return replace(identity, message=f"{evidence.kind}: {words}".rstrip(": "), weakness=weakness)
+    if evidence.kind in ("wrong value", "AssertionError"):
+        return replace(identity, message=stable_values(evidence.detail))
+    first_lines = [line for line in evidence.detail.splitlines() if line.strip() not in ("", f"{evidence.kind}:")]
+    message = "".join(first_lines[:1])
+    if evidence.kind.isidentifier() and not message.startswith(evidence.kind):
+        message = f"{evidence.kind}: {message}"
+    return replace(identity, message=stable_words(message))
+
+
+def _crash_weakness(identity: Identity, evidence: Evidence) -> str | None:
+    if "memory-limit" in evidence.marks:
+        return None
+    has_own_frames = bool(library_frames(evidence.frames))
+    is_panic = any(is_named(frame, PANIC) for frame in evidence.frames) and identity.cause is Cause.ABORT
+    words = identity.message or identity.last_line
+    if not words and (is_panic or identity.cause in (Cause.CHECK_FAILURE, Cause.UNCAUGHT_EXCEPTION)):
+        return "the message that says which check failed did not reach the run's output"
+    if has_own_frames or identity.callers or (words and identity.cause is not Cause.HEAP_CORRUPTION):
+        return None
+    if not evidence.frames:
+        return "it left neither a stack nor a message"
+    if evidence.step_is_one_call or (identity.sites and is_host(evidence.frames[0])):
+        return None
+    return "its stack shows only system and interpreter code, and not who called that"

@@ -1,0 +1,63 @@
+"""Messages without the parts that differ from run to run."""
+
+import hashlib
+import re
+
+TELLING = re.compile(r"error|exception|assert|fail|fatal|panic|expected|not ok|mismatch|denied|cannot", re.IGNORECASE)
+_LONGEST = 200
+_ABSOLUTE_PATH = r"(?<![\w.~)\]-])(?:/[\w.+@~-]+){2,}/?"
+_RANDOM = [
+    (r"\b[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}", "ID"),
+    (r"\d{4}-\d\d-\d\d[T _]\d\d:\d\d(?::\d\d(?:[.,]\d+)?)?|\b\d\d:\d\d:\d\d(?:[.,]\d+)?", "TIME"),
+    (r"\b0[xX][0-9a-fA-F]{9,}\b|(?<= at )0x[0-9a-f]+", "ADDRESS"),
+    (_ABSOLUTE_PATH, "PATH"),
+    (r"[\w.-]*\.(?:tmp|temp|dat|bin|db|log|lock|sock|txt|csv|json)\b|\b\.?tmp[\w.-]{6,}", "FILE"),
+    # Hashes and tokens: long, with letters and digits that take turns. `float32` and `sha256sum` stay.
+    (r"(?<![A-Za-z0-9])(?=[a-f]*\d)(?=\d*[a-f])[0-9a-f]{8,}(?![A-Za-z0-9])", "ID"),
+    (r"\b(?!0x)(?=\w{10})[A-Za-z_]*\d+[A-Za-z]+\d+[A-Za-z]+\w*", "ID"),
+    (r"(?i)\b(pid|tid|thread|process|port|fd|line|id|session|request|job|worker|attempt)([ =:#'(-]{1,3})\d+", r"\1\2N"),
+    (r"(\.[a-z]{1,4}):\d+(?::\d+)?|==\d+==", r"\1"),
+    (r"\b\d+(?:\.\d+)? ?(?:[nmu]?s|sec|seconds)\b", "DURATION"),
+]
+# In the scenario's own checks these are the wrong values themselves. Elsewhere they are sizes, addresses and times.
+_INCIDENTAL = [
+    (r"(?<![\w.~-])[\w.~-]*/[^\s'\"]+", "PATH"),
+    (r"\b0[xX][0-9a-fA-F]{5,}\b|\d+\.\d{4,}(?:e-?\d+)?|\d{5,}", "N"),
+]
+
+
+def stable_values(text: str) -> str:
+    """Keeps every number that can be a result."""
+    return _shortened(_replaced(text, _RANDOM))
+
+
+def stable_words(text: str) -> str:
+    """Keeps small numbers, such as an error code or an index."""
+    return _shortened(_replaced(text, [*_RANDOM, *_INCIDENTAL]))
+
+
+def stable_line(text: str) -> str:
+    """For a line that may only report progress. Its numbers count if it speaks of an error."""
+    line = stable_words(text)
+    return line if TELLING.search(line) else re.sub(r"\d+", "N", line)
+
+
+def stable_source(text: str) -> str:
+    """For code, which differs only in where a checkout lies."""
+    return _shortened(re.sub(_ABSOLUTE_PATH, "PATH", text[:4000]))
+
+
+def _replaced(text: str, rules: list[tuple[str, str]]) -> str:
+    # A word of any length would make the patterns slow.
+    text = re.sub(r"\S{300,}", "LONG", text[:4000])
+    for pattern, replacement in rules:
+        text = re.sub(pattern, replacement, text)
+    return text
+
+
+def _shortened(text: str) -> str:
+    """Two long texts that differ only towards the end stay different."""
+    line = " ".join(text.split()).rstrip(" .:")
+    if len(line) <= _LONGEST:
+        return line
+    return f"{line[:_LONGEST]}... ({hashlib.sha256(ascii(line).encode()).hexdigest()[:8]})"

@@ -1,0 +1,98 @@
+"""The functions that a bug went through, in a form that outlasts a rebuild."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import groupby
+from typing import TypeVar
+
+from harness.diagnose.blame import blamed_frames
+from harness.diagnose.machinery import is_host, is_machinery, library_frames
+from harness.diagnose.names import stable_module, stable_symbol
+from harness.model.evidence import Evidence, Frame
+from harness.model.identity import Site
+from harness.model.vocabulary import Cause
+
+T = TypeVar("T")
+
+_MOST_SITES = 8
+# The standard libraries' templates and generics are inlined, or not, as the compiler pleases.
+_STANDARD = re.compile(r"<?[&*]?(mut |const )?(std|__gnu_cxx|core|alloc)::|<.* as (core|std|alloc)::.*>::.*")
+
+
+def crash_sites(evidence: Evidence, cause: Cause | None) -> tuple[Site, ...]:
+    frames = blamed_frames(evidence, cause)
+    if frames and is_machinery(frames[0]):
+        return _machinery_sites(evidence.frames)
+    sites = _sites(frames, evidence.temporary)
+    if cause is Cause.STACK_OVERFLOW:
+        functions = {key_of(site): site for site in map(_whole_function, sites)}
+        if len(frames) > len(functions):
+            sites = [functions[key] for key in sorted(functions)]
+    elif cause is Cause.OUT_OF_MEMORY:
+        sites = [_whole_function(site) for site in sites[-1:]]  # which allocation is one too many is chance
+    return tuple(sites[:_MOST_SITES])
+
+
+def hang_sites(evidence: Evidence) -> tuple[tuple[Site, ...], set[str]]:
+    """The functions that the thread never left, innermost first, and all that it was seen in."""
+    looks = []
+    for frames in (evidence.frames, *evidence.sampled_frames):
+        looks.append([_whole_function(site) for site in _sites(library_frames(frames), evidence.temporary)])
+    seen = {key_of(site) for look in looks for site in look}
+    return tuple(never_left(looks)[:_MOST_SITES]), seen
+
+
+def never_left(stacks: Sequence[Sequence[T]]) -> list[T]:
+    """What these stacks, each innermost first, share from the outside in."""
+    # A walk can break off early, so a stack or two that do not reach the usual outermost entry are ignored.
+    usual, count = Counter(tuple(stack[-1:]) for stack in stacks).most_common(1)[0]
+    if len(stacks) - count <= len(stacks) // 8:
+        stacks = [stack for stack in stacks if tuple(stack[-1:]) == usual]
+    shared: list[T] = []
+    for entries in zip(*(reversed(stack) for stack in stacks), strict=False):
+        if len(set(entries)) > 1:
+            break
+        shared.insert(0, entries[0])
+    return shared
+
+
+def key_of(site: Site) -> str:
+    return site.name or site.fingerprint or site.module
+
+
+def _whole_function(site: Site) -> Site:
+    """Without the place inside it."""
+    fingerprint = site.fingerprint and site.fingerprint.partition(":")[0]
+    return replace(site, fingerprint=fingerprint, distance=None, offset=None)
+
+
+def _sites(frames: Sequence[Frame], temporary: frozenset[str]) -> list[Site]:
+    own = [frame for frame in frames if not _STANDARD.match(frame.symbol or "")] or frames
+    sites = [_site(frame, own[0], temporary) for frame in own]
+    return [next(same) for _, same in groupby(sites, key_of)]
+
+
+def _site(frame: Frame, first: Frame, temporary: frozenset[str]) -> Site:
+    module = "" if frame.module in temporary else stable_module(frame.module or "")
+    if frame.symbol:
+        return Site(stable_symbol(frame.symbol), module, frame.size, offset=frame.offset)
+    fingerprint = frame.fingerprint
+    if fingerprint is None and frame.offset is not None:
+        fingerprint = f"+{frame.offset:#x}"  # the file could not be read, so only this very build will match
+    distance = None
+    if frame is not first and frame.module == first.module and frame.rank is not None and first.rank is not None:
+        distance = frame.rank - first.rank
+    return Site(None, module, None, fingerprint, distance, frame.offset)
+
+
+def _machinery_sites(frames: Sequence[Frame]) -> tuple[Site, ...]:
+    """For a fault with none of the library's code on the stack."""
+    # libc picks its string functions by CPU, so a nameless place in one differs between runners.
+    if not frames[0].symbol:
+        return ()
+    if not is_host(frames[0]):
+        return (_site(frames[0], frames[0], frozenset()),)
+    named = [frame for frame in frames[:_MOST_SITES] if frame.symbol and frame.module == frames[0].module]
+    return tuple(_sites(named, frozenset()))

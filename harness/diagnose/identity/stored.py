@@ -1,0 +1,79 @@
+"""An identity rebuilt from the evidence that every release stores, for comparing results across versions."""
+
+import re
+from dataclasses import replace
+from functools import lru_cache
+
+from harness.diagnose import messages
+from harness.diagnose.identity.build import abort_message, java_callers
+from harness.diagnose.identity.former import without_numbers
+from harness.diagnose.identity.messages import stable_source, stable_values, stable_words
+from harness.diagnose.identity.sites import crash_sites, hang_sites
+from harness.diagnose.live.words import last_words
+from harness.diagnose.logs import hotspot
+from harness.diagnose.machinery import is_machinery
+from harness.diagnose.names import readable_symbol, stable_module
+from harness.model.evidence import Evidence, Frame
+from harness.model.identity import REBUILT, Identity, Site
+from harness.model.results import Failure
+from harness.model.vocabulary import LOADER_CAUSES, Cause, Outcome
+
+_TRACEBACK_SOURCE = re.compile(r'^  File ".*", line \d+, in <module>\n    (.+)', re.MULTILINE)
+_TOLD_BY_MESSAGE = (Cause.ABORT, Cause.CHECK_FAILURE, Cause.UNCAUGHT_EXCEPTION)
+
+
+def rebuilt_identity(failure: Failure) -> Identity:
+    outcome = failure.outcome
+    if outcome is Outcome.FAIL and failure.cause:
+        outcome = Outcome.CRASH  # the first release took a sanitizer's report for a mere failure
+    evidence = Evidence(outcome, failure.signal, frames=tuple(map(_as_stored, failure.frames)))
+    identity = Identity(REBUILT, outcome, failure.cause, failure.signal, failure.step)
+    if failure.cause in LOADER_CAUSES:
+        return replace(identity, sites=(Site(failure.symbol, stable_module(failure.module or "")),))
+    if outcome is Outcome.HANG:
+        return _of_hang(identity, evidence)
+    if outcome is not Outcome.CRASH:
+        return replace(identity, message=_failure_message(failure), callers=_failed_statement(failure))
+
+    message = ""
+    if failure.cause in _TOLD_BY_MESSAGE:
+        found = next(messages.search(last_words(failure.output), messages.DEATH_MESSAGES), None)
+        message = abort_message(evidence, found.message.cause, found.fields) if found else ""
+    weakness = None
+    if not failure.frames and not message and failure.cause is not Cause.OUT_OF_MEMORY:
+        weakness = "it left neither a stack nor a message"
+    callers = java_callers(_java_stack(failure.crash_log or ""))
+    return replace(
+        identity, sites=crash_sites(evidence, failure.cause), message=message, callers=callers, weakness=weakness
+    )
+
+
+def _as_stored(frame: Frame) -> Frame:
+    fingerprint = ":".join(reversed(frame.place.split("/"))) if frame.place else None
+    symbol = readable_symbol(frame.symbol) if frame.symbol and frame.symbol.startswith("_R") else frame.symbol
+    return Frame(frame.module, frame.offset, symbol, frame.place, fingerprint=fingerprint)
+
+
+@lru_cache(maxsize=32)
+def _java_stack(crash_log: str) -> tuple[str, ...]:
+    return hotspot.java_stack(crash_log)
+
+
+def _of_hang(identity: Identity, evidence: Evidence) -> Identity:
+    """There is one sample. A thread that waits in the system stays there; of a busy one, only the entry is sure."""
+    sites, seen = hang_sites(evidence)
+    is_waiting = bool(evidence.frames) and is_machinery(evidence.frames[0])
+    return replace(identity, sites=sites if is_waiting else sites[-1:], sampled=tuple(sorted(seen)))
+
+
+def _failure_message(failure: Failure) -> str:
+    if failure.explanation.startswith(("returned ", "AssertionError")) or " exited with " in failure.explanation:
+        return stable_values(failure.explanation)
+    return without_numbers(stable_words(failure.explanation))
+
+
+def _failed_statement(failure: Failure) -> tuple[str, ...]:
+    """As Python's traceback printed it."""
+    if not failure.explanation.startswith("AssertionError"):
+        return ()
+    return tuple(map(stable_source, _TRACEBACK_SOURCE.findall(failure.output)[-1:]))

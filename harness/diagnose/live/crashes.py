@@ -1,0 +1,165 @@
+"""Which of a run's processes crashed, and the evidence of each crash."""
+
+import os
+import re
+from dataclasses import dataclass, replace
+
+from harness.diagnose.live.faults import is_made_since, with_fault
+from harness.diagnose.live.jvm import with_jvm_log
+from harness.diagnose.live.loading import is_loader_error, with_load_error
+from harness.diagnose.live.processes import Process
+from harness.diagnose.live.record import Record
+from harness.diagnose.live.sanitizers import with_sanitizer_finding
+from harness.diagnose.live.words import last_line, last_words
+from harness.diagnose.rules import ABORTING
+from harness.model.evidence import Evidence, Remains
+from harness.model.vocabulary import Outcome, signal_name
+from harness.worker.journal import Position
+
+_ABORT = re.compile(r"(__GI_)?abort")
+_NO_TIME = 1 << 63
+
+
+@dataclass(frozen=True)
+class Crash:
+    """One process's death. `time` is in nanoseconds."""
+
+    process: Process
+    time: int
+    evidence: Evidence
+
+
+def crashes_of(processes: list[Process], remains: Remains, base: Evidence) -> list[Crash]:
+    """First crash first."""
+    found = [crash for process in processes if (crash := _crash(process, remains, base))]
+    crashes: list[Crash] = []
+    told_up_to = 0  # output before this belongs to an earlier crash
+    for crash in sorted(found, key=lambda crash: crash.time):
+        # Taking the stacks of a process that is stuck can itself bring it down.
+        is_our_doing = remains.limit_at is not None and remains.limit_at < crash.time < _NO_TIME
+        if is_our_doing or _passes_on(crash, found):
+            continue
+        crashes.append(replace(crash, evidence=_with_words(crash, remains, told_up_to)))
+        if crash.process.watched:
+            told_up_to = crash.process.watched.numbers.get("output_size", 0)
+    return crashes
+
+
+def _crash(process: Process, remains: Remains, base: Evidence) -> Crash | None:
+    record = _fatal_record(process)
+    number = process.own_signal or process.reaped_signal or (process.watched and process.watched.fatal_signal)
+    if record and _was_killed_on_purpose(process, record, remains):
+        return None
+    evidence = base
+    if record:
+        evidence = with_fault(base, record, remains.started)
+    elif number:
+        evidence = replace(base, signal=signal_name(number, base.os))
+    told = with_jvm_log(evidence, process, remains) or with_sanitizer_finding(evidence, process, remains)
+    if told is None and evidence.signal is None:
+        return None
+    evidence = told or evidence
+    if process.pid != remains.pid:
+        evidence = _with_program(evidence, process, remains)
+    return Crash(process, _time_of(process, record), evidence)
+
+
+def _fatal_record(process: Process) -> Record | None:
+    """The recorder knows more than the watcher, but it may have seen only a handler raising the signal again."""
+    recorded = process.recorded if process.recorded and process.recorded.signal else None
+    watched = process.watched
+    if watched is None or _is_emulator(watched.program):
+        return recorded
+    recorded_pc = recorded.threads[0].pc if recorded and recorded.threads else None
+    found = watched.first_unresolved_fault(recorded_pc)
+    if found is None:
+        return recorded
+    thread, fault = found
+    if recorded and recorded.regions and (fault.halt.registers[-1] == recorded_pc or recorded.time < fault.time):
+        return recorded
+    record = replace(watched.fault_record(thread, fault), time=fault.time)
+    if recorded:
+        record.former = recorded.former
+        for seen in recorded.threads:
+            if seen.id == thread.id:
+                record.threads[0].python_stack = seen.python_stack
+    return record
+
+
+def _is_emulator(program: str) -> bool:
+    """The watcher sees QEMU's own registers and faults, and not those of the program that it runs."""
+    return os.path.basename(program).startswith("qemu-")
+
+
+def _was_killed_on_purpose(process: Process, record: Record, remains: Remains) -> bool:
+    """A step may end its own helpers with any signal. The scenario's process and a `run` step's have no such excuse."""
+    assert record.signal
+    if process.own_signal or process.pid == remains.pid or not record.signal.was_sent:
+        return False
+    # In a pid namespace a process knows itself by another number.
+    own_pid = process.watched.numbers.get("own_pid") if process.watched else None
+    return record.signal.sender not in (0, process.pid, own_pid)
+
+
+def _passes_on(crash: Crash, crashes: list[Crash]) -> bool:
+    """Wrappers such as `timeout` end by sending themselves their child's signal. That is no second crash."""
+    evidence = crash.evidence
+    if "raised" not in evidence.marks or any(_ABORT.fullmatch(frame.symbol or "") for frame in evidence.frames):
+        return False
+    children = [other for other in crashes if other.process.parent == crash.process.pid and other.time <= crash.time]
+    return any(evidence.signal == _ending_signal(child) for child in children)
+
+
+def _ending_signal(crash: Crash) -> str | None:
+    """After a fault, a JVM ends with SIGABRT."""
+    number = crash.process.reaped_signal or (crash.process.watched and crash.process.watched.fatal_signal)
+    return signal_name(number, crash.evidence.os) if number else crash.evidence.signal
+
+
+def _time_of(process: Process, record: Record | None) -> int:
+    if record and record.time:
+        return record.time
+    if process.watched:
+        return process.watched.numbers.get("time", _NO_TIME)
+    return process.recorded.time if process.recorded and process.recorded.report else _NO_TIME
+
+
+def _with_program(evidence: Evidence, process: Process, remains: Remains) -> Evidence:
+    path = process.watched.program if process.watched else ""
+    if not path or _is_emulator(path):
+        return replace(evidence, process="")
+    name = os.path.basename(path).removesuffix(" (deleted)")
+    temporary = {name} if is_made_since(path, remains.started) else set()
+    return replace(evidence, process=name, temporary=evidence.temporary | temporary)
+
+
+def _with_words(crash: Crash, remains: Remains, told_up_to: int) -> Evidence:
+    evidence = crash.evidence
+    if evidence.signal not in ABORTING or evidence.last_words or evidence.outcome is not Outcome.CRASH:
+        return evidence
+    in_step, since_last_crash = _output_before(crash.process, remains, told_up_to)
+    # Processes that die at the same time may all have spoken before the first of them is seen to end.
+    words = last_words(since_last_crash) or last_words(in_step)
+    if evidence.os == "macos" and "dyld[" in words and is_loader_error(words):
+        return with_load_error(evidence, words, "")
+    return replace(evidence, last_words=words, last_line=last_line(since_last_crash))
+
+
+def _output_before(process: Process, remains: Remains, told_up_to: int) -> tuple[str, str]:
+    """What its step had printed when it died, and the part of that which no earlier crash has claimed."""
+    position = process.position
+    if process.watched is None or "output" not in process.watched.texts:
+        text = remains.step_output if _is_last(position, remains) else remains.output
+        return text, text
+    tail, size = process.watched.texts["output"], process.watched.numbers["output_size"]
+
+    def since(start: int) -> str:
+        if start > size:
+            start = 0  # the file has been cut back since
+        return tail[max(0, len(tail) - (size - start)) :].decode(errors="backslashreplace")
+
+    return since(position.output_size), since(max(position.output_size, told_up_to))
+
+
+def _is_last(position: Position, remains: Remains) -> bool:
+    return not position.state or (position.state, position.step) == (remains.state, remains.step)

@@ -1,0 +1,84 @@
+"""Evidence from the record of a fatal signal."""
+
+import os
+import re
+from dataclasses import replace
+from itertools import takewhile
+
+from harness.diagnose.live.record import Record, Thread
+from harness.diagnose.objects import module_name
+from harness.diagnose.rules import NULL_PAGE
+from harness.model.evidence import Evidence
+from harness.model.vocabulary import signal_name
+
+_SI_KERNEL = 0x80
+_STACK_SLACK = 64 << 10  # how far below the stack pointer a function may reach
+_LARGEST_FRAME = 256 << 20
+_CLOCK_SLACK = 0.01  # file times come from a coarser clock
+_RUNNERS = re.compile(r"/(_crash_worker|_pytest|pluggy)/")
+
+
+def with_fault(evidence: Evidence, record: Record, started: float) -> Evidence:
+    signal = record.signal
+    assert signal
+    evidence = replace(evidence, signal=signal_name(signal.number, evidence.os))
+    if not record.threads:
+        return evidence
+    thread = record.threads[0]
+    registers = {"pc": hex(thread.pc or 0), "sp": hex(thread.sp), **record.registers}
+    evidence = with_thread(evidence, record, thread, started)
+    evidence = replace(evidence, instruction=signal.instruction, registers=registers)
+    if signal.was_sent:
+        return replace(evidence, marks=evidence.marks | {"raised"})
+    if evidence.signal not in ("SIGSEGV", "SIGBUS"):
+        return evidence
+    if signal.address is None or (signal.code == _SI_KERNEL and evidence.os == "linux"):
+        return replace(evidence, access=signal.access, marks=evidence.marks | {"non-canonical"})
+
+    access = "execute" if signal.address == thread.pc else signal.access
+    unloaded = None
+    if access == "execute" or not record.region_at(signal.address):
+        unloaded = record.unloaded_at(signal.address)
+    return replace(
+        evidence,
+        address=signal.address,
+        access=access,
+        marks=evidence.marks | _marks_of_address(record, signal.address, thread.sp, access),
+        unloaded=os.path.basename(unloaded.path) if unloaded else None,
+    )
+
+
+def with_thread(evidence: Evidence, record: Record, thread: Thread, started: float) -> Evidence:
+    """`started` is when the run began."""
+    return replace(
+        evidence,
+        frames=record.frames(thread, evidence.arch or ""),
+        temporary=frozenset(module_name(path) for path in record.files_of(thread) if is_made_since(path, started)),
+        thread="main" if thread.is_main else f"{thread.name or 'unnamed'} (thread {thread.id}, not the main one)",
+        python_stack=python_stack_of(thread),
+    )
+
+
+def python_stack_of(thread: Thread) -> tuple[str, ...]:
+    return tuple(takewhile(lambda line: not _RUNNERS.search(line), thread.python_stack))
+
+
+def is_made_since(path: str, started: float) -> bool:
+    """Also for a file that has gone, unless it is one of the libraries that macOS keeps only in its shared cache."""
+    try:
+        return os.stat(path).st_ctime >= started - _CLOCK_SLACK > 0
+    except (OSError, ValueError):
+        return path.startswith("/") and not path.startswith(("/usr/lib/", "/System/"))
+
+
+def _marks_of_address(record: Record, address: int, sp: int, access: str | None) -> set[str]:
+    region, stack, before = record.region_at(address), record.region_at(sp), record.region_at(address - 1)
+    if access != "execute" and sp >= NULL_PAGE and not (region and "w" in region.access):
+        # A large frame takes the stack pointer itself past the end.
+        reach = 0 if stack and "w" in stack.access else _LARGEST_FRAME
+        if sp - _STACK_SLACK <= address < sp + reach:
+            return {"stack-edge"}
+    if region and region.access == "---" and region is not before and before and "w" in before.access:
+        return {"guard", "protected"}
+    allowed = {"read": "r", "write": "w", "execute": "x"}.get(access or "", "w")
+    return {"protected"} if region and allowed not in region.access else set()

@@ -1,0 +1,77 @@
+"""A JVM handles faults itself and then aborts or exits. Its own crash log has the Java frames."""
+
+import os
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import replace
+
+from harness.diagnose.live.faults import is_made_since
+from harness.diagnose.live.processes import Process
+from harness.diagnose.logs import hotspot
+from harness.diagnose.machinery import JAVA
+from harness.diagnose.objects import symbolise
+from harness.model.evidence import Evidence, Remains
+
+_LONGEST_READ, _LONGEST_KEPT = 4 << 20, 128 << 10
+_CLOCK_SLACK = 0.05  # file times come from a coarser clock
+_NAMED_LOG = re.compile(r"^# (?:An error report file with more information is saved as:\s+# )(.+)", re.MULTILINE)
+# Reports are shared, and these parts hold the CI job's variables, or raw memory that may.
+_PRIVATE = re.compile(
+    r"^(?:Environment Variables|Register to memory mapping|Stack slot to memory mapping|Top of Stack):.*\n\n?(?:.+\n)*"
+    r"|^(?:Command Line|jvm_args|java_class_path \(initial\)):.*\n",
+    re.MULTILINE,
+)
+_ECHOED_OPTIONS = re.compile(r"(Picked up \w{1,30}_OPTIONS:).*")
+_LISTED_FILE = re.compile(r"^(?:[0-9a-f]+-[0-9a-f]+ \S+ \S+ \S+ \d+|0x[0-9a-f]+)\s+(/.+)", re.MULTILINE)
+
+
+def without_echoed_options(output: str) -> str:
+    """A JVM prints the value of JAVA_TOOL_OPTIONS, where proxy passwords are often kept."""
+    return _ECHOED_OPTIONS.sub(r"\1 (left out)", output)
+
+
+def with_jvm_log(evidence: Evidence, process: Process, remains: Remains) -> Evidence | None:
+    """A log counts only if this very process wrote it: text that looks like one proves nothing."""
+    directory = process.recorded.jvm_directory if process.recorded else None
+    if directory is None and evidence.signal is None:
+        return None
+    if directory is None and process.watched:
+        directory = process.watched.text("directory")
+    for text in _logs(process.pid, directory or remains.scratch, remains):
+        pid = re.search(r"\bpid=(\d{1,9})", text)
+        clue = next(hotspot.read(text), None) if pid and int(pid[1]) == process.pid else None
+        if clue:
+            return _from_log(evidence, clue.evidence, text, remains)
+    return None
+
+
+def _logs(pid: int, directory: str, remains: Remains) -> Iterator[str]:
+    paths = [os.path.join(directory, path) for path in _NAMED_LOG.findall(remains.output)]
+    paths += [f"{folder}/hs_err_pid{pid}.log" for folder in (directory, "/tmp")]
+    for path in paths:
+        with suppress(OSError, ValueError):
+            if os.path.isfile(path) and os.path.getmtime(path) >= remains.started - _CLOCK_SLACK:
+                with open(path, encoding="utf-8", errors="replace") as file:
+                    text = file.read(_LONGEST_READ)
+                yield text
+    yield without_echoed_options(remains.output)
+
+
+def _from_log(seen: Evidence, logged: Evidence, text: str, remains: Remains) -> Evidence:
+    # The JVM may name the nearest export, so names are looked up again in the files that the log lists.
+    listed = {path.removesuffix(" (deleted)") for path in _LISTED_FILE.findall(text)}
+    files = {os.path.basename(path): path for path in listed if os.path.isfile(path)}
+    ours = symbolise([(files.get(frame.module or JAVA), frame.offset or 0) for frame in logged.frames], logged.arch)
+    return replace(
+        logged,
+        os=seen.os,
+        arch=seen.arch,
+        output=seen.output,
+        signal=logged.signal or seen.signal,
+        last_words="" if logged.signal else text[:2000],
+        frames=tuple(own if own.module else frame for own, frame in zip(ours, logged.frames, strict=True)),
+        temporary=frozenset(os.path.basename(path) for path in listed if is_made_since(path, remains.started)),
+        python_stack=seen.python_stack,
+        crash_log=_PRIVATE.sub("", text)[:_LONGEST_KEPT],
+    )

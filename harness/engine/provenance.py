@@ -1,0 +1,122 @@
+"""What a run is of, written into its results before anything runs."""
+
+import hashlib
+import os
+import uuid
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from functools import cache
+from pathlib import Path
+
+from harness import __version__
+from harness.execute.digests import sha256_of
+from harness.execute.host import PLATFORM, PYTHON, run_helper
+from harness.execute.runtime import blank_column
+from harness.model.errors import Trouble
+from harness.model.plan import Project, Scenario, Task
+from harness.model.results import Part, Results, ScenarioInfo, Selection
+from harness.model.text import without_credentials
+from harness.spec.selection import shard_of
+
+
+@dataclass(frozen=True)
+class Plan:
+    """The cells of a run, in all its shards, and how they were chosen."""
+
+    project: Project
+    all_tasks: Sequence[Task]
+    shard: tuple[int, int] = (1, 1)
+    selection: Selection = field(default_factory=Selection)
+    problems: tuple[str, ...] = ()
+
+    def own_tasks(self) -> list[Task]:
+        number, total = self.shard
+        return [task for task in self.all_tasks if total == 1 or shard_of(task.scenario.name, total) == number]
+
+
+def planned_results(plan: Plan) -> Results:
+    """What a run starts from: its plan, and no cells. Of other shards it holds only a digest."""
+    own = plan.own_tasks()
+    environments = {task.environment.name: task.environment for task in plan.all_tasks}
+    scenarios = {task.scenario.name: task.scenario for task in plan.all_tasks}
+    infos = {name: scenario_info(scenario) for name, scenario in scenarios.items()}
+    names = defaultdict(list)
+    for task in own:
+        names[task.environment.name].append(task.scenario.name)
+    part = Part(
+        PLATFORM,
+        PYTHON,
+        datetime.now(UTC).isoformat(timespec="seconds"),
+        plan.shard,
+        {environment: tuple(names[environment]) for environment in environments},
+        problems=plan.problems,
+        run_id=str(uuid.uuid4()),
+        harness=__version__,
+        commit=_commit(plan.project.root),
+        inputs=_digest_of_inputs(plan, list(scenarios.values()), infos),
+        planned_cells=len(plan.all_tasks),
+        selection=plan.selection,
+    )
+    return Results(
+        plan=(part,),
+        environments=tuple(map(blank_column, environments.values())),
+        scenarios=tuple(infos[name] for name in dict.fromkeys(task.scenario.name for task in own)),
+    )
+
+
+def scenario_info(scenario: Scenario) -> ScenarioInfo:
+    scripts = [Path(step.action["path"]) for step in scenario.steps if step.kind == "script"]
+    digest = hashlib.sha256(b"\0".join(map(_text_of, [scenario.path, *scripts]))).hexdigest()
+    labels = tuple(step.label for step in scenario.steps)
+    return ScenarioInfo(scenario.name, scenario.title, scenario.issue, scenario.tags, labels, digest)
+
+
+def _commit(root: Path) -> str | None:
+    with suppress(Trouble):
+        answer = run_helper(["git", "rev-parse", "--verify", "--quiet", "HEAD"], directory=root)
+        return answer.stdout.strip() or None
+    return None
+
+
+def _digest_of_inputs(plan: Plan, scenarios: list[Scenario], infos: dict[str, ScenarioInfo]) -> str:
+    """It holds no path, since each runner may have its checkout elsewhere."""
+    digest = hashlib.sha256(_text_of(plan.project.file) if plan.project.file else b"")
+    for library in plan.project.libraries.values():
+        digest.update(ascii(library.declare).encode())
+        digest.update(_text_of(library.binding.path) if library.binding else b"")
+    contents = cache(_contents)
+    for scenario in scenarios:
+        digest.update(ascii([infos[scenario.name].digest, *map(contents, _built_files(scenario))]).encode())
+    for task in plan.all_tasks:
+        digest.update(ascii((task.scenario.name, without_credentials(task.environment.name), task.repeat)).encode())
+    return digest.hexdigest()
+
+
+def _built_files(scenario: Scenario) -> Iterator[str]:
+    """The libraries and programs that it names by path, up to the first step that could itself build one."""
+    for step in scenario.steps:
+        path = step.action["command"][0] if step.kind == "run" else None
+        if step.kind == "load":
+            path = step.action["path"]
+        if isinstance(path, tuple) and path[0] == "text":
+            path = "".join(str(scenario.here) if part == ("here",) else str(part) for part in path[1])
+        if isinstance(path, str) and os.path.isabs(path) and not path.startswith(("/bin/", "/usr/", "/lib")):
+            yield path
+        if step.kind in ("run", "script") or (step.kind == "python" and not step.shareable):
+            return
+
+
+def _contents(path: str) -> str | None:
+    with suppress(OSError, ValueError):
+        return sha256_of(Path(path)) if os.path.isfile(path) else None
+    return None
+
+
+def _text_of(path: Path) -> bytes:
+    """Line endings depend on the checkout."""
+    with suppress(OSError):
+        return path.read_bytes().replace(b"\r\n", b"\n")
+    return b""

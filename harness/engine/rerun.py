@@ -1,0 +1,33 @@
+"""The command that runs one cell again."""
+
+import os
+import shlex
+from functools import cache
+from pathlib import Path
+
+from harness.model.plan import Project, Task
+from harness.spec.document import shown
+from harness.spec.project import find_project_file
+
+
+def rerun_command(task: Task, project: Project, cold: bool) -> str:
+    path, name = shown(task.scenario.path), task.environment.name
+    words = ["crash-harness", "run", os.path.join(".", path) if path.startswith("-") else path]
+    if project.file and project.file != _nearest_project(os.getcwd()):
+        words += ["--config", shown(project.file)]
+    if task.proving:
+        words.append("--prove")
+    elif project.environments.get(name) is not task.environment:
+        words += ["--with", name]
+    elif len(project.environments) > 1:
+        words += [f"-e={name}"] if name.startswith("-") else ["-e", name]
+    if task.repeat != task.scenario.repeat:
+        words += ["--repeat", str(task.repeat)]
+    if cold:
+        words.append("--cold")
+    return shlex.join(words)
+
+
+@cache
+def _nearest_project(directory: str) -> Path | None:
+    return find_project_file(Path(directory))

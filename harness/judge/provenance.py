@@ -1,0 +1,104 @@
+"""Whether the parts of some results belong together, and whether they add up to a whole run."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+from harness.model.results import Column, Part, Results, ScenarioInfo
+
+_MOST_SHARDS = 1000
+_MOST_NAMED = 5
+
+
+@dataclass(frozen=True)
+class Shards:
+    """What is wrong with a set of shards, in words."""
+
+    missing: list[str]
+    duplicated: list[str]
+
+
+def check_shards(plan: Sequence[Part]) -> Shards:
+    """Shards complete each other only if they were cut from the same plan."""
+    seen: dict[tuple[str, str, int, tuple[str, ...]], dict[str, Counter[int]]] = defaultdict(dict)
+    for part in plan:
+        if part.shard[1] > 1:
+            by_inputs = seen[part.platform, part.python, part.shard[1], tuple(sorted(part.cells))]
+            by_inputs.setdefault(part.inputs or "", Counter())[part.shard[0]] += 1
+    found = Shards([], [])
+    for (platform, python, total, _), by_inputs in sorted(seen.items()):
+        where = f"on {platform} (Python {python})"
+        numbers = range(1, min(total, _MOST_SHARDS) + 1)
+        anywhere = sum(by_inputs.values(), Counter[int]())
+        found.missing.extend(f"shard {n}/{total} is missing {where}" for n in numbers if n not in anywhere)
+        for counts in by_inputs.values():
+            found.duplicated.extend(f"shard {n}/{total} is duplicated {where}" for n in sorted(counts) if counts[n] > 1)
+        if len(by_inputs) > 1 and any(len(counts) < total for counts in by_inputs.values()):
+            found.missing.append(f"the shards {where} ran different scenarios, files or options; run them all again")
+    return found
+
+
+def different_origins(plan: Sequence[Part]) -> list[str]:
+    runs = [part for part in plan if part.started]
+    commits = {part.commit[:12] for part in runs if part.commit}
+    versions = {part.harness or "0.1.0" for part in runs}
+    problems = []
+    if len(commits) > 1:
+        problems.append(f"the parts are of different commits: {_listed(commits)}")
+    if len(versions) > 1:
+        problems.append(f"the parts were run by different versions of crash-harness: {_listed(versions)}")
+    return problems
+
+
+def different_scenarios(infos: Iterable[ScenarioInfo]) -> list[str]:
+    versions = Counter(name for name, _ in {(info.name, info.digest) for info in infos if info.digest})
+    names = {name for name, count in versions.items() if count > 1}
+    return [f"the parts ran different versions of the scenario {_listed(names)}"] if names else []
+
+
+def different_contents(alike: Sequence[Column]) -> list[str]:
+    """For the accounts that several parts give of one column. One that never set it up has nothing to say."""
+    built = [column for column in alike if column.interpreter]
+    libraries = {(name, file.sha256) for column in alike for name, file in column.libraries.items() if file.sha256}
+    differences = {
+        "builds of": {name for name, count in Counter(name for name, _ in libraries).items() if count > 1},
+        "versions of": _keys_that_differ([column.packages for column in built]),
+        "contents of": _keys_that_differ([column.local_packages for column in built if column.watch]),
+        "values of": _keys_that_differ([column.env for column in built if column.watch], paths_may_move=True),
+    }
+    whose = f"the parts of {alike[0].name} on {alike[0].platform}"
+    return [f"{whose} ran different {what} {_listed(names)}" for what, names in differences.items() if names]
+
+
+def narrowing(results: Results) -> str:
+    """What kept these results from being of the whole project, for the headline. Empty if nothing did."""
+    runs = [part for part in results.plan if part.started]
+    planned = {name for part in runs for name in part.cells}
+    words: set[str] = set()
+    for part in runs:
+        chosen = part.selection
+        if chosen.keyword:
+            words.add(f"-k '{chosen.keyword}'")
+        if not planned.issuperset(chosen.whole_with):
+            words.update(f"-e {name}" for name in chosen.environments)
+        words.update(filter(None, [*chosen.paths, chosen.pytest]))
+    if len(runs) == 1 and runs[0].shard[1] > 1:
+        words.add("shard {}/{}".format(*runs[0].shard))
+    return _listed(words)
+
+
+def _keys_that_differ(tables: Sequence[dict[str, str]], paths_may_move: bool = False) -> set[str]:
+    differing = set()
+    for key in set[str]().union(*tables):
+        values = {table.get(key) for table in tables}
+        are_paths = paths_may_move and all("/" in (value or "") for value in values)
+        if len(values) > 1 and not are_paths:
+            differing.add(key)
+    return differing
+
+
+def _listed(names: set[str]) -> str:
+    shown = sorted(names)[:_MOST_NAMED]
+    if len(names) > _MOST_NAMED:
+        shown.append(f"and {len(names) - _MOST_NAMED} more")
+    return ", ".join(shown)

@@ -1,0 +1,42 @@
+"""What makes a bug that bug. diagnose/identity builds these records, and holds the one comparison of them."""
+
+from dataclasses import dataclass
+
+from harness.model.vocabulary import Cause, Outcome
+
+# Raise it when the same failure would get another identity. Records of different versions are never compared
+# directly: both are rebuilt from the evidence that every release stores.
+VERSION = 1
+REBUILT = 0
+
+
+@dataclass(frozen=True)
+class Site:
+    """A function that a bug went through."""
+
+    name: str | None = None
+    module: str = ""  # without version or suffix; empty where the file's name may be random
+    size: int | None = None  # of a named function's code, which tells whether it was compiled in another way
+    fingerprint: str | None = None  # of a nameless function
+    distance: int | None = None  # of a nameless caller: how many functions away from the first site it lies
+    offset: int | None = None  # matches only a log of the very same build
+
+
+@dataclass(frozen=True)
+class Identity:
+    """It holds nothing that chance, an address layout or a line number can change."""
+
+    version: int
+    outcome: Outcome
+    cause: Cause | None = None
+    signal: str | None = None
+    step: int | None = None  # None at exit, and in a pasted log
+    step_label: str = ""
+    program: str = ""  # empty for the scenario's own process
+    sites: tuple[Site, ...] = ()  # the function to blame, then its callers
+    message: str = ""
+    last_line: str = ""  # for an abort with no message that is known: what was printed just before
+    callers: tuple[str, ...] = ()  # Python statements or Java methods, innermost first
+    sampled: tuple[str, ...] = ()  # for a hang: every function and statement that any look found
+    sequel: Outcome | None = None
+    weakness: str | None = None  # why this is too little to tell one bug from another

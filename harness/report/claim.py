@@ -1,0 +1,68 @@
+"""Takes an output directory for one run, so that no other results can pass for that run's."""
+
+import fcntl
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from harness.model.errors import Trouble
+
+DEFAULT_DIRECTORY = Path("reports/latest")
+RESULTS_FILE = "results.json"
+PAGES = ("index.html", "summary.md", "junit.xml")
+
+
+class Claim:
+    """A lock on the directory, which the system drops however the process ends."""
+
+    def __init__(self, directory: Path) -> None:
+        self._directory = directory
+        self._fd: int | None = None
+
+    def take(self, create: bool, set_aside: bool = True) -> None:
+        """Comes before anything that can fail. Without `create`, it leaves a directory that is not there alone."""
+        if self._fd is not None or not (create or self._directory.is_dir()):
+            return
+        try:
+            self._directory.mkdir(parents=True, exist_ok=True)
+            self._fd = os.open(self._directory, os.O_RDONLY)
+        except OSError as error:
+            raise Trouble(f"cannot write to {self._directory}: {error.strerror}") from None
+        try:
+            fcntl.flock(self._fd, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            self.release()
+            raise Trouble(
+                f"another run is writing to {self._directory}; give this one a directory of its own"
+            ) from None
+        except OSError:
+            pass  # some network file systems have no such locks
+        if set_aside:
+            self._set_old_reports_aside()
+
+    def release(self) -> None:
+        if self._fd is not None:
+            os.close(self._fd)
+            self._fd = None
+
+    def _set_old_reports_aside(self) -> None:
+        results = self._directory / RESULTS_FILE
+        try:
+            if results.exists():
+                results.replace(self._directory / f"previous-{RESULTS_FILE}")
+                for name in PAGES:
+                    (self._directory / name).unlink(missing_ok=True)
+        except OSError as error:
+            raise Trouble(f"cannot replace the old reports in {self._directory}: {error.strerror}") from None
+
+
+@contextmanager
+def claimed(directory: Path, set_aside: bool = True) -> Iterator[Claim]:
+    """The directory is made only by a later `take`, so that bad input leaves none behind."""
+    claim = Claim(directory)
+    try:
+        claim.take(create=False, set_aside=set_aside)
+        yield claim
+    finally:
+        claim.release()

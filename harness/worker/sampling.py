@@ -1,0 +1,100 @@
+"""Takes the stacks of a run that has gone past a limit, and then ends it."""
+
+from __future__ import annotations
+
+import os
+import time
+
+from . import processes
+from .station import Station, remove
+from .system import LINUX, SIGCONT, SIGKILL, SIGURG, load_recorder
+
+_PATIENCE = 1.5  # seconds to wait for the recorders' answers
+_STILLNESS = 0.1  # a thread that has not run for this long is blocked
+_GLANCES = 16
+_BETWEEN_GLANCES = 0.007
+_MOST_GLANCED_THREADS = 16
+
+
+def sample_and_kill(station: Station, group: int, is_hang: bool) -> list[int]:
+    """Returns the threads that were using a CPU."""
+    victims = processes.descendants(group)
+    busy = _busy_threads(victims, _STILLNESS if is_hang else 0)
+    running = [thread for pid, thread in busy if processes.status(f"{pid}/task/{thread}").get("State", "")[:1] == "R"]
+    try:
+        if is_hang:
+            _glance(station, busy)
+        open(station.sampling, "w").close()
+        asked = [victim for victim in victims if _ask_for_stacks(station, victim)]
+        give_up = time.monotonic() + _PATIENCE
+        while time.monotonic() < give_up and not all(_has_answered(station, victim) for victim in asked):
+            time.sleep(0.01)
+    except OSError:
+        pass  # a full disk costs the stacks, and the run still ends
+    # The watcher takes its samples as each thread ends.
+    for victim in victims:
+        processes.send_signal(victim, SIGKILL)
+    processes.end_descendants(group)
+    remove(station.glancing)
+    remove(station.sampling)
+    return running
+
+
+def _live_threads(pid: int) -> dict[int, dict[str, str]]:
+    """Each thread's /proc status. Empty on macOS."""
+    threads = {int(thread): processes.status(f"{pid}/task/{thread}") for thread in processes.threads_of(pid)}
+    return {thread: fields for thread, fields in threads.items() if fields.get("State", "Z")[0] != "Z"}
+
+
+def _busy_threads(pids: list[int], seconds: float) -> list[tuple[int, int]]:
+    """The process and thread ids of those that run within this time, main threads first."""
+    before = {pid: _live_threads(pid) for pid in pids}
+    time.sleep(seconds)
+    busy = []
+    for pid in pids:
+        for thread, now in _live_threads(pid).items():
+            earlier = before[pid].get(thread, {})
+            has_woken = earlier.get("voluntary_ctxt_switches") != now.get("voluntary_ctxt_switches")
+            if has_woken or now["State"][0] == "R":
+                busy.append((pid, thread))
+    return sorted(busy, key=lambda ids: ids[0] != ids[1])
+
+
+def _glance(station: Station, threads: list[tuple[int, int]]) -> None:
+    recorder = load_recorder(station.recorder)
+    if recorder is None or not threads:
+        return
+    open(station.glancing, "w").close()
+    for _ in range(_GLANCES):
+        for pid, thread in threads[:_MOST_GLANCED_THREADS]:
+            recorder.crash_recorder_sample(pid, thread, False)
+        time.sleep(_BETWEEN_GLANCES)
+    os.unlink(station.glancing)
+
+
+def _ask_for_stacks(station: Station, pid: int) -> bool:
+    """Signals each thread to record its stack. Returns whether there may be a recorder to answer."""
+    recorder = load_recorder(station.recorder)
+    if not LINUX or recorder is None:
+        processes.send_signal(pid, SIGURG)
+    elif not _has_sample_signal(processes.status(str(pid)).get("SigCgt", "0")):
+        return False
+    else:
+        for thread, fields in _live_threads(pid).items():
+            recorder.crash_recorder_sample(pid, thread, _has_sample_signal(fields["SigBlk"]))
+    processes.send_signal(pid, SIGCONT)
+    return True
+
+
+def _has_sample_signal(mask: str) -> bool:
+    return bool(int(mask, 16) >> (SIGURG - 1) & 1)
+
+
+def _has_answered(station: Station, pid: int) -> bool:
+    try:
+        with open(f"{station.records}/{pid}", "rb") as record:
+            if record.read().endswith(b"sampled\n"):
+                return True
+    except FileNotFoundError:
+        pass
+    return LINUX and processes.status(str(pid)).get("State", "Z")[0] == "Z"

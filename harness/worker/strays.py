@@ -1,0 +1,81 @@
+"""Exceptions that cannot reach the step: Python prints those of threads and callbacks, and carries on."""
+
+from __future__ import annotations
+
+import _thread
+import os
+import sys
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any, Callable
+
+
+class StrayErrors:
+    """Keeps the first such exception. A scenario that sets a hook of its own has taken charge of them."""
+
+    def __init__(self) -> None:
+        self._pid = 0
+        self._own_files: list[str] = []
+        self._first: BaseException | None = None
+        self._report: Callable[[BaseException], None] | None = None
+        self._print_unraisable = sys.unraisablehook
+        sys.unraisablehook = self._on_unraisable
+        # `threading` takes its hook from here when it is imported, which must not happen before the first step.
+        self._print_uncaught = vars(_thread)["_excepthook"]
+        vars(_thread)["_excepthook"] = self._on_uncaught
+        if "threading" in sys.modules:
+            vars(sys.modules["threading"])["excepthook"] = self._on_uncaught
+
+    def adopt(self, own_files: list[str]) -> None:
+        """This process is the run's. A copy that a step forks keeps its exceptions to itself."""
+        self._pid = os.getpid()
+        self._own_files = own_files
+
+    def raise_any(self) -> None:
+        self._look_for_printed_error()
+        error, self._first = self._first, None
+        if error is not None and os.getpid() == self._pid:
+            raise error
+
+    def report_to(self, report: Callable[[BaseException], None]) -> None:
+        """From now on there is no step to raise them in."""
+        self._report = report
+        if self._first is not None:
+            report(self._first)
+
+    def _keep(self, error: BaseException | None) -> None:
+        if error is None or isinstance(error, SystemExit) or os.getpid() != self._pid:
+            return
+        if self._report:
+            self._report(error)
+        elif self._first is None:
+            self._first = error
+
+    def _on_uncaught(self, details: Any) -> None:
+        self._print_uncaught(details)
+        # Shutdown pulls the ground from under a daemon thread, so what that raises then is no finding.
+        is_abandoned = self._report and getattr(details.thread, "daemon", False)
+        if not is_abandoned or isinstance(details.exc_value, AssertionError):
+            self._keep(details.exc_value)
+
+    def _on_unraisable(self, details: Any) -> None:
+        self._print_unraisable(details)
+        # Sound libraries raise in their finalizers, above all at shutdown. Those of the scenario itself count.
+        trace = details.exc_traceback
+        is_callback = "callback" in (details.err_msg or "") or "thread" in (details.err_msg or "")
+        is_finalizer = trace is not None and trace.tb_frame.f_code.co_name == "__del__"
+        if is_finalizer and not isinstance(details.exc_value, AssertionError):
+            return
+        if self._is_own(trace) or (is_callback and not self._report):
+            self._keep(details.exc_value)
+
+    def _look_for_printed_error(self) -> None:
+        """An extension that calls PyErr_Print when its callback raises leaves the exception in sys.last_value."""
+        error = vars(sys).get("last_value")
+        if error is not None and self._is_own(error.__traceback__ or vars(sys).get("last_traceback")):
+            del sys.last_value
+            self._keep(error)
+
+    def _is_own(self, trace: Any) -> bool:
+        return trace is not None and trace.tb_frame.f_code.co_filename in self._own_files

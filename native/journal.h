@@ -1,0 +1,26 @@
+/* What the recorder and the watcher both know of the run's journal. Its layout is in harness/worker/journal.py. */
+#ifndef CRASH_JOURNAL_H
+#define CRASH_JOURNAL_H
+
+#include <fcntl.h>
+#include <sys/statvfs.h>
+#include <unistd.h>
+
+enum { DISK_FULL_FLAG_AT = 104, LEAST_FREE_BYTES = 65536 };
+
+/* A dying process may free the very file that filled the disk, and its record may not fit. The journal's own
+ * bytes are already allocated, so this note always can be written. Async-signal-safe. */
+static inline void note_if_disk_is_full(const char *journal) {
+    struct statvfs space;
+    if (statvfs(journal, &space) != 0 || space.f_blocks == 0) return;
+    int has_bytes = (unsigned long long)space.f_bavail * space.f_frsize >= LEAST_FREE_BYTES;
+    int has_inodes = space.f_files == 0 || space.f_favail > 0;
+    if (has_bytes && has_inodes) return;
+    int fd = open(journal, O_WRONLY | O_CLOEXEC);
+    if (fd < 0) return;
+    ssize_t written = pwrite(fd, "F", 1, DISK_FULL_FLAG_AT);
+    (void)written;
+    close(fd);
+}
+
+#endif

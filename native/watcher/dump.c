@@ -1,0 +1,203 @@
+/* Writes records/<pid>.watch: one "key value..." a line, numbers and raw bytes in hex. */
+#include "watcher.h"
+
+#include <inttypes.h>
+#include <limits.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "../journal.h"
+
+enum { FAULT_STACK_BYTES = 1 << 20, OTHER_STACK_BYTES = 256 << 10, LAST_WORDS_BYTES = 16 << 10, LONGEST_CODE = 15 };
+
+/* A record that is open for one thread's entry. */
+struct record {
+    FILE *file;
+    pid_t thread;
+    char *status;
+    char *maps;
+};
+
+bool has_flag_file(const char *name) { return access(name, F_OK) == 0; }
+
+static void put_bytes(FILE *file, const void *data, size_t size) {
+    const unsigned char *bytes = data;
+    for (size_t index = 0; index < size; index++) {
+        putc_unlocked("0123456789abcdef"[bytes[index] >> 4], file);
+        putc_unlocked("0123456789abcdef"[bytes[index] & 15], file);
+    }
+    putc_unlocked('\n', file);
+}
+
+static void put_link(struct record *record, const char *key, const char *name) {
+    char path[64], target[PATH_MAX];
+    snprintf(path, sizeof path, "/proc/%d/%s", record->thread, name);
+    ssize_t size = readlink(path, target, sizeof target);
+    if (size < 0) return;
+    fprintf(record->file, "%s ", key);
+    put_bytes(record->file, target, (size_t)size);
+}
+
+/* The end of a file of the run's, as it is at this moment, and its size. */
+static void put_tail(FILE *file, const char *name) {
+    static char tail[LAST_WORDS_BYTES];
+    int fd = open(name, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    if (fd < 0) return;
+    off_t size = lseek(fd, 0, SEEK_END);
+    ssize_t got = pread(fd, tail, sizeof tail, size > (off_t)sizeof tail ? size - (off_t)sizeof tail : 0);
+    close(fd);
+    if (got < 0) return;
+    fprintf(file, "%s_size %jx\n%s ", name, (uintmax_t)size, name);
+    put_bytes(file, tail, (size_t)got);
+}
+
+static void put_process(struct record *record) {
+    fprintf(record->file, "time %" PRIx64 "\n", now());
+    fprintf(record->file, "parent %lx\n", status_field(record->status, "\nPPid:"));
+    fprintf(record->file, "own_pid %lx\n", status_field(record->status, "\nNStgid:"));
+    put_link(record, "program", "exe");
+    put_link(record, "directory", "cwd");
+    put_tail(record->file, "journal");
+    put_tail(record->file, "output");
+    fputs(record->maps, record->file);
+}
+
+/* `maps` is the thread's memory map, which the record then owns. */
+static bool open_record(struct record *record, pid_t thread, char *maps) {
+    *record = (struct record){.thread = thread, .status = read_proc(thread, "status"), .maps = maps};
+    char path[64];
+    snprintf(path, sizeof path, "records/%ld.watch", status_field(record->status, "\nTgid:"));
+    bool is_new = !has_flag_file(path);
+    record->file = fopen(path, "ae");
+    if (!record->file) {
+        free(record->status);
+        free(record->maps);
+        return false;
+    }
+    if (is_new) put_process(record);
+    return true;
+}
+
+static void close_record(struct record *record) {
+    fclose(record->file);
+    free(record->status);
+    free(record->maps);
+}
+
+/* The first readable mapping that ends above the address: after an overflow, sp lies below its own stack. */
+static const char *readable_mapping_from(const char *maps, uint64_t address, uint64_t *start, uint64_t *end) {
+    for (const char *line = maps; *line;) {
+        char *rest;
+        *start = strtoull(line, &rest, 16);
+        *end = strtoull(rest + 1, &rest, 16);
+        if (address < *end && rest[1] == 'r') return line;
+        line = strchrnul(line, '\n');
+        if (*line) line++;
+    }
+    return NULL;
+}
+
+static void put_stack(struct record *record, uint64_t sp, size_t limit) {
+    static char stack[FAULT_STACK_BYTES];
+    uint64_t start, end;
+    if (!readable_mapping_from(record->maps, sp, &start, &end)) return;
+    if (sp > start) start = sp;
+    size_t size = read_memory(record->thread, start, stack, end - start < limit ? end - start : limit);
+    fprintf(record->file, "memory %" PRIx64 " ", start);
+    put_bytes(record->file, stack, size);
+}
+
+static void put_registers(FILE *file, const struct registers *registers) {
+    fputs("registers", file);
+    for (size_t index = 0; index < REGISTER_COUNT; index++) fprintf(file, " %" PRIx64, registers->values[index]);
+    fputc('\n', file);
+}
+
+/* `role` is sample, exiting (it called exit) or ending (its process is ending for another reason). */
+static void put_thread(struct record *record, const char *role, const struct registers *registers) {
+    char *name = read_proc(record->thread, "comm");
+    fprintf(record->file, "thread %x %s ", record->thread, role);
+    put_bytes(record->file, name, strcspn(name, "\n"));
+    free(name);
+    put_registers(record->file, registers);
+    put_stack(record, registers->values[SP], OTHER_STACK_BYTES);
+}
+
+static void put_fault(struct record *record, const struct fault *fault) {
+    const siginfo_t *info = &fault->info;
+    bool was_sent = info->si_code <= 0;
+    fprintf(record->file, "fault %x %x %" PRIxPTR " %x %" PRIx64 " %" PRIx64 " ", info->si_signo,
+            (unsigned)info->si_code, was_sent ? 0 : (uintptr_t)info->si_addr, was_sent ? info->si_pid : 0, fault->time,
+            fault->context);
+    unsigned char code[LONGEST_CODE];
+    put_bytes(record->file, code, read_memory(record->thread, fault->registers.values[PC], code, sizeof code));
+    put_registers(record->file, &fault->registers);
+    put_stack(record, fault->registers.values[SP], FAULT_STACK_BYTES);
+}
+
+void dump_sample(pid_t thread) {
+    struct registers registers;
+    struct record record;
+    if (!read_registers(thread, &registers) || !open_record(&record, thread, read_proc(thread, "maps"))) return;
+    put_thread(&record, "sample", &registers);
+    close_record(&record);
+}
+
+/* Programs exit through the C library. A sanitizer that gives up makes the system call itself. */
+static bool is_in_libc(const char *maps, uint64_t pc) {
+    uint64_t start, end;
+    const char *line = readable_mapping_from(maps, pc, &start, &end);
+    if (!line) return false;
+    size_t length = strcspn(line, "\n");
+    return memmem(line, length, "/libc.so", 8) || memmem(line, length, "/ld-musl", 8);
+}
+
+/* The thread is about to end, and its process's memory is still there. */
+void dump_ending(pid_t thread, int status) {
+    struct registers registers;
+    if (!read_registers(thread, &registers)) return;
+    struct faults faults = take_unresolved_faults(thread, &registers, status);
+    bool is_exiting = registers.syscall == SYS_exit_group;
+    if (!faults.count && !is_exiting) {
+        if (WIFSIGNALED(status) && has_flag_file("sampling")) dump_sample(thread);
+        return;
+    }
+    if (faults.count || status) note_if_disk_is_full("journal");
+    bool is_sanitized = may_have_sanitizer(thread);
+    if (!faults.count && !status && !is_sanitized) return;
+
+    char *maps = read_proc(thread, "maps");
+    char *report = is_sanitized ? find_sanitizer_report(thread, maps) : NULL;
+    bool is_odd_exit = is_exiting && status && !is_in_libc(maps, registers.values[PC]);
+    struct record record;
+    if (!faults.count && !report && !is_odd_exit) {
+        free(maps);
+    } else if (open_record(&record, thread, maps)) {
+        fprintf(record.file, "status %x\n", status);
+        if (report) {
+            fputs("report ", record.file);
+            put_bytes(record.file, report, strlen(report));
+        }
+        put_thread(&record, is_exiting ? "exiting" : "ending", &registers);
+        for (size_t index = 0; index < faults.count; index++) put_fault(&record, &faults.entries[index]);
+        close_record(&record);
+    }
+    free(report);
+}
+
+/* The thread has died of a fault's signal. This much is known even if it could not be stopped on its way out. */
+void dump_death(pid_t thread, int number) {
+    struct record record;
+    char *status = read_proc(thread, "status");
+    bool is_last = status_field(status, "\nTgid:") == thread; /* the main thread's death is reported after all others */
+    free(status);
+    if (!is_last) return;
+    note_if_disk_is_full("journal");
+    if (!open_record(&record, thread, strdup(""))) return;
+    fprintf(record.file, "status %x\n", number);
+    close_record(&record);
+}

@@ -1,0 +1,108 @@
+/* Each thread's latest faults. Runtimes fault on purpose all the time, so one matters only if the thread never
+ * got past it: it died on the spot, or it ended inside the signal's handler. */
+#include "watcher.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+
+enum { HANDLER_STACK_BYTES = 256 << 10 };
+
+static struct history {
+    pid_t thread;
+    struct faults faults; /* oldest first */
+    struct history *next;
+} *histories;
+
+bool is_fault_signal(int number) {
+    return number == SIGSEGV || number == SIGBUS || number == SIGILL || number == SIGFPE || number == SIGABRT ||
+           number == SIGTRAP || number == SIGSYS;
+}
+
+/* The link that leads to the thread's history, or the last link if it has none. */
+static struct history **link_to(pid_t thread) {
+    struct history **link = &histories;
+    while (*link && (*link)->thread != thread) link = &(*link)->next;
+    return link;
+}
+
+static bool is_same_place(const struct registers *one, const struct registers *other) {
+    return one->values[PC] == other->values[PC] && one->values[SP] == other->values[SP];
+}
+
+static void drop(struct faults *faults, size_t index) {
+    faults->count--;
+    memmove(faults->entries + index, faults->entries + index + 1, (faults->count - index) * sizeof *faults->entries);
+}
+
+void remember_fault(pid_t thread) {
+    struct fault fault = {.time = now()};
+    if (ptrace(PTRACE_GETSIGINFO, thread, NULL, &fault.info) != 0 || !read_registers(thread, &fault.registers)) return;
+    struct history **link = link_to(thread);
+    if (!*link) *link = calloc(1, sizeof **link);
+    if (!*link) return;
+    (*link)->thread = thread;
+
+    struct faults *faults = &(*link)->faults;
+    for (size_t index = 0; index < faults->count; index++) {
+        const struct fault *earlier = &faults->entries[index];
+        if (!is_same_place(&earlier->registers, &fault.registers)) continue;
+        /* A handler that raises its signal again and returns gets it at the very spot. The first has the address. */
+        bool is_raised_again = fault.info.si_code <= 0 && fault.info.si_signo == earlier->info.si_signo;
+        if (is_raised_again && index + 1 == faults->count) return;
+        drop(faults, index);
+        break;
+    }
+    if (faults->count == MOST_FAULTS) drop(faults, 0);
+    faults->entries[faults->count++] = fault;
+}
+
+/* On both CPUs a signal context has the interrupted sp and pc side by side. Returns their address, or 0. */
+static uint64_t find_context(pid_t thread, const struct fault *fault, uint64_t sp) {
+    static char stack[HANDLER_STACK_BYTES];
+    const uint64_t pair[] = {fault->registers.values[SP], fault->registers.values[PC]};
+    const char *found = memmem(stack, read_memory(thread, sp, stack, sizeof stack), pair, sizeof pair);
+    return found ? sp + (uint64_t)(found - stack) : 0;
+}
+
+static bool died_of(const struct fault *fault, const struct registers *registers, int status) {
+    return WIFSIGNALED(status) && WTERMSIG(status) == fault->info.si_signo &&
+           is_same_place(&fault->registers, registers);
+}
+
+/* For a thread that is ending with these registers, in a process that ends with this wait status.
+ * They come newest first. */
+struct faults take_unresolved_faults(pid_t thread, const struct registers *registers, int status) {
+    struct faults unresolved = {.count = 0};
+    struct history *history = *link_to(thread);
+    if (!history || !history->faults.count) return unresolved;
+    const struct faults *faults = &history->faults;
+
+    /* A thread that is cut down while it works in a handler, as a collector's write barrier does, has not crashed. */
+    bool ended_itself = registers->syscall == SYS_exit_group || registers->syscall == SYS_exit ||
+                        registers->syscall == SYS_kill || registers->syscall == SYS_tgkill ||
+                        died_of(&faults->entries[faults->count - 1], registers, status);
+    if (ended_itself || is_waiting_call(registers->syscall)) {
+        /* Newest first, because each handler may run on another stack than the code that it interrupted. */
+        uint64_t sp = registers->values[SP];
+        for (size_t index = faults->count; index-- > 0;) {
+            struct fault fault = faults->entries[index];
+            bool is_final = died_of(&fault, registers, status);
+            if (!is_final) fault.context = find_context(thread, &fault, sp);
+            if (!is_final && !fault.context) continue;
+            unresolved.entries[unresolved.count++] = fault;
+            sp = fault.registers.values[SP];
+        }
+    }
+    forget_faults(thread);
+    return unresolved;
+}
+
+void forget_faults(pid_t thread) {
+    struct history **link = link_to(thread);
+    struct history *history = *link;
+    if (!history) return;
+    *link = history->next;
+    free(history);
+}
