@@ -1,6 +1,7 @@
 """One bug or another: real builds of specimens, gated against a baseline from the build before."""
 
 import json
+import shutil
 
 import pytest
 
@@ -8,7 +9,7 @@ from harness.diagnose.identity.messages import stable_line, stable_values, stabl
 from harness.diagnose.machinery import is_machinery
 from harness.diagnose.names import readable_symbol, stable_symbol
 from harness.model.evidence import Frame
-from tests.support import linux_only, need, python_scenario, shell_scenario
+from tests.support import ROOT, linux_only, need, python_scenario, shell_scenario, x86_linux_only
 
 pytestmark = linux_only
 
@@ -268,3 +269,30 @@ def test_what_a_message_keeps(scrub, text, stable):
 
 def test_long_messages_that_differ_late_stay_different():
     assert stable_values("word " * 200 + "1") != stable_values("word " * 200 + "2")
+
+
+@x86_linux_only
+def test_a_baseline_from_the_first_release_keeps_matching(project, specimens):
+    """tests/stored/0.1.0.json is what version 0.1.0 wrote for these specimens without their `expect`."""
+    need("c++")
+    stored = ROOT / "tests/stored/0.1.0.json"
+    cells = json.loads(stored.read_text())["cells"]
+    shutil.copytree(specimens, project.path, dirs_exist_ok=True)
+    texts = {
+        cell["scenario"]: project.read(f"scenarios/{cell['scenario']}.yaml").partition("expect:")[0] for cell in cells
+    }
+    project.scenarios(**texts)
+    project.harness("run", *texts, "-e", "broken", code=1)
+    assert (
+        f"{len(cells)} cells: {len(cells)} known" in project.harness("gate", "reports/latest", "--baseline", stored).out
+    )
+
+    project.scenarios(**{"faults/null-field": texts["faults/null-field"].replace("read_null_field", "read_null")})
+    project.harness("run", *texts, "-e", "broken", code=1)
+    assert "1 new" in project.harness("gate", "reports/latest", "--baseline", stored, code=1).out
+
+    # An `expect` may name a signature in the words of that release.
+    for cell in cells:
+        expect = json.dumps({"signature": cell["failures"][0]["signature"]})
+        project.scenarios(**{cell["scenario"]: f"{texts[cell['scenario']]}expect: {expect}"})
+    project.harness("run", *texts, "-e", "broken", "--strict")

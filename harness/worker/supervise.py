@@ -112,7 +112,8 @@ def _wait(
                 if os.read(promotion, 1):
                     raise Promoted
                 watched.unregister(promotion)
-            ended, status, usage = os.wait4(pid, os.WNOHANG)
+            # A child that has ended can be collected only once the watcher has seen that.
+            ended, status, usage = os.wait4(pid, 0 if death in ready else os.WNOHANG)
             if ended:
                 # A peak can fall between two looks. Linux counts in KiB, macOS in bytes.
                 peak = usage.ru_maxrss * (1024 if LINUX else 1)

@@ -63,7 +63,6 @@ static void put_process(struct record *record) {
     put_link(record, "directory", "cwd");
     put_tail(record->file, "journal");
     put_tail(record->file, "output");
-    fputs(record->maps, record->file);
 }
 
 /* `maps` is the thread's memory map, which the record then owns. */
@@ -79,6 +78,10 @@ static bool open_record(struct record *record, pid_t thread, char *maps) {
         return false;
     }
     if (is_new) put_process(record);
+    static long mapped_process; /* the threads of one process mostly come one after another */
+    long process = status_field(record->status, "\nTgid:");
+    if (*maps && (is_new || process != mapped_process)) fprintf(record->file, "maps\n%s", maps);
+    mapped_process = *maps ? process : 0;
     return true;
 }
 
@@ -156,6 +159,20 @@ static bool is_in_libc(const char *maps, uint64_t pc) {
     return memmem(line, length, "/libc.so", 8) || memmem(line, length, "/ld-musl", 8);
 }
 
+/* Whether the recorder inside the process has written down this very fault. A copy of the stacks then adds nothing. */
+static bool is_recorded(pid_t thread, const struct fault *fault) {
+    char path[64], head[1024] = {0}, line[32];
+    char *status = read_proc(thread, "status");
+    snprintf(path, sizeof path, "records/%ld", status_field(status, "\nTgid:"));
+    free(status);
+    int fd = open(path, O_RDONLY | O_CLOEXEC);
+    if (fd < 0) return false;
+    ssize_t size = read(fd, head, sizeof head - 1);
+    close(fd);
+    snprintf(line, sizeof line, "\npc %" PRIx64 "\n", fault->registers.values[PC]);
+    return size == sizeof head - 1 && strncmp(head, "signal ", 7) == 0 && strstr(head, line);
+}
+
 /* The thread is about to end, and its process's memory is still there. */
 void dump_ending(pid_t thread, int status) {
     struct registers registers;
@@ -170,10 +187,14 @@ void dump_ending(pid_t thread, int status) {
     bool is_sanitized = may_have_sanitizer(thread);
     if (!faults.count && !status && !is_sanitized) return;
 
+    struct record record;
+    if (faults.count && !is_sanitized && is_recorded(thread, &faults.entries[faults.count - 1])) {
+        if (open_record(&record, thread, strdup(""))) close_record(&record);
+        return;
+    }
     char *maps = read_proc(thread, "maps");
     char *report = is_sanitized ? find_sanitizer_report(thread, maps) : NULL;
     bool is_odd_exit = is_exiting && status && !is_in_libc(maps, registers.values[PC]);
-    struct record record;
     if (!faults.count && !report && !is_odd_exit) {
         free(maps);
     } else if (open_record(&record, thread, maps)) {

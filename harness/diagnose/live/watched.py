@@ -123,6 +123,8 @@ class Watched:
         key, _, value = line.partition(" ")
         if "-" in key:
             self._map_lines.append(line)
+        elif key == "maps":
+            self._map_lines = []
         elif key == "thread":
             number, role, name = value.split(" ")
             self.threads.append(WatchedThread(int(number, 16), role, bytes.fromhex(name).decode(errors="replace")))
