@@ -73,7 +73,7 @@ def test_prove_wants_the_crash(project, index, code, expect, exit_code):
     wheel(index, "1.0", "")
     project.scenarios(one=f"crashed_with: specimen==1.0\nsteps: [{{python: {code}}}]\n{expect}")
     assert ("this proves nothing" in project.harness("run", "--prove", code=exit_code).text) == bool(exit_code)
-    project.harness("gate", "reports/latest", code=exit_code)
+    assert "(partial run, only --prove)" in project.harness("gate", "reports/latest", code=exit_code).out
 
 
 @pytest.mark.parametrize("file", ["uv.toml", "pyproject.toml"])
@@ -86,6 +86,27 @@ def test_the_projects_own_settings_for_uv_apply(project, index, file):
         table = "[tool.uv]\n" if file == "pyproject.toml" else ""
         project.write(file, f"{table}no-index = true\nfind-links = ['{folder}']")
         project.harness("run", "--with", "specimen==1.0", code=exit_code, cwd=project.path / "scenarios")
+
+
+def test_an_override_of_a_pinned_version_is_an_error(project, index):
+    wheel(index, "1.0", ABORTS), wheel(index, "2.0", "")
+    settings = index.parent / "uv.toml"
+    settings.write_text(settings.read_text() + "\noverride-dependencies = ['specimen==2.0']")
+    project.scenarios(one=IMPORTS)
+    assert "led to version 2.0" in project.harness("run", "--with", "specimen==1.0", code=3).text
+
+
+def test_setuptools_does_not_reuse_its_last_build(project):
+    project.env["CRASH_HARNESS_CACHE"] = str(project.path.parent / "cache")
+    project.write(
+        "pkg/setup.py", "import setuptools as s\ns.setup(name='ext', ext_modules=[s.Extension('ext', ['ext.c'])])"
+    )
+    project.write("pkg/ext.c", '#include <stdlib.h>\n#include "body.h"\nvoid work(void) { BODY; }')
+    call = "import ctypes, importlib.util; ctypes.CDLL(importlib.util.find_spec('ext').origin).work()"
+    project.scenarios(one=python_scenario(call))
+    for body, code in (("", 0), ("abort()", 1)):
+        project.write("pkg/body.h", f"#define BODY {body}")
+        project.harness("run", "--with", "./pkg", code=code)
 
 
 BACKEND = """
@@ -174,6 +195,8 @@ def test_credentials_in_a_package_url_are_never_shown(project, index, server):
         ("git+https://token@host/repo.git@v1", "git+https://****@host/repo.git@v1"),
         ("https://host/a.whl?X-Amz-Date=1&X-Amz-Signature=2", "https://host/a.whl?****"),
         ("https://host/simple?page=2&api_key=3", "https://host/simple?page=2&api_key=****"),
+        ("https://host/t/hush/a.whl", "https://host/t/****/a.whl"),
+        ("https://forum/t/a-crash-when-loading-the-library/7", None),
         ("git+ssh://git@host/repo.git@v1", None),
         ("http://host:8080/repo.git@v1", None),
         ("https://host/show_bug.cgi?id=7", None),

@@ -16,6 +16,7 @@ pytestmark = linux_only
 # NEW=1 brings a second bug to each entry point. MOVED=1 only edits other code.
 LIBRARY = """
     #include <assert.h>
+    #include <pthread.h>
     #include <stdio.h>
     #include <stdlib.h>
     #include <unistd.h>
@@ -42,14 +43,16 @@ LIBRARY = """
     int value(int key) { return key == 1 ? 10 - NEW : 0; }
     int wrong(void) { return 5 + NEW; }
     void checks(int n) { assert(n != 1 || !NEW); assert(n != 1); }
-    void says(void) { fputs(NEW ? "bad size\\n" : "bad header\\n", stderr); abort(); }
+    void says(void) { fputs(NEW ? "fatal: size\\nAborting.\\n" : "fatal: header\\nAborting.\\n", stderr); abort(); }
     void spins(void) { NEW ? spin_b() : spin_a(); sink++; }
     void churns(void) { NEW ? spin_a() : churn(); sink++; }
+    OWN void *worker(void *unused) { NEW ? spin_b() : spin_a(); sink++; return unused; }
+    void joins(void) { pthread_t thread; pthread_create(&thread, 0, worker, 0); pthread_join(thread, 0); sink++; }
     int keep(void) { spin_a(); spin_b(); churn(); return first() + twin() + by_parser(0) + by_writer(0) + tail(0); }
     """
 DECLARE = """
     int twins(void); int callers(void); int shortcut(void); int get(int); int value(int); int wrong(void);
-    void checks(int); void says(void); void spins(void); void churns(void);
+    void checks(int); void says(void); void spins(void); void churns(void); void joins(void);
     """
 STEPS = {
     "twins": "{call: twins}",
@@ -62,6 +65,10 @@ STEPS = {
     "c-assertion": "{call: checks, args: [1]}",
     "message": "{call: says}",
     "spin": "{call: spins}",
+    "worker": "{call: joins}",
+    "error-code": """{python: "raise OSError(f'error code {10000 + lib.wrong()}')"}""",
+    "hash": """{python: "assert 0, f'got 9f86d081884c7d6{lib.wrong()}'"}""",
+    "cause": """{python: "raise OSError('cannot decode') from KeyError(lib.wrong())"}""",
     "busy-loop": "{call: churns}",
 }
 
@@ -172,8 +179,9 @@ def test_rust_panics_are_read_and_told_apart(project):
     need("rustc")
     source = """
         #[no_mangle] pub extern "C" fn work(n: usize) -> i32 {
-            if cfg!(newer) { let items = [1, 2]; return items[n + 5]; }
-            panic!("the old bug")
+            assert_eq!(n, if cfg!(newer) { 7 } else { 1 }, "the bug");
+            assert_eq!(n, 2, "the bug");
+            0
         }
         """
     project.scenarios(one="declare: int work(size_t);\nsteps: [{load: ../librs.so}, {call: work, args: [1]}]")
@@ -186,7 +194,10 @@ def test_rust_panics_are_read_and_told_apart(project):
         project.shell("rustc", "--crate-type=cdylib", "-Awarnings", *flags, "lib.rs", "-o", "librs.so", code=0)
         project.harness("run", "--out", out, code=1)
     (failure,) = project.cells("old")["one"]["failures"]
-    assert (failure["symbol"], failure["explanation"]) == ("work", "Rust panicked at lib.rs:3:5: the old bug")
+    assert (failure["symbol"], failure["explanation"]) == (
+        "work",
+        "Rust panicked at lib.rs:3:5: assertion `left == right` failed: the bug",
+    )
     assert not [frame for frame in failure["frames"] if (frame["symbol"] or "").startswith("_R")]
     project.harness("gate", "edited", "--baseline", "old")
     project.harness("gate", "new", "--baseline", "old", code=1)
@@ -259,6 +270,7 @@ def test_rust_symbols(mangled, stable):
         (stable_words, "cannot map 1048576 bytes", "cannot map N bytes"),
         (stable_values, "returned 1048576, expected 0.12345", "returned 1048576, expected 0.12345"),
         (stable_values, "returned <cdata 'void *' 0x7f12a4c01230>", "returned <cdata 'void *' ADDRESS>"),
+        (stable_words, "[4711] status 0x80070057 for {'b', 'a'}", "[N] status 0x80070057 for {'a', 'b'}"),
         (stable_line, "batch 37 done", "batch N done"),
         (stable_line, "fatal: code 37", "fatal: code 37"),
     ],

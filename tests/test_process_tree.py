@@ -24,6 +24,8 @@ CRASHER = """
     static void raise_again(int number) { signal(number, SIG_DFL); raise(number); }
     static void give_up(int number) { abort(); }
     static void stay(int number) { for (;;) pause(); }
+    static void ignore(int number) {}
+    static void restart(int number) { execl("/bin/true", "true", NULL); }
     static void recover(int number) { siglongjmp(recovery, 1); }
     static void *in_thread(void *unused) { outer(); return unused; }
     /* Its unused array covers the place where the handler's signal context was. */
@@ -38,6 +40,8 @@ CRASHER = """
         if (!strcmp(how, "exits")) signal(SIGSEGV, leave);
         if (!strcmp(how, "raises")) signal(SIGSEGV, raise_again);
         if (!strcmp(how, "aborts")) signal(SIGSEGV, give_up);
+        if (!strcmp(how, "returns")) signal(SIGSEGV, ignore);
+        if (!strcmp(how, "executes")) signal(SIGSEGV, restart);
         if (!strcmp(how, "waits")) {
             signal(SIGSEGV, stay);
             pthread_create(&thread, 0, in_thread, 0);
@@ -105,6 +109,7 @@ def test_a_fault_is_seen_with_its_address_and_frames_however_it_is_hidden(progra
         "other-preload": "LD_PRELOAD=libm.so.6 ./dynamic || true",
         "background": "./dynamic late &",
         "daemon": "setsid ./static late &",
+        "endless": "timeout 1 ./dynamic returns; true",
         "signal-passed-on": "timeout 20 ./dynamic; true",
         **{f"{name}-{how}": f"./{name} {how}; true" for name in ("static", "dynamic") for how in HANDLERS},
     }
@@ -125,11 +130,14 @@ HANDLERS = ("exits", "raises", "aborts", "waits")
 
 
 def test_other_kinds_of_death_in_a_static_program(programs):
-    programs.scenarios(**{how: shell_scenario(f"./static {how}; true") for how in ("abort", "overflow", "jump")})
+    programs.scenarios(
+        **{how: shell_scenario(f"./static {how}; true") for how in ("abort", "overflow", "jump", "executes")}
+    )
     programs.harness("run", code=1)
     assert programs.diagnoses() == {
         "abort": [("SIGABRT", "abort", "main")],
         "overflow": [("SIGSEGV", "stack-overflow", "recurse")],
+        "executes": [("SIGSEGV", "unknown", None)],
         "jump": [("SIGSEGV", "null-dereference", "main")],
     }
 
@@ -222,6 +230,42 @@ def test_a_sanitizer_that_reports_and_exits(project):
     assert {cell["outcome"] for cell in project.results()["cells"]} == {"crash"}
 
 
+def test_a_sanitizer_that_carries_on_loses_no_report(project):
+    source = """
+        #include <pthread.h>
+        #include <stdlib.h>
+        int a, b;
+        void first(void) { ((volatile char *)malloc(8))[8] = 1; }
+        void second(void) { ((volatile char *)malloc(4))[4] = 1; }
+        void *race_a(void *unused) { a++; return unused; }
+        void *race_b(void *unused) { b++; return unused; }
+        void twice(void *(*work)(void *)) {
+            pthread_t one, two;
+            pthread_create(&one, 0, work, 0), pthread_create(&two, 0, work, 0);
+            pthread_join(one, 0), pthread_join(two, 0);
+        }
+        int main(int count, char **words) {
+            if (count > 1) return twice(race_a), twice(race_b), 0;
+            first(), second(), abort();
+        }
+        """
+    project.program("asan", source, "-g", "-fsanitize=address", "-fsanitize-recover=address")
+    project.program("tsan", source, "-g", "-fsanitize=thread")
+    project.scenarios(
+        recovers=shell_scenario("ASAN_OPTIONS=halt_on_error=0 ./asan; true"),
+        races=shell_scenario("setarch -R ./tsan races; true"),
+    )
+    project.harness("run", code=1)
+    assert project.diagnoses() == {
+        "recovers": [
+            (None, "heap-corruption", "first"),
+            (None, "heap-corruption", "second"),
+            ("SIGABRT", "abort", "main"),
+        ],
+        "races": [(None, "check-failure", "race_a"), (None, "check-failure", "race_b")],
+    }
+
+
 def test_a_sanitizer_that_refuses_to_start_is_an_error(project, specimens):
     project.compile("libchecked.so", "int fine(void) { return 0; }", "-fsanitize=address")
     project.scenarios(
@@ -239,16 +283,20 @@ def test_an_expected_crash_hides_nothing_that_comes_after_it(programs):
         alone=f"steps: [{helper}]\n{expect}",
         crash=f"steps: [{helper}, {{python: import os; os.abort()}}]\n{expect}",
         same_step=shell_scenario("./dynamic; ./static abort; true", expect={"symbol": "inner"}),
+        output=shell_scenario(
+            "echo known; ./dynamic; ./static abort; true", expect={"outcome": "crash", "output": "known"}
+        ),
         wrong=f"steps: [{helper}, {{python: assert 1 == 2}}]\n{expect}",
     )
     programs.harness("run", code=1)
     cells = programs.results()["cells"]
     assert {cell["scenario"]: (cell["verdict"], cell["failed"]) for cell in cells} == {
         "alone": ("known", 1),
-        **dict.fromkeys(["crash", "same_step", "wrong"], ("changed", 1)),
+        **dict.fromkeys(["crash", "output", "same_step", "wrong"], ("changed", 1)),
     }
     assert [[(f["signal"], f["step"], f["expected"]) for f in cell["failures"]] for cell in cells[1:]] == [
         [("SIGSEGV", 1, True), ("SIGABRT", 2, False)],
+        [("SIGSEGV", 1, True), ("SIGABRT", 1, False)],
         [("SIGSEGV", 1, True), ("SIGABRT", 1, False)],
         [("SIGSEGV", 1, True), (None, 2, False)],
     ]

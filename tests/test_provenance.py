@@ -67,6 +67,15 @@ def test_shards_of_different_inputs_do_not_merge_into_a_pass(project, index, wha
     assert says in project.harness("gate", "merged", code=3).text
 
 
+def test_columns_that_ran_different_builds_of_one_file_do_not_merge_into_a_pass(project):
+    project.config(libraries={"codec": {"path": "libcodec.so"}}, environments={"x": {}, "y": {}})
+    project.scenarios(one="steps: [{load: codec}]")
+    for build, name in enumerate("xy"):
+        project.compile("libcodec.so", f"int build = {build};")
+        project.harness("run", "-e", name, "--out", name)
+    assert "ran different builds of the same file of codec" in project.harness("gate", "x", "y", code=3).text
+
+
 def test_a_partial_run_says_so_in_its_headline(project):
     project.config(environments={"x": {}, "y": {}})
     project.scenarios(**SIX)

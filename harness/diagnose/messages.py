@@ -124,6 +124,7 @@ _GLIBC_HEAP = (
     r"[a-z >_()2-]{0,60}|double free or corruption(?: \([!\w]{1,12}\))?"
     r"|corrupted (?:size vs\. prev_size|double-linked list)"
 )
+_MORE = r"(?=(?P<more>(?:\n(?!note: |thread '|stack backtrace)[^\n]{1,300}){0,4}))"  # a message's further lines
 _PANIC_PLACE = r"(?P<where>[^\s']{1,300}:\d{1,7}:(?P<column>\d{1,5}))"
 _FAILED_CHECK = "the library stopped itself on a failed check: {gist}{what}"
 _SANITIZER = r"Sanitizer: (?:attempting )?(?P<gist>%s)"
@@ -157,7 +158,9 @@ DEATH_MESSAGES = (
     *_each(
         Cause.UNCAUGHT_EXCEPTION,
         "nothing caught a C++ exception of type {gist}{what}",
-        r"terminate called after throwing an instance of\s'?(?P<gist>[^'\n]{1,200})'?(?:\s{1,9}what\(\)(?P<what>:.*))?",
+        r"terminate called after throwing an instance of\s'?(?P<gist>[^'\n]{1,200})'?(?:\s{1,9}what\(\)(?P<what>:.*)"
+        + _MORE
+        + ")?",
         r"terminating (?:with|due to) uncaught exception of type (?P<gist>(?:[^:\n]|::){1,200})(?P<what>:.*)?",
         r"Terminating app due to uncaught exception '(?P<gist>\w{1,99})'",
         r"EXCEPTION_UNCAUGHT_CXX_EXCEPTION|Internal Error \(0xe06d7363\)",
@@ -253,11 +256,12 @@ DEATH_MESSAGES = (
         "a thread was cancelled or made to exit, and C++ or Rust code caught that and did not pass it on ({gist})",
         "linux",
     ),
+    Message(Cause.ABORT, r"FATAL ERROR in native method: (?P<gist>[^\n]{1,300})", "JNI stopped the JVM: {gist}"),
     Message(Cause.ABORT, r"LLVM ERROR: (?P<gist>[^\n]{1,300})", "LLVM stopped the process: {gist}"),
     *(
         Message(Cause.ABORT, pattern, "Rust panicked at {where}: {gist}", fatal=False, last_counts=True)
         for pattern in (
-            rf"panicked at (?!\S*core/src/panicking\.rs){_PANIC_PLACE}:\n(?P<gist>[^\n]{{0,300}})",
+            rf"panicked at (?!\S*core/src/panicking\.rs){_PANIC_PLACE}:\n(?P<gist>[^\n]{{0,300}}){_MORE}",
             rf"panicked at '(?P<gist>[^\n]{{0,300}})', (?!\S*core/src/panicking\.rs){_PANIC_PLACE}",
             r"panicked at (?P<where>[^\n]{1,200})\n?(?P<gist>[^\n]{0,200})",
         )

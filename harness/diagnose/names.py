@@ -64,7 +64,7 @@ def readable_symbol(symbol: str) -> str:
     if "$" in text:
         for escape, character in _RUST_ESCAPES.items():
             text = text.replace(escape, character)
-        text = text.replace("..", "::")
+        text = text.replace("..", "::").replace("::_<", "::<").removeprefix("_")
     name: list[str] = []
     depth, in_parameters = 0, False
     for token in _TOKEN.findall(_QUALIFIERS.sub(")", text)):

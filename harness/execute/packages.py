@@ -4,17 +4,21 @@ import hashlib
 import os
 import re
 import shutil
+import tempfile
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
 from packaging.markers import Marker
+from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
 
 from harness.execute.host import PLATFORM, cache_directory
 from harness.execute.local_packages import LocalPackage, local_package
 from harness.execute.uv import resolve, sources, uv
+from harness.model.errors import Trouble
 
 Say = Callable[[str], None]
 
@@ -38,6 +42,15 @@ def applicable(requirements: Sequence[str], python_version: str) -> list[str]:
         if not marker or Marker(marker).evaluate(facts):
             kept.append(name.strip())
     return kept
+
+
+def check_versions(requirements: Sequence[str], installed: Mapping[str, str]) -> None:
+    """An override in uv's settings can replace even a pinned version, under a column that is named after that."""
+    for text in filter(_PINNED.fullmatch, requirements):
+        wanted = Requirement(text)
+        version = installed.get(canonicalize_name(wanted.name))
+        if version and not wanted.specifier.contains(version, prereleases=True):
+            raise Trouble(f"{text} was asked for, but uv's settings led to version {version}")
 
 
 def virtual_environment(root: Path, python: str, requirements: Sequence[str], say: Say) -> VirtualEnvironment:
@@ -74,9 +87,15 @@ def _install(root: Path, python: str, remote: list[str], local: list[LocalPackag
     wanted = [*remote, *(package.requirement for package in local)]
     if not wanted:
         return
-    # uv would reuse its own build of a directory unless pyproject.toml had changed.
-    options = ["--reinstall"] if any(package.path.is_dir() for package in local) else []
-    uv(root, "pip", "install", "--python", python, *options, "--", *wanted)
+    if not any(package.path.is_dir() for package in local):
+        uv(root, "pip", "install", "--python", python, "--", *wanted)
+        return
+    # uv would reuse its own build of a directory, and setuptools whatever lies in build/, even after an edit.
+    with tempfile.TemporaryDirectory(prefix="crash-harness-") as fresh:
+        settings = Path(fresh, "setup.cfg")
+        settings.write_text(f"[build]\nbuild_base = {fresh.replace('%', '%%')}/build\nforce = 1\n")
+        variables = {"DIST_EXTRA_CONFIG": str(settings), **os.environ}
+        uv(root, "pip", "install", "--python", python, "--reinstall", "--", *wanted, variables=variables)
     for package in local:
         package.note_build()
 

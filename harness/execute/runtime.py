@@ -9,7 +9,7 @@ from dataclasses import dataclass, field, replace
 from harness.execute import host
 from harness.execute.interpreters import describe, find_python, through_wrapper
 from harness.execute.libraries import locate
-from harness.execute.packages import Say, applicable, virtual_environment
+from harness.execute.packages import Say, applicable, check_versions, virtual_environment
 from harness.execute.watch import why_not_traced
 from harness.model.errors import Trouble
 from harness.model.plan import Environment, Project
@@ -87,6 +87,7 @@ def _prepare(environment: Environment, project: Project, column: Column, needs_c
         variables["MallocDebugReport"] = "stderr"  # otherwise the allocator complains only to a terminal
     # Without the project's variables but for the path: a preload or a heap setting is part of the test.
     interpreter = describe(command, variables | {k: v for k, v in environment.env.items() if k == "PYTHONPATH"})
+    check_versions(applicable(environment.packages, interpreter.version), interpreter.packages())
     variables |= environment.env
     untraced = why_not_traced(variables)
     column = replace(column, watch=Watch.RECORDER if untraced else Watch.PTRACE, watch_reason=untraced)

@@ -3,7 +3,7 @@
 import os
 import re
 import tomllib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -23,11 +23,11 @@ class NoSuchRelease(Trouble):
     """The index answered, and has nothing that meets the requirement."""
 
 
-def uv(root: Path, *arguments: str, text: str = "") -> str:
+def uv(root: Path, *arguments: str, text: str = "", variables: Mapping[str, str] | None = None) -> str:
     import uv as locator
 
     command = [locator.find_uv_bin(), "--color", "never", "--no-progress", *arguments]
-    result = run_helper(command, timeout=_TIMEOUT, text=text, directory=root)
+    result = run_helper(command, variables, timeout=_TIMEOUT, text=text, directory=root)
     if result.returncode == 0:
         return result.stdout
     plain = re.sub(r"[^\x00-\x7f]", "", without_credentials(result.stderr))

@@ -118,6 +118,8 @@ def _blind_spots(results: Results) -> list[str]:
         "so a crash in a subprocess may have been missed"
         for (platform, reason), names in untraced.items()
     ]
+    if emulated := sorted({column.name for column in results.environments if column.emulated and column.watch}):
+        notes.append(f"on the emulated CPU of {', '.join(emulated)}, a program's own signal handler can hide a crash")
     remarked = defaultdict(list)
     for cell in results.cells:
         for remark in cell.remarks:

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 
-from harness.judge.provenance import different_contents, different_scenarios
+from harness.judge.provenance import different_builds, different_contents, different_scenarios
 from harness.judge.tally import Tally, worst_outcome
 from harness.model.results import Cell, CellKey, Column, ColumnKey, Part, Results
 from harness.model.vocabulary import Outcome, Verdict
@@ -24,6 +24,7 @@ def merge(several: Sequence[Results]) -> Results:
     plan = sorted((part for results in several for part in results.plan), key=repr)
     infos = sorted((info for results in several for info in results.scenarios), key=repr)
     clashes = sorted(problem for alike in columns.values() for problem in different_contents(alike))
+    clashes += different_builds(column for alike in columns.values() for column in alike)
     clashes += different_scenarios(infos)
     if clashes:
         plan.append(Part("", problems=tuple(clashes)))

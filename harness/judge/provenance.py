@@ -1,5 +1,6 @@
 """Whether the parts of some results belong together, and whether they add up to a whole run."""
 
+import os
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -70,6 +71,21 @@ def different_contents(alike: Sequence[Column]) -> list[str]:
     return [f"{whose} ran different {what} {_listed(names)}" for what, names in differences.items() if names]
 
 
+def different_builds(columns: Iterable[Column]) -> list[str]:
+    """For one file that changed between the runs of different columns."""
+    builds = defaultdict(set)
+    for column in columns:
+        for name, file in column.libraries.items():
+            if file.sha256 and os.path.isabs(file.path or ""):
+                builds[name, column.platform, column.python, file.path].add((column.name, file.sha256))
+    problems = []
+    for (name, platform, _, _), found in sorted(builds.items()):
+        names = {column for column, _ in found}
+        if len(names) > 1 and len({digest for _, digest in found}) > 1:
+            problems.append(f"{_listed(names)} on {platform} ran different builds of the same file of {name}")
+    return problems
+
+
 def narrowing(results: Results) -> str:
     """What kept these results from being of the whole project, for the headline. Empty if nothing did."""
     runs = [part for part in results.plan if part.started]
@@ -82,6 +98,8 @@ def narrowing(results: Results) -> str:
         if not planned.issuperset(chosen.whole_with):
             words.update(f"-e {name}" for name in chosen.environments)
         words.update(filter(None, [*chosen.paths, chosen.pytest]))
+    if any(cell.proving for cell in results.cells):
+        words.add("--prove")
     if len(runs) == 1 and runs[0].shard[1] > 1:
         words.add("shard {}/{}".format(*runs[0].shard))
     return _listed(words)

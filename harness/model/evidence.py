@@ -59,6 +59,7 @@ class Evidence:
     mnemonic: str | None = None  # where a log has the disassembly but not the bytes
     frames: tuple[Frame, ...] = ()
     sampled_frames: tuple[tuple[Frame, ...], ...] = ()  # for a hang: earlier looks at the same thread
+    other_threads: tuple[tuple[tuple[Frame, ...], ...], ...] = ()  # for a hang: the looks at each of its siblings
     sampled_statements: tuple[tuple[str, ...], ...] = ()
     temporary: frozenset[str] = frozenset()  # modules that the run itself made, whose names may be random
     marks: frozenset[str] = frozenset()  # established facts, named in diagnose/rules.py

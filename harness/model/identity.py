@@ -38,5 +38,7 @@ class Identity:
     last_line: str = ""  # for an abort with no message that is known: what was printed just before
     callers: tuple[str, ...] = ()  # Python statements or Java methods, innermost first
     sampled: tuple[str, ...] = ()  # for a hang: every function and statement that any look found
+    other_threads: tuple[str, ...] = ()  # for a hang: the function that each other thread in the library never left
+    other_sampled: tuple[str, ...] = ()  # and every function that any look found those in
     sequel: Outcome | None = None
     weakness: str | None = None  # why this is too little to tell one bug from another

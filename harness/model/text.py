@@ -8,7 +8,7 @@ _UNSAFE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud8
 _USER = re.compile(r"""://(?!git@)(?:[^\s/"\\]{1,2000}|[^\s/:"\\]{1,200}:(?!\d{1,5}/)[^\s"\\@]{1,500})@""")
 _URL = re.compile(r"""(?P<address>://[^\s"'`\\?]{1,2000})(?P<query>\?[^\s"'`\\#)]{1,4000})?""")
 _PACKAGE_FILE = re.compile(r"\.(whl|tar\.gz|tgz|zip|git|jar)$")
-_TOKEN_IN_PATH = re.compile(r"/t/[\w-]{20,}/")
+_TOKEN_IN_PATH = re.compile(r"/t/[\w.-]+/")
 _SECRET_PARAMETER = re.compile(r"([?&][\w-]{0,40}(?:token|sig|key|auth|secret|credential|pass)[\w-]{0,40}=)[^&]+", re.I)
 
 
@@ -25,7 +25,9 @@ def without_credentials(text: str) -> str:
 
 
 def _cut_from_url(url: re.Match[str]) -> str:
-    address = _TOKEN_IN_PATH.sub("/t/****/", url["address"])
+    address = url["address"]
+    if _PACKAGE_FILE.search(address) or "/simple" in address:
+        address = _TOKEN_IN_PATH.sub("/t/****/", address)
     if not url["query"]:
         return address
     if _PACKAGE_FILE.search(address):

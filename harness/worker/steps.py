@@ -195,7 +195,18 @@ def complaint_about(error: BaseException) -> Complaint:
     more = {"stack": _stack(trace)}
     if isinstance(error, ImportError):
         more["loading"] = error.path or ""
-    return Complaint("fail", f"{name}: {error}".rstrip(": "), name, **more)
+    return Complaint("fail", _with_causes(error), name, **more)
+
+
+def _with_causes(error: BaseException) -> str:
+    """A wrapper's own message is often the same whatever went wrong inside."""
+    lines = [f"{type(error).__name__}: {error}".rstrip(": ")[:2000]]
+    captured = getattr(error, "stderr", None)  # of a subprocess
+    if isinstance(captured, (str, bytes)):
+        lines.append(os.fsdecode(captured)[-1000:].strip())
+    if error.__cause__ is not None:
+        lines.append(f"from the error {type(error.__cause__).__name__}: {error.__cause__}".strip()[-500:])
+    return "\n".join(lines)
 
 
 def _stack(trace: TracebackType | None) -> str:

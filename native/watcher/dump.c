@@ -198,7 +198,8 @@ void dump_ending(pid_t thread, int status) {
     if (!faults.count && !report && !is_odd_exit) {
         free(maps);
     } else if (open_record(&record, thread, maps)) {
-        fprintf(record.file, "status %x\n", status);
+        if (WIFSIGNALED(status) && is_fault_signal(WTERMSIG(status)))
+            fprintf(record.file, "fatal_signal %x\n", WTERMSIG(status));
         if (report) {
             fputs("report ", record.file);
             put_bytes(record.file, report, strlen(report));
@@ -219,6 +220,6 @@ void dump_death(pid_t thread, int number) {
     if (!is_last) return;
     note_if_disk_is_full("journal");
     if (!open_record(&record, thread, strdup(""))) return;
-    fprintf(record.file, "status %x\n", number);
+    fprintf(record.file, "fatal_signal %x\n", number);
     close_record(&record);
 }

@@ -7,7 +7,7 @@
 #include <sys/syscall.h>
 #include <sys/wait.h>
 
-enum { HANDLER_STACK_BYTES = 256 << 10 };
+enum { HANDLER_STACK_BYTES = 256 << 10, ENDLESS_REPEATS = 500, RECENT_NANOSECONDS = 250000000 };
 
 static struct history {
     pid_t thread;
@@ -38,6 +38,7 @@ static void drop(struct faults *faults, size_t index) {
 
 void remember_fault(pid_t thread) {
     struct fault fault = {.time = now()};
+    fault.last_time = fault.time;
     if (ptrace(PTRACE_GETSIGINFO, thread, NULL, &fault.info) != 0 || !read_registers(thread, &fault.registers)) return;
     struct history **link = link_to(thread);
     if (!*link) *link = calloc(1, sizeof **link);
@@ -46,11 +47,17 @@ void remember_fault(pid_t thread) {
 
     struct faults *faults = &(*link)->faults;
     for (size_t index = 0; index < faults->count; index++) {
-        const struct fault *earlier = &faults->entries[index];
+        struct fault *earlier = &faults->entries[index];
         if (!is_same_place(&earlier->registers, &fault.registers)) continue;
         /* A handler that raises its signal again and returns gets it at the very spot. The first has the address. */
         bool is_raised_again = fault.info.si_code <= 0 && fault.info.si_signo == earlier->info.si_signo;
         if (is_raised_again && index + 1 == faults->count) return;
+        bool is_repeat = memcmp(earlier->registers.values, fault.registers.values, sizeof fault.registers.values) == 0;
+        if (is_repeat && index + 1 == faults->count && fault.time - earlier->last_time < RECENT_NANOSECONDS) {
+            earlier->repeats++;
+            earlier->last_time = fault.time;
+            return;
+        }
         drop(faults, index);
         break;
     }
@@ -71,6 +78,12 @@ static bool died_of(const struct fault *fault, const struct registers *registers
            is_same_place(&fault->registers, registers);
 }
 
+/* A handler that mends nothing and returns meets the same fault again, until something kills the process. */
+static bool was_endless(const struct fault *fault, int status) {
+    bool went_on_to_the_end = now() - fault->last_time < RECENT_NANOSECONDS || has_flag_file("sampling");
+    return WIFSIGNALED(status) && fault->info.si_code > 0 && fault->repeats >= ENDLESS_REPEATS && went_on_to_the_end;
+}
+
 /* For a thread that is ending with these registers, in a process that ends with this wait status.
  * They come newest first. */
 struct faults take_unresolved_faults(pid_t thread, const struct registers *registers, int status) {
@@ -83,7 +96,9 @@ struct faults take_unresolved_faults(pid_t thread, const struct registers *regis
     bool ended_itself = registers->syscall == SYS_exit_group || registers->syscall == SYS_exit ||
                         registers->syscall == SYS_kill || registers->syscall == SYS_tgkill ||
                         died_of(&faults->entries[faults->count - 1], registers, status);
-    if (ended_itself || is_waiting_call(registers->syscall)) {
+    if (was_endless(&faults->entries[faults->count - 1], status)) {
+        unresolved.entries[unresolved.count++] = faults->entries[faults->count - 1];
+    } else if (ended_itself || is_waiting_call(registers->syscall)) {
         /* Newest first, because each handler may run on another stack than the code that it interrupted. */
         uint64_t sp = registers->values[SP];
         for (size_t index = faults->count; index-- > 0;) {
@@ -97,6 +112,24 @@ struct faults take_unresolved_faults(pid_t thread, const struct registers *regis
     }
     forget_faults(thread);
     return unresolved;
+}
+
+/* The old program's memory has gone. But a handler that never returned has left its signal blocked. 0 if none did. */
+int fault_that_led_to_exec(pid_t thread, pid_t former_thread) {
+    struct history *history = *link_to(former_thread);
+    int number = 0;
+    uint64_t blocked;
+    if (history && history->faults.count && ptrace(PTRACE_GETSIGMASK, thread, (void *)sizeof blocked, &blocked) == 0) {
+        const struct fault *last = &history->faults.entries[history->faults.count - 1];
+        uint64_t own_bit = (uint64_t)1 << (last->info.si_signo - 1);
+        uint64_t other_bit = (uint64_t)1 << (SIGWINCH - 1); /* a thread that blocks everything proves nothing */
+        bool is_in_handler = (blocked & own_bit) && !(blocked & other_bit);
+        if (is_in_handler && last->info.si_code > 0 && now() - last->last_time < RECENT_NANOSECONDS)
+            number = last->info.si_signo;
+    }
+    forget_faults(former_thread);
+    forget_faults(thread);
+    return number;
 }
 
 void forget_faults(pid_t thread) {

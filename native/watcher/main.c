@@ -100,6 +100,11 @@ static void on_stop(pid_t thread, int status, int listener) {
     if (event == PTRACE_EVENT_EXIT) {
         unsigned long ending = 0;
         if (ptrace(PTRACE_GETEVENTMSG, thread, NULL, &ending) == 0) dump_ending(thread, (int)ending);
+    } else if (event == PTRACE_EVENT_EXEC) {
+        unsigned long former_thread = (unsigned long)thread;
+        ptrace(PTRACE_GETEVENTMSG, thread, NULL, &former_thread);
+        int number = fault_that_led_to_exec(thread, (pid_t)former_thread);
+        if (number) dump_death(thread, number);
     } else if (is_fault_signal(signal)) {
         remember_fault(thread);
     } else if (signal == SIGURG && has_flag_file("glancing")) {

@@ -19,8 +19,9 @@
 #include <sys/ptrace.h>
 #include <sys/types.h>
 
-#define TRACE_OPTIONS \
-    (PTRACE_O_TRACEFORK | PTRACE_O_TRACEVFORK | PTRACE_O_TRACECLONE | PTRACE_O_TRACEEXIT | PTRACE_O_EXITKILL)
+#define TRACE_OPTIONS                                                                                           \
+    (PTRACE_O_TRACEFORK | PTRACE_O_TRACEVFORK | PTRACE_O_TRACECLONE | PTRACE_O_TRACEEXEC | PTRACE_O_TRACEEXIT | \
+     PTRACE_O_EXITKILL)
 
 /* Registers are kept in the order of their DWARF numbers, with the program counter last. */
 #if defined(__x86_64__)
@@ -43,6 +44,7 @@ struct fault {
     siginfo_t info;
     struct registers registers;
     uint64_t time;
+    uint64_t repeats, last_time; /* how often and when it came again with every register the same */
     uint64_t context; /* once the thread ends: where its signal context still lies, if the handler never returned */
 };
 
@@ -63,6 +65,7 @@ uint64_t now(void);
 bool is_fault_signal(int number);
 void remember_fault(pid_t thread);
 struct faults take_unresolved_faults(pid_t thread, const struct registers *registers, int status);
+int fault_that_led_to_exec(pid_t thread, pid_t former_thread);
 void forget_faults(pid_t thread);
 
 /* dump.c */

@@ -3,8 +3,8 @@
 import re
 from dataclasses import replace
 
-from harness.diagnose.identity.messages import stable_line, stable_source, stable_values, stable_words
-from harness.diagnose.identity.sites import crash_sites, hang_sites, never_left
+from harness.diagnose.identity.messages import NOTICE, TELLING, stable_line, stable_source, stable_values, stable_words
+from harness.diagnose.identity.sites import crash_sites, hang_sites, key_of, never_left
 from harness.diagnose.machinery import PANIC, is_host, is_named, library_frames
 from harness.diagnose.names import stable_module, stable_symbol
 from harness.model.evidence import Evidence
@@ -12,6 +12,7 @@ from harness.model.identity import VERSION, Identity, Site
 from harness.model.vocabulary import LOADER_CAUSES, Cause, Outcome
 
 _MOST_METHODS = 3
+_MOST_FURTHER_LINES = 4
 _MOST_SAMPLED = 200
 _JDK_METHOD = re.compile(r"(java|javax|jdk|sun|com\.sun)\.|.*\$\$Lambda")
 _GENERIC_EXIT = re.compile(r"exit (1|255|12[6-9]|1[3-5]\d)")
@@ -48,10 +49,12 @@ def identify(evidence: Evidence, cause: Cause | None, said: dict[str, str]) -> I
 def abort_message(evidence: Evidence, cause: Cause | None, said: dict[str, str]) -> str:
     """Only where the words tell bugs apart. What an allocator says of a damaged heap is largely chance."""
     gist = said.get("gist", "")
+    more = " ".join(line for line in said.get("more", "").splitlines() if not NOTICE.fullmatch(line))
     if cause is Cause.UNCAUGHT_EXCEPTION:
-        return stable_symbol(gist) + stable_words(said.get("what", ""))
+        return stable_symbol(gist) + stable_words(f"{said.get('what', '')} {more}")
     if "column" in said:  # a Rust panic; unlike its line, the column survives an edit elsewhere
-        return f"{stable_words(gist)} (column {said['column']})"
+        stable = stable_values if gist.startswith("assertion") else stable_words
+        return f"{stable(f'{gist} {more}')} (column {said['column']})"
     if cause is Cause.CHECK_FAILURE and "expression" in said:
         return stable_source(said["expression"])
     if cause in (Cause.CHECK_FAILURE, Cause.ABORT, Cause.TRAP):
@@ -79,7 +82,14 @@ def _of_load_error(identity: Identity, evidence: Evidence, said: dict[str, str])
 
 
 def _of_hang(identity: Identity, evidence: Evidence) -> Identity:
-    sites, seen = hang_sites(evidence)
+    sites, seen = hang_sites([evidence.frames, *evidence.sampled_frames], evidence.temporary)
+    # A thread that only waits for a worker is the same whatever that is stuck in.
+    others = [hang_sites(stacks, evidence.temporary) for stacks in evidence.other_threads]
+    identity = replace(
+        identity,
+        other_threads=tuple(sorted({key_of(stuck[0]) for stuck, _ in others if stuck})),
+        other_sampled=tuple(sorted({key for _, keys in others for key in keys})[:_MOST_SAMPLED]),
+    )
     looks = [tuple(map(stable_source, look)) for look in (evidence.statements, *evidence.sampled_statements)]
     seen.update(statement for look in looks for statement in look)
     weakness = None
@@ -98,11 +108,11 @@ def _of_failed_step(identity: Identity, evidence: Evidence) -> Identity:
         return replace(identity, message=f"{evidence.kind}: {words}".rstrip(": "), weakness=weakness)
     if evidence.kind in ("wrong value", "AssertionError"):
         return replace(identity, message=stable_values(evidence.detail))
-    first_lines = [line for line in evidence.detail.splitlines() if line.strip() not in ("", f"{evidence.kind}:")]
-    message = "".join(first_lines[:1])
-    if evidence.kind.isidentifier() and not message.startswith(evidence.kind):
-        message = f"{evidence.kind}: {message}"
-    return replace(identity, message=stable_words(message))
+    # Further lines are often a stack trace, which changes from release to release.
+    first, *rest = [line for line in evidence.detail.splitlines() if line.strip()] or [""]
+    kept = rest[:1] if first.rstrip().endswith(":") else []
+    kept += [line for line in rest[len(kept) :] if TELLING.search(line)][-_MOST_FURTHER_LINES:]
+    return replace(identity, message=stable_words(" ".join([first, *kept, evidence.last_line])))
 
 
 def _crash_weakness(identity: Identity, evidence: Evidence) -> str | None:

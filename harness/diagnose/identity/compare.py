@@ -178,6 +178,9 @@ def _hang_traits(one: Identity, other: Identity, leeway: Leeway) -> Iterator[_Tr
     yield _frames(same_sites or seen_in_both(keys[0], keys[1]), one, other)
     if leeway is Leeway.NONE:
         yield _callers(seen_in_both(one.callers, other.callers), one, other)
+        ours, theirs = set(one.other_threads), set(other.other_threads)
+        agree = ours <= {*other.other_sampled, *theirs} and theirs <= {*one.other_sampled, *ours}
+        yield _Trait("other threads in", agree, ", ".join(sorted(ours - theirs)), ", ".join(sorted(theirs - ours)))
     if not (one.sites or other.sites or one.callers or other.callers):
         overlap = one.sampled == other.sampled or bool(set(one.sampled) & set(other.sampled))
         yield _Trait("seen in", overlap, ", ".join(one.sampled[:3]), ", ".join(other.sampled[:3]))

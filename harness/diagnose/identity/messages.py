@@ -4,7 +4,13 @@ import hashlib
 import re
 
 TELLING = re.compile(r"error|exception|assert|fail|fatal|panic|expected|not ok|mismatch|denied|cannot", re.IGNORECASE)
+# What shells, QEMU and Python's faulthandler add about a death, which is no message of the program's.
+NOTICE = re.compile(
+    r"(.*: )?(line \d+: +\d+ )?(Aborted|Segmentation fault|Illegal instruction|Bus error|Trace/breakpoint trap)\b.*"
+    r"|qemu: uncaught target signal.*|(Current t|T)hread 0x.*|Extension modules: .*|Current thread's C stack.*"
+)
 _LONGEST = 200
+_SET = re.compile(r"\{('[^'{}:]*'(?:, '[^'{}:]*')+)\}")
 _ABSOLUTE_PATH = r"(?<![\w.~)\]-])(?:/[\w.+@~-]+){2,}/?"
 _RANDOM = [
     (r"\b[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}", "ID"),
@@ -12,17 +18,20 @@ _RANDOM = [
     (r"\b0[xX][0-9a-fA-F]{9,}\b|(?<= at )0x[0-9a-f]+", "ADDRESS"),
     (_ABSOLUTE_PATH, "PATH"),
     (r"[\w.-]*\.(?:tmp|temp|dat|bin|db|log|lock|sock|txt|csv|json)\b|\b\.?tmp[\w.-]{6,}", "FILE"),
-    # Hashes and tokens: long, with letters and digits that take turns. `float32` and `sha256sum` stay.
-    (r"(?<![A-Za-z0-9])(?=[a-f]*\d)(?=\d*[a-f])[0-9a-f]{8,}(?![A-Za-z0-9])", "ID"),
-    (r"\b(?!0x)(?=\w{10})[A-Za-z_]*\d+[A-Za-z]+\d+[A-Za-z]+\w*", "ID"),
+    (r"\b[0-9a-f]{12}4[0-9a-f]{3}[89ab][0-9a-f]{15}\b", "ID"),  # a UUID without its hyphens
+    (r"\[\d{3,7}\]", "[N]"),  # a process id
     (r"(?i)\b(pid|tid|thread|process|port|fd|line|id|session|request|job|worker|attempt)([ =:#'(-]{1,3})\d+", r"\1\2N"),
     (r"(\.[a-z]{1,4}):\d+(?::\d+)?|==\d+==", r"\1"),
     (r"\b\d+(?:\.\d+)? ?(?:[nmu]?s|sec|seconds)\b", "DURATION"),
 ]
-# In the scenario's own checks these are the wrong values themselves. Elsewhere they are sizes, addresses and times.
+# In a check, these are the wrong values themselves. Elsewhere they are sizes, addresses, times and tokens.
+_NOT_A_CODE = r"(?<!code )(?<!status )(?<!errno )(?<!error )(?<!code=)(?<!status=)(?<!code: )(?<!status: )"
 _INCIDENTAL = [
     (r"(?<![\w.~-])[\w.~-]*/[^\s'\"]+", "PATH"),
-    (r"\b0[xX][0-9a-fA-F]{5,}\b|\d+\.\d{4,}(?:e-?\d+)?|\d{5,}", "N"),
+    # Long, with letters and digits that take turns. `float32` and `sha256sum` stay.
+    (r"(?<![A-Za-z0-9])(?=[a-f]*\d)(?=\d*[a-f])[0-9a-f]{8,}(?![A-Za-z0-9])", "ID"),
+    (r"\b(?!0x)(?=\w{10})[A-Za-z_]*\d+[A-Za-z]+\d+[A-Za-z]+\w*", "ID"),
+    (rf"(?i){_NOT_A_CODE}\b(?:0x[0-9a-f]{{5,}}|\d+\.\d{{4,}}(?:e-?\d+)?|\d{{5,}})", "N"),
 ]
 
 
@@ -32,7 +41,7 @@ def stable_values(text: str) -> str:
 
 
 def stable_words(text: str) -> str:
-    """Keeps small numbers, such as an error code or an index."""
+    """Keeps small numbers and error codes."""
     return _shortened(_replaced(text, [*_RANDOM, *_INCIDENTAL]))
 
 
@@ -50,6 +59,7 @@ def stable_source(text: str) -> str:
 def _replaced(text: str, rules: list[tuple[str, str]]) -> str:
     # A word of any length would make the patterns slow.
     text = re.sub(r"\S{300,}", "LONG", text[:4000])
+    text = _SET.sub(lambda items: "{" + ", ".join(sorted(items[1].split(", "))) + "}", text)
     for pattern, replacement in rules:
         text = re.sub(pattern, replacement, text)
     return text

@@ -35,11 +35,9 @@ def crash_sites(evidence: Evidence, cause: Cause | None) -> tuple[Site, ...]:
     return tuple(sites[:_MOST_SITES])
 
 
-def hang_sites(evidence: Evidence) -> tuple[tuple[Site, ...], set[str]]:
-    """The functions that the thread never left, innermost first, and all that it was seen in."""
-    looks = []
-    for frames in (evidence.frames, *evidence.sampled_frames):
-        looks.append([_whole_function(site) for site in _sites(library_frames(frames), evidence.temporary)])
+def hang_sites(stacks: Sequence[Sequence[Frame]], temporary: frozenset[str]) -> tuple[tuple[Site, ...], set[str]]:
+    """From several looks at a thread: the functions that it never left, innermost first, and all that it was in."""
+    looks = [[_whole_function(site) for site in _sites(library_frames(frames), temporary)] for frames in stacks]
     seen = {key_of(site) for look in looks for site in look}
     return tuple(never_left(looks)[:_MOST_SITES]), seen
 

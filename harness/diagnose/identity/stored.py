@@ -61,15 +61,17 @@ def _java_stack(crash_log: str) -> tuple[str, ...]:
 
 def _of_hang(identity: Identity, evidence: Evidence) -> Identity:
     """There is one sample. A thread that waits in the system stays there; of a busy one, only the entry is sure."""
-    sites, seen = hang_sites(evidence)
+    sites, seen = hang_sites([evidence.frames], frozenset())
     is_waiting = bool(evidence.frames) and is_machinery(evidence.frames[0])
     return replace(identity, sites=sites if is_waiting else sites[-1:], sampled=tuple(sorted(seen)))
 
 
 def _failure_message(failure: Failure) -> str:
+    if failure.explanation.startswith("CalledProcessError"):
+        return without_numbers("".join(failure.explanation.partition(" exit status ")[:2]))
     if failure.explanation.startswith(("returned ", "AssertionError")) or " exited with " in failure.explanation:
         return stable_values(failure.explanation)
-    return without_numbers(stable_words(failure.explanation))
+    return without_numbers(stable_words(failure.explanation.partition(" from the error ")[0]))
 
 
 def _failed_statement(failure: Failure) -> tuple[str, ...]:

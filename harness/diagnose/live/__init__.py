@@ -114,6 +114,8 @@ def _failed_step(evidence: Evidence, remains: Remains) -> Evidence:
         return _exited(evidence, int(complaint["status"]), remains, loading)
     if complaint["outcome"] == Outcome.LOAD_ERROR or is_loader_error(evidence.detail):
         return with_load_error(evidence, evidence.detail, loading)
+    if evidence.kind == "CalledProcessError":
+        return replace(evidence, last_line=telling_lines(remains.step_output.rpartition("Traceback (most")[0]))
     return evidence
 
 

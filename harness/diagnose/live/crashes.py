@@ -5,12 +5,12 @@ import re
 from dataclasses import dataclass, replace
 
 from harness.diagnose.live.faults import is_made_since, with_fault
-from harness.diagnose.live.jvm import with_jvm_log
+from harness.diagnose.live.jvm import with_jvm_log, without_echoed_options
 from harness.diagnose.live.loading import is_loader_error, with_load_error
 from harness.diagnose.live.processes import Process
 from harness.diagnose.live.record import Record
-from harness.diagnose.live.sanitizers import with_sanitizer_finding
-from harness.diagnose.live.words import last_line, last_words
+from harness.diagnose.live.sanitizers import sanitizer_findings
+from harness.diagnose.live.words import last_line, last_words, printed_java_stack
 from harness.diagnose.rules import ABORTING
 from harness.model.evidence import Evidence, Remains
 from harness.model.vocabulary import Outcome, signal_name
@@ -31,7 +31,7 @@ class Crash:
 
 def crashes_of(processes: list[Process], remains: Remains, base: Evidence) -> list[Crash]:
     """First crash first."""
-    found = [crash for process in processes if (crash := _crash(process, remains, base))]
+    found = [crash for process in processes for crash in _crashes_in(process, remains, base)]
     crashes: list[Crash] = []
     told_up_to = 0  # output before this belongs to an earlier crash
     for crash in sorted(found, key=lambda crash: crash.time):
@@ -39,29 +39,35 @@ def crashes_of(processes: list[Process], remains: Remains, base: Evidence) -> li
         is_our_doing = remains.limit_at is not None and remains.limit_at < crash.time < _NO_TIME
         if is_our_doing or _passes_on(crash, found):
             continue
-        crashes.append(replace(crash, evidence=_with_words(crash, remains, told_up_to)))
+        evidence = _with_words(crash, remains, told_up_to)
+        if len({each.process.pid for each in found}) > 1 and crash.process.watched:
+            # Or an `expect` that names one crash's output would accept the others too.
+            own_output = _output_before(crash.process, remains, told_up_to)[1]
+            evidence = replace(evidence, output=without_echoed_options(own_output))
+        crashes.append(replace(crash, evidence=evidence))
         if crash.process.watched:
             told_up_to = crash.process.watched.numbers.get("output_size", 0)
     return crashes
 
 
-def _crash(process: Process, remains: Remains, base: Evidence) -> Crash | None:
+def _crashes_in(process: Process, remains: Remains, base: Evidence) -> list[Crash]:
+    """More than one only where a sanitizer carries on after a report."""
     record = _fatal_record(process)
     number = process.own_signal or process.reaped_signal or (process.watched and process.watched.fatal_signal)
-    if record and _was_killed_on_purpose(process, record, remains):
-        return None
-    evidence = base
-    if record:
-        evidence = with_fault(base, record, remains.started)
-    elif number:
-        evidence = replace(base, signal=signal_name(number, base.os))
-    told = with_jvm_log(evidence, process, remains) or with_sanitizer_finding(evidence, process, remains)
-    if told is None and evidence.signal is None:
-        return None
-    evidence = told or evidence
+    death = base
+    if record and not _was_killed_on_purpose(process, record, remains):
+        death = with_fault(base, record, remains.started)
+    elif number and not record:
+        death = replace(base, signal=signal_name(number, base.os))
+
+    found = sanitizer_findings(death, base, process, remains)
+    if not found and (death.signal or not record):
+        logged = with_jvm_log(death, process, remains)
+        if logged or death.signal:
+            found = [logged or death]
     if process.pid != remains.pid:
-        evidence = _with_program(evidence, process, remains)
-    return Crash(process, _time_of(process, record), evidence)
+        found = [_with_program(evidence, process, remains) for evidence in found]
+    return [Crash(process, _time_of(process, record), evidence) for evidence in found]
 
 
 def _fatal_record(process: Process) -> Record | None:
@@ -121,7 +127,7 @@ def _time_of(process: Process, record: Record | None) -> int:
         return record.time
     if process.watched:
         return process.watched.numbers.get("time", _NO_TIME)
-    return process.recorded.time if process.recorded and process.recorded.report else _NO_TIME
+    return process.recorded.time if process.recorded and process.recorded.reports else _NO_TIME
 
 
 def _with_program(evidence: Evidence, process: Process, remains: Remains) -> Evidence:
@@ -142,7 +148,8 @@ def _with_words(crash: Crash, remains: Remains, told_up_to: int) -> Evidence:
     words = last_words(since_last_crash) or last_words(in_step)
     if evidence.os == "macos" and "dyld[" in words and is_loader_error(words):
         return with_load_error(evidence, words, "")
-    return replace(evidence, last_words=words, last_line=last_line(since_last_crash))
+    java_stack = evidence.managed_stack or printed_java_stack(in_step)
+    return replace(evidence, last_words=words, last_line=last_line(since_last_crash), managed_stack=java_stack)
 
 
 def _output_before(process: Process, remains: Remains, told_up_to: int) -> tuple[str, str]:

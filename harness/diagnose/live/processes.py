@@ -24,7 +24,7 @@ class Process:
     def position(self) -> Position:
         """Where the run was as this process ended. Its state is empty if nothing says."""
         journal = self.watched.text("journal") if self.watched else ""
-        if self.recorded and (self.recorded.signal or self.recorded.report) and not journal:
+        if self.recorded and (self.recorded.signal or self.recorded.reports) and not journal:
             journal = self.recorded.journal
         return Position((journal or self.reaped_journal).encode())
 

@@ -69,7 +69,7 @@ class Record:
     parent: int = 0
     journal: str = ""
     jvm_directory: str | None = None  # set for a JVM: where it would write its crash log
-    report: str = ""  # a sanitizer's
+    reports: list[str] = field(default_factory=list)  # a sanitizer's
     registers: dict[str, str] = field(default_factory=dict)
     threads: list[Thread] = field(default_factory=list)
     regions: list[Region] = field(default_factory=list)  # sorted
@@ -192,7 +192,7 @@ class _Reader:
         elif key == "jvm":
             record.jvm_directory = value
         elif key == "report":
-            record.report = record.report or bytes.fromhex(value).decode(errors="backslashreplace")
+            record.reports.append(bytes.fromhex(value).decode(errors="backslashreplace"))
 
     def _begin_python_stack(self, pthread: int) -> None:
         """Python lists all its threads each time. After a glance, only the one that was looked at holds still."""

@@ -7,12 +7,16 @@ from harness.diagnose.live.faults import with_thread
 from harness.diagnose.live.processes import Process
 from harness.diagnose.live.record import Record
 from harness.diagnose.logs import sanitizer
+from harness.diagnose.names import readable_symbol
 from harness.diagnose.objects import module_name, symbolise
 from harness.model.evidence import Evidence, Frame, Remains
 from harness.model.vocabulary import Outcome
 
 _COLOUR = re.compile(r"\x1b\[[\d;]*m")
 _REPORTING = re.compile(r"__ubsan_handle_\w+|__asan_report_\w+|__msan_warning\w*|__tsan::(finalize|OutputReport)")
+_OWN_FRAME = re.compile(r"__(sanitizer|asan)(::|_)")
+_OWN_MODULE = re.compile(r"lib(asan|clang_rt)")
+_RACE = re.compile(r"ThreadSanitizer: (?P<what>[a-z -]{1,60}?)(?: \([^)\n]*\))? \S+ in (?P<where>.+)")
 _STARTING = re.compile(r"__asan_init|__(asan|tsan|msan)::(Asan(Init|Check)\w+|Initialize\w*)")
 _REFUSAL = re.compile(
     r"==\d+==(ASan runtime does not come first|Your application is linked against incompatible ASan runtimes"
@@ -32,30 +36,64 @@ def refusal_in(output: str) -> str | None:
     return f"a sanitizer refused to start, so nothing was checked: {found[1] or found[0]}"
 
 
-def with_sanitizer_finding(evidence: Evidence, process: Process, remains: Remains) -> Evidence | None:
-    """None unless a sanitizer found an error in this process, or refused to start in it. A leak is no crash."""
-    watched = process.watched
-    report = (watched and watched.text("report")) or (process.recorded and process.recorded.report) or ""
-    if reported := with_report(evidence, report):
-        return replace(reported, frames=_named(reported.frames, watched.layout, evidence.arch)) if watched else reported
-    exiting = watched.threads_in_role("exiting") if watched and evidence.signal is None else []
-    if watched is None or not exiting:
-        return None
+def sanitizer_findings(death: Evidence, base: Evidence, process: Process, remains: Remains) -> list[Evidence]:
+    """What a sanitizer found in this process, or that it refused to start. A leak is no crash.
 
-    evidence = with_thread(evidence, watched.layout, exiting[0], remains.started)
+    `death` has the process's fatal signal, if it had one. It is among the findings if it is a crash of its own.
+    """
+    watched = process.watched
+    found = [evidence for text in _reports(process) if (evidence := with_report(base, text))]
+    if watched:
+        found = [replace(each, frames=_named(each.frames, watched.layout, each.arch)) for each in found]
+    if not found:
+        return _told_by_exit(base, process, remains) if death.signal is None else []
+    if death.signal is None or found[-1].signal:
+        return found
+    # A sanitizer may be told to abort after its report, or to carry on.
+    if any(_OWN_FRAME.match(frame.symbol or "") or _OWN_MODULE.match(frame.module or "") for frame in death.frames[:6]):
+        return [*found[:-1], replace(found[-1], signal=death.signal)]
+    return [*found, death]
+
+
+def _reports(process: Process) -> list[str]:
+    """The watcher finds only the last one in the process's memory. Earlier ones may still be in the output."""
+    if process.recorded and process.recorded.reports:
+        return process.recorded.reports
+    last = process.watched.text("report") if process.watched else ""
+    if not process.watched or not last:
+        return []
+    opening = f"=={process.pid}==ERROR: "
+    printed = [opening + text for text in process.watched.text("output").split(opening)[1:]]
+    return [*(text for text in printed if text.partition("\n")[0] != last.partition("\n")[0]), last]
+
+
+def _told_by_exit(base: Evidence, process: Process, remains: Remains) -> list[Evidence]:
+    watched = process.watched
+    exiting = watched.threads_in_role("exiting") if watched else []
+    if watched is None or not exiting:
+        return []
+    evidence = with_thread(base, watched.layout, exiting[0], remains.started)
     names = [frame.symbol or "" for frame in evidence.frames]
-    refusal = refusal_in(watched.text("output"))
-    if any(map(_STARTING.fullmatch, names)) or (refusal and f"=={process.pid}==" in watched.text("output")):
+    output = _COLOUR.sub("", watched.text("output"))
+    refusal = refusal_in(output)
+    if any(map(_STARTING.fullmatch, names)) or (refusal and f"=={process.pid}==" in output):
         unseen = f"a sanitizer refused to start, so nothing was checked; if it is loaded late, {_ADVICE}"
-        return replace(evidence, outcome=Outcome.ERROR, detail=refusal or unseen)
+        return [replace(evidence, outcome=Outcome.ERROR, detail=refusal or unseen)]
     entry = next((name for name in reversed(names) if _REPORTING.fullmatch(name)), None)
     if entry is None:
-        return None
-    if entry.startswith("__tsan::finalize"):
-        evidence = replace(evidence, frames=())  # it reports a race when it sees one, and exits only at the end
-    summaries = re.findall(r"(?:runtime error|SUMMARY): .*", _COLOUR.sub("", watched.text("output")))
-    detail = summaries[-1] if summaries else f"in {entry}"
-    return replace(evidence, marks=frozenset({"sanitizer"}), detail=detail, last_line=detail)
+        return []
+    evidence = replace(evidence, marks=frozenset({"sanitizer"}))
+    if entry != "__tsan::finalize":
+        detail = [f"in {entry}", *re.findall(r"runtime error: .*", output)][-1]
+        return [replace(evidence, detail=detail, last_line=detail)]
+    # ThreadSanitizer reports each race when it sees it, and exits only at the end.
+    races = [
+        replace(
+            evidence, frames=(Frame(symbol=readable_symbol(match["where"])),), detail=match[0], last_line=match["what"]
+        )
+        for match in _RACE.finditer(output)
+    ]
+    return races or [replace(evidence, frames=(), detail="ThreadSanitizer's report did not reach the run's output")]
 
 
 def with_report(evidence: Evidence, text: str) -> Evidence | None:

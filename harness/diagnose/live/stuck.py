@@ -7,7 +7,7 @@ from harness.diagnose.live.processes import Process
 from harness.diagnose.live.record import Record, Thread
 from harness.diagnose.live.statements import Statements
 from harness.diagnose.machinery import library_frames
-from harness.model.evidence import Evidence, Remains
+from harness.model.evidence import Evidence, Frame, Remains
 
 
 @dataclass(frozen=True)
@@ -29,6 +29,8 @@ def with_stuck_thread(
     chosen = max(threads, key=lambda stuck: _suspicion(stuck, remains, arch))
     evidence = with_thread(evidence, chosen.record, chosen.thread, remains.started)
     evidence = replace(evidence, sampled_frames=tuple(chosen.record.frames(look, arch) for look in chosen.glances))
+    siblings = [stuck for stuck in threads if stuck.record is chosen.record and stuck is not chosen]
+    evidence = replace(evidence, other_threads=tuple(_looks(stuck, arch) for stuck in siblings))
 
     # Python may be waiting in another thread, or in another process, for the one that is stuck.
     others = sorted(threads, key=lambda stuck: (stuck.record.pid != remains.pid, not stuck.thread.is_main))
@@ -41,6 +43,10 @@ def with_stuck_thread(
         python_stack=python_stack_of(caller.thread),
         sampled_statements=tuple(statements.on(stack, evidence.step) for stack in stacks if stack),
     )
+
+
+def _looks(stuck: _Stuck, arch: str) -> tuple[tuple[Frame, ...], ...]:
+    return tuple(stuck.record.frames(look, arch) for look in (stuck.thread, *stuck.glances))
 
 
 def _threads_of(process: Process) -> list[_Stuck]:
@@ -69,7 +75,8 @@ def _suspicion(stuck: _Stuck, remains: Remains, arch: str) -> tuple[int, ...]:
         is_in_jni,
         counts and is_scenario,
         counts and is_running and not is_scenario,
-        stuck.record.pid if counts else is_scenario,  # a wrapper only waits for the newer process
+        not counts and is_scenario and bool(python_stack_of(thread)),
+        stuck.record.pid,  # a wrapper only waits for the newer process
         counts and thread.is_main,
         counts and is_running,
         thread.is_main,

@@ -64,8 +64,7 @@ class Watched:
 
     @property
     def fatal_signal(self) -> int | None:
-        status = self.numbers.get("status", 0)
-        return os.WTERMSIG(status) if os.WIFSIGNALED(status) else None
+        return self.numbers.get("fatal_signal")
 
     @cached_property
     def layout(self) -> Record:

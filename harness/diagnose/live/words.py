@@ -2,32 +2,34 @@
 
 import re
 
-from harness.diagnose.identity.messages import TELLING
+from harness.diagnose.identity.messages import NOTICE, TELLING
 
 _LAST_LINES = 15
 _MOST_TELLING = 6
 # Backtraces and memory maps, which can push the message itself far from the end.
 _TRACE_LINE = re.compile(
-    r"\s*(@|#\d|\d+ +\S+ +0x|\d+: +\S|at \S+:\d+|File \"|\S+\[0x\w+\]$|\w+-\w+ [r-][w-][x-]|stack backtrace:|$)"
+    r"\s*(@|#\d|\d+ +\S+ +0x|\d+: +\S|at \S+[:(]|File \"|\S+\[0x\w+\]$|\w+-\w+ [r-][w-][x-]|stack backtrace:|$)"
 )
-# What shells, QEMU and Python's faulthandler add about a death, which is no message of the program's.
-_NOTICE = re.compile(
-    r"(.*: )?(line \d+: +\d+ )?(Aborted|Segmentation fault|Illegal instruction|Bus error|Trace/breakpoint trap)\b.*"
-    r"|qemu: uncaught target signal.*|(Current t|T)hread 0x.*|Extension modules: .*|Current thread's C stack.*"
-)
+_GO_DUMP = re.compile(r"^SIG[A-Z]+: .*\nPC=0x", re.MULTILINE)
 _TALLY = re.compile(r"\b\d+ (passed|tests?)\b|\bTests run: ")  # adding a test changes these
 
 
 def last_words(output: str) -> str:
+    output = _GO_DUMP.split(output)[0]
     lines = [line for line in output.splitlines() if not _TRACE_LINE.match(line)]
     return "\n".join(lines[-_LAST_LINES:])
 
 
 def last_line(output: str) -> str:
-    for line in reversed(last_words(output).splitlines()):
-        if not _NOTICE.fullmatch(line[:300]):
-            return line.strip()
-    return ""
+    """With the one or two before it, if they speak of an error: "Aborting." alone says nothing."""
+    lines = [line.strip() for line in last_words(output).splitlines() if not NOTICE.fullmatch(line[:300])]
+    return " ".join([*filter(TELLING.search, lines[-3:-1]), *lines[-1:]])
+
+
+def printed_java_stack(output: str) -> tuple[str, ...]:
+    """JNI's FatalError prints one, and then aborts with no crash log."""
+    _, found, rest = output.rpartition("FATAL ERROR in native method")
+    return tuple(re.findall(r"^\tat (?:\S+/)?([\w.$<>]+)\(", rest, re.MULTILINE)) if found else ()
 
 
 def telling_lines(output: str) -> str:
