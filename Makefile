@@ -40,4 +40,4 @@ $(BIN)/uv:
 	@touch $@
 
 clean:
-	rm -rf .venv build dist native/specimens/build harness/execute/libcrash_recorder.so harness/execute/crash-watcher
+	rm -rf .venv build dist native/specimens/build harness/system/libcrash_recorder.so harness/system/crash-watcher

@@ -21,6 +21,11 @@ environments:
     only: [tensorflow/load-local, tensorflow/load-global]
     platforms: [linux-x86_64]
     optional: true
+  scrubbed-heap:  # glibc fills new and freed memory with these bytes, so a stale read gives a wrong value
+    packages: *newest
+    matrix: {env: [{MALLOC_PERTURB_: 85}, {MALLOC_PERTURB_: 165}]}
+    only: [tensorflow/buffer-round-trip]
+    platforms: [linux-*]
   tf-2.16:  # the last release for Intel Macs; it needs Python 3.12 or older
     packages: [tensorflow==2.16.2]
     platforms: [macos-x86_64]

@@ -15,12 +15,16 @@ TENSORFLOW = "tensorflow-cpu==2.22.0"
 
 @dataclass(frozen=True)
 class Command:
+    """One to be timed."""
+
     words: list[str]
     proof: str  # text that it prints only if its work was really done
 
 
 @dataclass(frozen=True)
 class Measure:
+    """What one run of a command took and printed."""
+
     seconds: float
     megabytes: float  # the peak of the largest process
     output: str
@@ -28,6 +32,8 @@ class Measure:
 
 
 class Bench:
+    """A project with the specimen library and a TensorFlow column."""
+
     def __init__(self, directory: Path) -> None:
         self.directory = directory
         # Bytecode is cached, as in any installation. Each peer gets only its own plugin.

@@ -15,13 +15,13 @@ steps:
   - {tensorflow.read: $tensor, returns: [%d, 2]}
   - tensorflow.delete: $tensor
 """
+IMPORT = "import ctypes as c\n"
 TENSOR_TEST = """\
-import ctypes as c
 tf = c.CDLL(%r)
 tf.TF_AllocateTensor.restype, tf.TF_TensorData.restype = c.c_void_p, c.POINTER(c.c_float)
 tensor = c.c_void_p(tf.TF_AllocateTensor(1, (c.c_int64 * 1)(2), 1, c.c_size_t(8)))
-c.memmove(tf.TF_TensorData(tensor), (c.c_float * 2)(%d, 2), 8)
-assert tf.TF_TensorData(tensor)[:2] == [%d, 2]
+c.memmove(tf.TF_TensorData(tensor), (c.c_float * 2)(%s, 2), 8)
+assert tf.TF_TensorData(tensor)[:2] == [%s, 2]
 tf.TF_DeleteTensor(tensor)
 """
 SYMBOLISE = """\
@@ -51,31 +51,39 @@ def additions(bench: Bench, count: int) -> Command:
     return harness(f"add{count}", "-e", "host", proof=f"{count:,} ok")
 
 
-def many(bench: Bench) -> None:
-    library = bench.tensorflow()
+def tensors(bench: Bench) -> Command:
     for number in range(500):
         bench.write(f"many/{number}.yaml", TENSOR % (number, number))
-    tests = [TENSOR_TEST % (library, number, number) for number in range(500)]
-    preloaded = peers.forked(bench, "preloaded", tests, f"import ctypes; ctypes.CDLL({library!r})")
-    ours, theirs = bench.medians(harness("many", "-e", "tf", proof="500 ok"), preloaded)
+    return harness("many", "-e", "tf", proof="500 ok")
+
+
+def many(bench: Bench) -> None:
+    library = bench.tensorflow()
+    test = TENSOR_TEST % (library, "number", "number")
+    preloaded = peers.parametrised(bench, "preloaded", f"import ctypes as c; c.CDLL({library!r})", test, 500)
+    ours, theirs = bench.medians(tensors(bench), preloaded)
     ratio("500 TensorFlow scenarios: pytest-forked, loaded in its parent / ours", theirs, ours)
-    for name, peer in (
-        ("pytest-forked", peers.forked),
-        ("pytest-isolate", peers.isolate),
-        ("lit", peers.lit),
-        ("subprocess loop", peers.loop),
-    ):
+    forked = bench.time(peers.parametrised(bench, "many", "import ctypes as c", test, 500)).seconds
+    ratio("500 TensorFlow scenarios: pytest-forked / ours", forked, ours, least=25)
+
+
+def others(bench: Bench) -> None:
+    library = bench.tensorflow()
+    tests = [IMPORT + TENSOR_TEST % (library, number, number) for number in range(500)]
+    (ours,) = bench.medians(tensors(bench))
+    for name, peer in (("pytest-isolate", peers.isolate), ("lit", peers.lit), ("subprocess loop", peers.loop)):
         seconds = bench.time(peer(bench, f"many_{peer.__name__}", tests)).seconds
-        ratio(f"500 TensorFlow scenarios: {name} / ours", seconds, ours, least=15 * (peer is peers.forked))
+        ratio(f"500 TensorFlow scenarios: {name} / ours", seconds, ours)
 
 
 def repeats(bench: Bench) -> None:
-    ours, forked, bare = bench.medians(
+    call = f"assert ctypes.CDLL('{bench.faults}').add(1, 2) == 3"
+    ours, bare = bench.medians(
         harness(bench.write("add.yaml", ADD % (1, 3)), "-e", "host", "--repeat", 5000, proof="0/5000"),
-        peers.forked(bench, "repeats", [add_test(bench)] * 5000),
         peers.bare_fork(bench, 5000),
     )
-    ratio("5,000 repeats of a C call: pytest-forked / ours", forked, ours, least=4)
+    forked = bench.time(peers.parametrised(bench, "repeats", "import ctypes", call, 5000)).seconds
+    ratio("5,000 repeats of a C call: pytest-forked / ours", forked, ours, least=5)
     ratio("5,000 repeats of a C call: ours / bare fork loop", ours, bare)
 
 
@@ -93,7 +101,7 @@ def crashes(bench: Bench) -> None:
 def cold(bench: Bench) -> None:
     for name, scenario, test, column, runs in (
         ("a C call", ADD % (1, 3), add_test(bench), "host", 500),
-        ("TensorFlow", TENSOR % (1, 1), TENSOR_TEST % (bench.tensorflow(), 1, 1), "tf", 50),
+        ("TensorFlow", TENSOR % (1, 1), IMPORT + TENSOR_TEST % (bench.tensorflow(), 1, 1), "tf", 50),
     ):
         ours = harness(bench.write("cold.yaml", scenario), "-e", column, "--cold", "--repeat", runs, proof=f"0/{runs}")
         seconds = bench.medians(ours, peers.loop(bench, f"cold{runs}", [test] * runs))
@@ -178,7 +186,8 @@ def fidelity(bench: Bench) -> None:
 
 
 CASES = {
-    case.__name__: case for case in (startup, symbols, logs, crashes, cold, repeats, scale, workers, many, fidelity)
+    case.__name__: case
+    for case in (startup, symbols, logs, crashes, cold, repeats, scale, workers, many, others, fidelity)
 }
 
 if __name__ == "__main__":

@@ -37,6 +37,15 @@ def forked(bench: Bench, name: str, tests: list[str], preamble: str = "") -> Com
     return _pytest(bench, name, tests, preamble, "-p", "pytest_forked", "--forked")
 
 
+def parametrised(bench: Bench, name: str, preamble: str, test: str, count: int) -> Command:
+    """Under pytest-forked, as its users write repeats: one test of `number`, with its imports at the top."""
+    decorator = f'@pytest.mark.parametrize("number", range({count}))'
+    text = f"import pytest\n{preamble}\n{decorator}\ndef test_it(number):\n{textwrap.indent(test, '    ')}"
+    file = bench.write(f"test_{name}.py", text)
+    options = ["-q", "-p", "no:cacheprovider", "-p", "pytest_forked", "--forked"]
+    return Command(["pytest", *options, file], f"{count} passed")
+
+
 def isolate(bench: Bench, name: str, tests: list[str], preamble: str = "") -> Command:
     return _pytest(bench, name, tests, preamble, "-p", "pytest_isolate.plugin", "--isolate")
 

@@ -10,8 +10,8 @@ from typing import Any
 
 from hatchling.builders.hooks.plugin.interface import BuildHookInterface
 
-RECORDER = "harness/execute/libcrash_recorder.so"
-WATCHER = "harness/execute/crash-watcher"
+RECORDER = "harness/system/libcrash_recorder.so"
+WATCHER = "harness/system/crash-watcher"
 _LIBRARY = ["-fPIC", "-shared", "-fvisibility=hidden"]
 
 
@@ -33,7 +33,7 @@ class NativeHook(BuildHookInterface):
         build_data.update(pure_python=False, tag=f"py3-none-{tag}")
         if version != "editable":
             build_data["artifacts"] += built
-            for name in ("scenarios", "crash-harness.yaml"):
+            for name in ("scenarios", "common", "crash-harness.yaml"):
                 build_data["force_include"][str(Path(self.root, name))] = f"harness/cli/starters/tensorflow/{name}"
 
     def _compile(self, folder: str, target: str, flags: list[str]) -> None:

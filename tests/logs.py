@@ -124,6 +124,26 @@ Aborted (core dumped)""",
         "On macOS the worker was terminated by signal 10",
         ("SIGBUS", "bus-error", None, None, "macos"),
     ),
+    "faulthandler": (
+        """\
+Fatal Python error: Bus error
+
+Current thread 0x00007f0000001000 (most recent call first):
+  File "app.py", line 3 in load
+
+Current thread's C stack trace (most recent call first):
+  Binary file "/usr/lib64/libcodec.so.2", at codec_map+0x1c [0x7f0000002000]
+""",
+        ("SIGBUS", "bus-error", "libcodec.so.2", "codec_map", "linux"),
+    ),
+    "sanitizer": (
+        """\
+==7==ERROR: AddressSanitizer: SEGV on unknown address 0x000000000010 (pc 0x7f0000001234 bp 0x7ffc0 sp 0x7ffb0 T0)
+==7==The signal is caused by a READ memory access.
+    #0 0x7f0000001234 in codec_size (/usr/lib64/libcodec.so.2+0x1234)
+""",
+        ("SIGSEGV", "null-dereference", "libcodec.so.2", "codec_size", "linux"),
+    ),
     "gdb on one line": (
         "Program terminated with signal 11, Segmentation fault. #0 0x7f0000001000 in codec_open () from /lib64/libc"
         "odec.so.2 #1 0x7f0000002000 in main ()",

@@ -43,7 +43,7 @@ def need(*programs):
 
 def need_python(version):
     try:
-        find_python(version)
+        find_python(version, tell=lambda event: None)
     except Trouble:
         lacking(f"Python {version}")
 

@@ -6,6 +6,7 @@ import yaml
 
 import harness
 from harness.spec.discovery import load_scenarios, open_project
+from harness.worker.actions import RunCode
 from tests.support import CRASHES, PASSES, ROOT, python_scenario
 
 CLEAN = """\
@@ -41,7 +42,8 @@ FORMS = {
 
 
 def meaning(scenario):
-    steps = [step.action | {"line": 0} for step in scenario.steps]
+    actions = [step.action for step in scenario.steps]
+    steps = [action.code if isinstance(action, RunCode) else action for action in actions]
     return scenario.title, scenario.timeout, scenario.env, steps, scenario.expect
 
 

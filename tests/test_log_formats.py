@@ -2,6 +2,7 @@ import pytest
 
 from harness.diagnose.logs import read_log
 from harness.investigate.triage import triage
+from harness.model.facts import Fact
 from tests.logs import CRASHES, NO_CRASHES
 
 
@@ -16,3 +17,10 @@ def test_each_format(name):
 @pytest.mark.parametrize("text", NO_CRASHES)
 def test_text_without_a_crash(text):
     assert triage(read_log(text), None) == []
+
+
+@pytest.mark.parametrize(("translated", "facts"), [("true", {Fact.TRANSLATED}), ("false", set())])
+def test_an_ips_report_says_whether_it_ran_under_rosetta(translated, facts):
+    report = '{"translated" : ' + translated + ', "exception" : {"type":"EXC_BAD_INSTRUCTION","signal":"SIGILL"}}'
+    (crash,) = read_log(report).crashes
+    assert crash.facts == facts

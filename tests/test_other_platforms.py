@@ -9,8 +9,8 @@ import pytest
 from harness.diagnose.classify import classify
 from harness.diagnose.live import gather
 from harness.diagnose.objects import symbolise
-from harness.model.evidence import Remains
 from harness.model.plan import Scenario
+from harness.worker.protocol import Remains
 from tests.support import ROOT, lacking, need, x86_linux_only
 
 pytestmark = x86_linux_only

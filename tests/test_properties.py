@@ -1,13 +1,20 @@
 """Seeded properties of the parsers and of the gate."""
 
 import json
+import re
+import sys
 from dataclasses import replace
+from types import SimpleNamespace
 
+import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from harness.diagnose import logs, messages
 from harness.diagnose.live.record import parse_record
-from harness.diagnose.logs import read_log
+from harness.diagnose.logs import MOST_CLUES, read_log
+from harness.diagnose.logs.cleaning import clean
+from harness.documents.document import dump_document, parse_document
 from harness.investigate.triage import scaffold, triage
 from harness.judge.gate import decide
 from harness.judge.merging import merge
@@ -16,9 +23,8 @@ from harness.model.errors import BadInput
 from harness.model.identity import VERSION, Identity
 from harness.model.plan import Project
 from harness.model.results import Cell, Column, Failure, Part, Results
-from harness.model.vocabulary import SIGNAL_NAMES, ExitCode, Outcome, Verdict
-from harness.spec.document import dump_document, parse_document
-from harness.spec.scenario import read_scenario
+from harness.model.vocabulary import ExitCode, Outcome, Verdict
+from harness.spec.scenario import read_scenarios
 from tests.logs import CRASHES
 from tests.support import ROOT
 
@@ -30,38 +36,53 @@ PROJECT = Project(ROOT)
 
 def spliced(samples):
     """Pieces of valid input with noise between them, which reaches deeper than noise alone."""
-    piece = st.builds(
-        lambda text, start, size: text[start % len(text) :][:size], st.sampled_from(samples), *[st.integers(0, 999)] * 2
-    )
-    return st.lists(piece | st.sampled_from(samples) | st.text(max_size=8), max_size=6).map("".join)
+
+    def cut(text, start, size):
+        start %= len(text)
+        return text[start : start + size]
+
+    whole = st.sampled_from(samples)
+    piece = st.builds(cut, whole, st.integers(0, 999), st.integers(0, 999))
+    noise = st.text(max_size=8)
+    return st.lists(piece | whole | noise, max_size=6).map("".join)
 
 
 @given(spliced(LOGS))
 def test_any_text_triages_and_gives_a_valid_scaffold(text):
     for finding in triage(read_log(text), None):
         document = parse_document(scaffold(finding, PROJECT).encode(), "new.yaml")
-        assert read_scenario(ROOT / "new.yaml", "new", PROJECT, document).expect
+        assert read_scenarios(ROOT / "new.yaml", "new", PROJECT, document)[0].expect
+        (expected,) = plain(document)["expect"]
+        assert expected["outcome"] == finding.failure.outcome
+        assert expected.get("signal") == finding.failure.signal
 
 
 @given(spliced(SCENARIOS))
 def test_any_text_is_a_scenario_or_an_error_with_a_line(text):
     try:
-        assert read_scenario(ROOT / "x.yaml", "x", PROJECT, parse_document(text.encode(), "x.yaml")).steps
+        assert read_scenarios(ROOT / "x.yaml", "x", PROJECT, parse_document(text.encode(), "x.yaml"))[0].steps
     except BadInput as error:
-        assert str(error).split(":")[1].isdigit()
+        file, line, _ = str(error).split(":", 2)
+        assert file.endswith("x.yaml")
+        assert 1 <= int(line) <= len(text.splitlines()) + 1
 
 
 @given(
     spliced(["signal b\nthread 1f\nmain x\npc 10\nframe 20\n10-20 r-xp 0 0:0 1 /a\nformer 1 2 1 /b\nregister a 1\n"])
 )
 def test_a_damaged_record_keeps_its_signal(text):
-    assert parse_record(1, f"signal b\n{text}").signal
+    signal = parse_record(1, f"signal b\n{text}").signal
+    assert signal is not None
+    may_name_another = text.count("signal") > text.count("signal b\n")
+    assert signal.number == 11 or may_name_another
 
 
 def plain(node):
     if isinstance(node.value, dict):
         return {key: plain(item) for key, item in node.value.items()}
-    return [plain(item) for item in node.value] if isinstance(node.value, list) else node.typed
+    if isinstance(node.value, list):
+        return [plain(item) for item in node.value]
+    return node.typed
 
 
 @given(
@@ -118,16 +139,176 @@ def test_an_interval_holds_the_rate_that_was_seen(runs, share):
     failed = int(runs * share)
     low, high = interval(failed, runs)
     assert low - 1e-9 <= failed / runs <= high + 1e-9
+    # 0 to 1 would hold any rate. A 95% interval is about two standard errors each way, and one is at most 0.5 / √runs.
+    assert 0 < high - low <= 2.5 / runs**0.5
 
 
 def test_a_log_of_very_many_crashes_says_that_it_was_cut():
     for log in LOGS:
         assert not read_log(log).is_cut
-    assert read_log("free(): invalid pointer\nAborted (core dumped)\n" * 600).is_cut
+    crash = "free(): invalid pointer\nAborted (core dumped)\n"
+    assert not read_log(crash * (MOST_CLUES - 1)).is_cut
+    cut = read_log(crash * (MOST_CLUES + 100))
+    assert cut.is_cut
+    assert len(cut.crashes) == MOST_CLUES
 
 
-def test_readers_finish_on_the_start_of_any_log_many_times_over():
-    """It has no clock: a quadratic reader would not finish. `make bench` measures the growth."""
-    for piece in [*(log[:size] for log in LOGS for size in (24, 90)), *" a0#(/<\n"]:
-        crashes = read_log(piece * (50_000 // len(piece))).crashes
-        assert {crash.signal for crash in crashes} <= {None, *SIGNAL_NAMES}
+class WorkMeter:
+    """Counts work without a clock: the lines of Python that run, and the characters that patterns pass over.
+
+    It cannot see backtracking inside one match, or the work of `str` methods. `make bench` times those.
+    """
+
+    def __init__(self):
+        self.lines = 0
+        self.characters = 0
+
+    def watch(self, module, monkeypatch):
+        """Meters the module's compiled patterns, and its calls to `re`."""
+        for name, value in list(vars(module).items()):
+            if isinstance(value, re.Pattern):
+                monkeypatch.setattr(module, name, MeteredPattern(value, self))
+            elif value is re:
+                monkeypatch.setattr(module, name, MeteredRe(self))
+
+    def measure(self, function, text):
+        self.lines = 0
+        self.characters = 0
+        previous = sys.gettrace()
+        sys.settrace(self._count_line)
+        try:
+            list(function(text))
+        finally:
+            sys.settrace(previous)
+        return {"lines": self.lines, "characters": self.characters}
+
+    def _count_line(self, frame, event, argument):
+        self.lines += 1
+        return self._count_line
+
+
+class MeteredPattern:
+    """A compiled pattern that tells a meter how far each of its scans goes."""
+
+    def __init__(self, pattern, meter):
+        self._pattern = pattern
+        self._meter = meter
+        self.groupindex = pattern.groupindex
+
+    def search(self, text, start=0):
+        match = self._pattern.search(text, start)
+        end = match.end() if match else len(text)
+        self._meter.characters += end - start
+        return match
+
+    def match(self, text, start=0):
+        match = self._pattern.match(text, start)
+        if match:
+            self._meter.characters += len(match[0])
+        return match
+
+    def finditer(self, text, start=0):
+        for match in self._pattern.finditer(text, start):
+            self._meter.characters += match.end() - start
+            start = match.end()
+            yield match
+        self._meter.characters += len(text) - start
+
+    def findall(self, text):
+        self._meter.characters += len(text)
+        return self._pattern.findall(text)
+
+    def split(self, text):
+        self._meter.characters += len(text)
+        return self._pattern.split(text)
+
+    def sub(self, replacement, text):
+        self._meter.characters += len(text)
+        return self._pattern.sub(replacement, text)
+
+
+class MeteredRe:
+    """Stands in for the `re` module. It has only metered scans, so that a new kind cannot go uncounted."""
+
+    MULTILINE = re.MULTILINE
+    escape = staticmethod(re.escape)
+
+    def __init__(self, meter):
+        self._meter = meter
+
+    def compile(self, pattern, flags=0):
+        return MeteredPattern(re.compile(pattern, flags), self._meter)
+
+    def search(self, pattern, text, flags=0):
+        return self.compile(pattern, flags).search(text)
+
+    def finditer(self, pattern, text, flags=0):
+        return self.compile(pattern, flags).finditer(text)
+
+    def findall(self, pattern, text):
+        return self.compile(pattern).findall(text)
+
+    def split(self, pattern, text):
+        return self.compile(pattern).split(text)
+
+    def sub(self, pattern, replacement, text):
+        return self.compile(pattern).sub(replacement, text)
+
+
+@pytest.fixture
+def meter(monkeypatch):
+    meter = WorkMeter()
+    meter.watch(messages, monkeypatch)
+    for name, module in list(sys.modules.items()):
+        if name.startswith("harness.diagnose.logs."):
+            meter.watch(module, monkeypatch)
+    return meter
+
+
+def faster_than_linear(meter, function, piece):
+    """The kinds of work that grow more than fivefold for four times the text. Quadratic work grows sixteenfold."""
+    meter.measure(function, piece * 2)  # fills the caches of patterns and names
+    small = meter.measure(function, piece * 20)
+    large = meter.measure(function, piece * 80)
+    return [kind for kind in small if large[kind] > 5 * small[kind]]
+
+
+# Each reader is measured alone, where the linear work of the others cannot hide it.
+STAGES = {reader.__name__.rpartition(".")[2]: reader.read for reader in logs._READERS}
+STAGES["cleaning"] = clean
+STAGES["all together"] = lambda text: read_log(text).crashes
+
+
+def pieces_to_repeat():
+    """Whole logs, each of their lines alone, starts that never end, and single characters."""
+    pieces = list(" a0#(/<\n")
+    for log in LOGS:
+        pieces += [log + "\n", log[:24], log[:90]]
+        pieces += [line + "\n" for line in log.splitlines()]
+    return sorted(set(pieces))
+
+
+@pytest.mark.parametrize("stage", STAGES)
+def test_the_work_of_reading_grows_in_step_with_the_text(meter, stage):
+    pieces = pieces_to_repeat()
+    if stage == "all together":
+        pieces = [log + "\n" for log in LOGS]
+    assert [piece for piece in pieces if faster_than_linear(meter, STAGES[stage], piece)] == []
+
+
+def test_the_meter_catches_quadratic_readers(meter, monkeypatch):
+    reader = SimpleNamespace(re=re, HEAD=re.compile("crash"))
+    meter.watch(reader, monkeypatch)
+
+    def scans_the_rest_for_each_crash(text):
+        for head in reader.HEAD.finditer(text):
+            yield reader.re.search("address", text[head.end() :])
+
+    def compares_every_two_crashes(text):
+        heads = list(reader.HEAD.finditer(text))
+        for head in heads:
+            yield [other for other in heads if other.start() < head.start()]
+
+    assert faster_than_linear(meter, reader.HEAD.finditer, "crash\n") == []
+    assert faster_than_linear(meter, scans_the_rest_for_each_crash, "crash\n") == ["characters"]
+    assert faster_than_linear(meter, compares_every_two_crashes, "crash\n") == ["lines"]

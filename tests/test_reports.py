@@ -1,6 +1,7 @@
 """Text stays text in every report, and reports stay usable when runs are large."""
 
 import os
+import re
 import shutil
 from dataclasses import replace
 from xml.etree import ElementTree
@@ -8,6 +9,7 @@ from xml.etree import ElementTree
 import pytest
 from selenium import webdriver
 from selenium.webdriver import Keys
+from selenium.webdriver.support.color import Color
 
 from harness.report.storage import load_results, save_results
 from tests.support import CRASHES, PASSES, Project, need, python_scenario, wait_until
@@ -41,13 +43,17 @@ def browser():
     options = webdriver.ChromeOptions()
     options.binary_location = shutil.which("chromium")
     flags = "headless disable-gpu disable-quic no-first-run disable-background-networking disable-component-update"
-    for flag in [*flags.split(), "disable-sync", "disable-dev-shm-usage", *["no-sandbox"] * (os.geteuid() == 0)]:
+    for flag in [*flags.split(), "disable-sync", "disable-dev-shm-usage"]:
         options.add_argument(f"--{flag}")
+    if os.geteuid() == 0:
+        options.add_argument("--no-sandbox")
     with webdriver.Chrome(options, webdriver.ChromeService(shutil.which("chromedriver"))) as driver:
         yield driver
 
 
 class Page:
+    """A report, open in the browser."""
+
     def __init__(self, browser, url):
         self.browser = browser
         browser.get("about:blank")
@@ -72,6 +78,7 @@ def page(run, browser):
 def test_the_terminal_gets_no_control_codes_and_no_ci_commands(run):
     assert "\\x1b[31m \\x00 \\xff" in " ".join(run.printed.replace("|", "").split())
     assert not {"\x1b", "\0"} & set(run.printed)
+    assert "| ::error::x" in run.printed
     assert not [line for line in run.printed.splitlines() if line.lstrip().startswith("::")]
 
 
@@ -87,13 +94,22 @@ def test_markdown_keeps_its_table_and_its_size(run):
     assert "| z\\|&lt;b&gt; | ok | **NEW SIGABRT abort** |" in summary
     assert ("<img" in summary, summary.count("</pre>")) == (False, 1)
     assert 100_000 < (run.path / "large/summary.md").stat().st_size < 1 << 20
+    assert "The rest is left out for size" in run.read("large/summary.md")
 
 
 def test_the_page_leads_with_the_verdict_and_the_regression(page):
     assert page.one("h1").text == "BLOCKED: 1 regression"
     assert page.texts("tbody th") == ["z|<b>", "fine", "known", "known_too"]
     assert page.one("td.new").text == "NEW SIGABRT\nabort"
-    assert page.browser.execute_script("return performance.getEntriesByType('resource').length") == 0
+
+
+def test_the_page_needs_no_other_file(page):
+    # The browser's own list of resources is no evidence: it stays empty for what a file: page loads from disk.
+    assert not page.texts("[src], [srcset], [data], link[href]")
+    assert not re.search(r"url\(|@import", page.one("style").get_attribute("textContent"))
+    assert (
+        page.one("meta[http-equiv=Content-Security-Policy]").get_attribute("content").startswith("default-src 'none';")
+    )
 
 
 def test_a_cell_opens_by_keyboard_shows_markup_as_text_and_can_be_linked(page):
@@ -101,6 +117,7 @@ def test_a_cell_opens_by_keyboard_shows_markup_as_text_and_can_be_linked(page):
     page.press(Keys.ARROW_RIGHT, Keys.ENTER)
     text = wait_until(lambda: page.one("dialog").text)
     assert all(word in text for word in ("<img src=x", "\\x1b[31m", "BREAK=1", "crash-harness run", "Frames"))
+    assert "\\x1b[31m \\x00 \\xff" in text  # the output itself: the title alone has the markup above
     assert "failed here" in page.one(".fatal").text
     assert not page.texts("img, a[href^=javascript]")
     link = page.browser.current_url
@@ -122,12 +139,13 @@ def test_filters_and_the_view_by_signature(page):
 
 
 def test_the_page_follows_light_and_dark(page):
-    colours = set()
+    brightness = {}
     for scheme in ("dark", "light"):
         features = [{"name": "prefers-color-scheme", "value": scheme}]
         page.browser.execute_cdp_cmd("Emulation.setEmulatedMedia", {"features": features})
-        colours.add(page.one("body").value_of_css_property("background-color"))
-    assert len(colours) == 2
+        colour = Color.from_string(page.one("body").value_of_css_property("background-color"))
+        brightness[scheme] = (colour.red + colour.green + colour.blue) / 3
+    assert brightness["dark"] < 128 < brightness["light"]
 
 
 def test_ten_thousand_cells_are_drawn_a_part_at_a_time_and_all_searched(run, browser):

@@ -57,7 +57,7 @@ def test_a_release_is_blocked_by_the_unload_crash_and_by_nothing_already_known(t
     verdict = tensorflow.harness("gate", "merged", "--baseline", "baseline", code=1).text
     headline = "BLOCKED: 1 regression (partial run, only -k 'not second-copy')"
     assert verdict.startswith(f"{headline} - new: {UNLOAD} in release: SIGSEGV unloaded-code")
-    assert verdict.endswith("16 cells: 1 new, 3 known, 12 ok")
+    assert verdict.endswith("22 cells: 1 new, 3 known, 18 ok")
 
 
 def test_prove_and_bisect_find_the_unload_crash(tensorflow):

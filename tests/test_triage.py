@@ -1,11 +1,13 @@
 """triage on logs that real tools write here, as they are and as people paste them."""
 
 import html
+import json
 import re
 import shutil
 import sys
 
 import pytest
+import yaml
 
 from harness.diagnose.logs import read_log
 from harness.investigate.triage import triage
@@ -69,9 +71,16 @@ PASTES = {
 def log_of(tmp_path_factory, specimens, java):
     need("gdb", "lldb", "c++")
     build = specimens / "build"
-    words = {"java": " ".join(java), "python": sys.executable, "build": build, "source": specimens}
-    words |= {"program": build / "program", "faults": build / "libfaults.so", "cxx": build / "libcxx.so"}
-    words["gdb"] = "gdb -nx -batch -iex 'set debuginfod enabled off' -ex run -ex bt"
+    words = {
+        "java": " ".join(java),
+        "python": sys.executable,
+        "gdb": "gdb -nx -batch -iex 'set debuginfod enabled off' -ex run -ex bt",
+        "source": specimens,
+        "build": build,
+        "program": build / "program",
+        "faults": build / "libfaults.so",
+        "cxx": build / "libcxx.so",
+    }
 
     def run(tool):
         project = Project(tmp_path_factory.mktemp("tool"))
@@ -83,32 +92,50 @@ def log_of(tmp_path_factory, specimens, java):
 @pytest.mark.parametrize("tool", TOOLS)
 def test_a_real_tools_log_however_it_is_pasted(log_of, tool):
     log = log_of(tool)
-    answers = {
-        name: [
-            (found.failure.signal, found.failure.cause, found.failure.symbol)
-            for found in triage(read_log(paste(log)), None)
-        ]
-        for name, paste in PASTES.items()
-    }
-    assert answers == {name: [TOOLS[tool][1]] for name in PASTES}, log
+    _, expected = TOOLS[tool]
+    answers = {}
+    for name, paste in PASTES.items():
+        failures = [finding.failure for finding in triage(read_log(paste(log)), None)]
+        answers[name] = [(failure.signal, failure.cause, failure.symbol) for failure in failures]
+    assert answers == {name: [expected] for name in PASTES}, log
 
 
 def test_several_crashes_come_in_order(project, log_of):
     log = "\nAnd later:\n".join(map(log_of, ["gdb, free", "jvm console", "loader, tls"]))
     crashes = project.harness("triage", "-", "--json", stdin=log).json["crashes"]
-    assert [crash["signal"] for crash in crashes] == ["SIGABRT", "SIGILL", None]
-    assert {crash["os"] for crash in crashes} == {"linux"}
-
-
-def test_a_log_and_a_live_run_have_one_signature(faulty, log_of):
-    faulty.scenarios(other="steps: [{load: faults}, {call: read_null}]")
-    cell = faulty.run_one("steps: [{load: faults}, {call: read_null_field}]", code=1)
-    faulty.harness("run", code=1)
-    (crash,) = faulty.harness("triage", "-", "--json", "--against", "reports/latest", stdin=log_of("gdb")).json[
-        "crashes"
+    assert [(crash["signal"], crash["cause"], crash["symbol"], crash["os"]) for crash in crashes] == [
+        ("SIGABRT", "heap-corruption", "free_twice", "linux"),
+        ("SIGILL", "unknown", "trap", "linux"),
+        (None, "static-tls", None, "linux"),
     ]
-    assert crash["signature"].startswith(cell["signature"])
-    assert crash["matches"] == ["one"]
+
+
+def test_a_log_and_a_live_run_have_one_signature(project, specimens, log_of):
+    def scenario_calling(function):
+        command = [str(specimens / "build/program"), str(specimens / "build/libfaults.so"), function]
+        return json.dumps({"steps": [{"run": command}]})
+
+    project.scenarios(same=scenario_calling("read_null_field"), other=scenario_calling("read_null"))
+    project.harness("run", code=1)
+    (live,) = project.cells()["same"]["failures"]
+    report = project.harness("triage", "-", "--json", "--against", "reports/latest", stdin=log_of("gdb"))
+    (pasted,) = report.json["crashes"]
+    assert live["signature"] == "null-dereference in field_of < read_null_field < main"
+    assert pasted["signature"] == "null-dereference in field_of < read_null_field < main"
+    assert pasted["matches"] == ["same"]
+
+
+def test_a_programs_log_matches_a_direct_call_of_the_same_function(faulty, log_of):
+    faulty.scenarios(
+        same="steps: [{load: faults}, {call: read_null_field}]",
+        other="steps: [{load: faults}, {call: read_null}]",
+    )
+    faulty.harness("run", code=1)
+    (live,) = faulty.cells()["same"]["failures"]
+    report = faulty.harness("triage", "-", "--json", "--against", "reports/latest", stdin=log_of("gdb"))
+    (pasted,) = report.json["crashes"]
+    assert live["signature"] == "null-dereference in field_of < read_null_field"
+    assert pasted["matches"] == ["same"]
 
 
 def test_a_mangled_name_from_another_system_matches(project, specimens):
@@ -128,10 +155,17 @@ def test_a_scaffold_is_valid_cannot_pass_and_suggests_an_old_cpu(faulty):
     )
     faulty.write("report.txt", b"\xff\x1b[0m" + log.encode())
     assert "lscpu" in faulty.harness("triage", "report.txt", "--scaffold", "scenarios/new.yaml").out
-    assert all(word in faulty.read("scenarios/new.yaml") for word in ("load: faults", "SIGILL", "cpu: Nehalem"))
+    scaffold = faulty.read("scenarios/new.yaml")
+    scenario = yaml.safe_load(scaffold)
+    (expected,) = scenario["expect"]
+    assert (expected["outcome"], expected["signal"], expected["module"]) == ("crash", "SIGILL", "libfaults")
+    assert scenario["steps"][0] == {"load": "faults"}
+    assert "cpu: Nehalem" in scaffold
     faulty.harness("check")
     assert "NotImplementedError" in faulty.harness("run", code=1).out
+    faulty.write("scenarios/new.yaml", "# filled in")
     assert "already exists" in faulty.harness("triage", "report.txt", "--scaffold", "scenarios/new.yaml", code=2).err
+    assert faulty.read("scenarios/new.yaml") == "# filled in"
 
 
 def test_no_crash_and_too_much_text(project):

@@ -104,8 +104,9 @@ def version(lib: Any, ffi: Any) -> str:
 def tensor(lib: Any, ffi: Any, value: Any, dtype: str = "float32") -> Any:
     """A numeric tensor in TensorFlow's own memory. Nested lists give its shape."""
     dims, items = _flattened(value)
-    data = ffi.new(_types(dtype)[1] + "[]", items)
-    result = lib.TF_AllocateTensor(_code(ffi, _types(dtype)[0]), dims, len(dims), ffi.sizeof(data))
+    type_name, c_type = _types(dtype)
+    data = ffi.new(c_type + "[]", items)
+    result = lib.TF_AllocateTensor(_code(ffi, type_name), dims, len(dims), ffi.sizeof(data))
     ffi.memmove(lib.TF_TensorData(result), data, ffi.sizeof(data))
     return result
 
@@ -116,11 +117,16 @@ def float_tensor(lib: Any, ffi: Any, value: Any) -> Any:
 
 def string_tensor(lib: Any, ffi: Any, value: str | list[str], copies: int = 1, slot_size: int = TSTRING_SIZE) -> Any:
     """`slot_size` is what the caller takes sizeof(TF_TString) to be. `copies` makes a vector of that many."""
-    dims, items = _flattened(value if copies == 1 else [value] * copies)
+    contents = value if copies == 1 else [value] * copies
+    dims, items = _flattened(contents)
     result = lib.TF_AllocateTensor(_code(ffi, "TF_STRING"), dims, len(dims), slot_size * len(items))
-    data, initialise, copy = ffi.cast("char *", lib.TF_TensorData(result)), lib.TF_StringInit, lib.TF_StringCopy
+    data = ffi.cast("char *", lib.TF_TensorData(result))
+    # Looked up once, since `copies` can make the loop long.
+    initialise = lib.TF_StringInit
+    copy = lib.TF_StringCopy
     for index, item in enumerate(items):
-        slot, encoded = ffi.cast("TF_TString *", data + index * slot_size), item.encode()
+        slot = ffi.cast("TF_TString *", data + index * slot_size)
+        encoded = item.encode()
         initialise(slot)
         copy(slot, encoded, len(encoded))
     return result
@@ -134,12 +140,16 @@ def buffer_tensor(
 
     array = numpy.asarray(value, dtype)
     storage = numpy.zeros(array.nbytes + 2 * ALIGNMENT, "uint8")
-    start = -storage.ctypes.data % ALIGNMENT + (not aligned)
+    start = -storage.ctypes.data % ALIGNMENT  # how far it is to the first aligned address
+    if not aligned:
+        start += 1
     storage[start : start + array.nbytes] = array.reshape(-1).view("uint8")
     release = ffi.callback("void(void *, size_t, void *)", lambda _data, size, _argument: _released.append(size))
     _lent.extend([storage, release])
-    dims, data = list(array.shape) if shape is None else shape, ffi.cast("void *", storage.ctypes.data + start)
-    return lib.TF_NewTensor(_code(ffi, _types(dtype)[0]), dims, len(dims), data, array.nbytes, release, ffi.NULL)
+    dims = list(array.shape) if shape is None else shape
+    data = ffi.cast("void *", storage.ctypes.data + start)
+    type_name, _ = _types(dtype)
+    return lib.TF_NewTensor(_code(ffi, type_name), dims, len(dims), data, array.nbytes, release, ffi.NULL)
 
 
 def released() -> list[int]:
@@ -153,13 +163,18 @@ def shape(lib: Any, tensor: Any) -> list[int]:
 
 def read(lib: Any, ffi: Any, tensor: Any) -> Any:
     """A tensor's value, as nested lists."""
-    data, count = lib.TF_TensorData(tensor), lib.TF_TensorElementCount(tensor)
-    name = ffi.typeof("TF_DataType").elements[lib.TF_TensorType(tensor)]
-    if name == "TF_STRING":
-        slots = [ffi.cast("TF_TString *", ffi.cast("char *", data) + index * TSTRING_SIZE) for index in range(count)]
-        items = [ffi.unpack(lib.TF_StringGetDataPointer(slot), lib.TF_StringGetSize(slot)).decode() for slot in slots]
-    else:
-        items = list(ffi.unpack(ffi.cast(dict(DTYPES.values())[name] + " *", data), count)) if count else []
+    data = lib.TF_TensorData(tensor)
+    count = lib.TF_TensorElementCount(tensor)
+    type_name = ffi.typeof("TF_DataType").elements[lib.TF_TensorType(tensor)]
+    items = []
+    if type_name == "TF_STRING":
+        for index in range(count):
+            slot = ffi.cast("TF_TString *", ffi.cast("char *", data) + index * TSTRING_SIZE)
+            encoded = ffi.unpack(lib.TF_StringGetDataPointer(slot), lib.TF_StringGetSize(slot))
+            items.append(encoded.decode())
+    elif count:
+        c_types = dict(DTYPES.values())  # by TensorFlow's name
+        items = list(ffi.unpack(ffi.cast(c_types[type_name] + " *", data), count))
     return _nested(items, shape(lib, tensor))
 
 
@@ -171,7 +186,8 @@ def import_graph(lib: Any, ffi: Any, path: str) -> Any:
     """A new graph from a serialised GraphDef."""
     with open(path, "rb") as file:
         serialised = file.read()
-    graph, options = lib.TF_NewGraph(), lib.TF_NewImportGraphDefOptions()
+    graph = lib.TF_NewGraph()
+    options = lib.TF_NewImportGraphDefOptions()
     buffer = lib.TF_NewBufferFromString(serialised, len(serialised))
     _checked(lib, ffi, lib.TF_GraphImportGraphDef, graph, buffer, options)
     lib.TF_DeleteBuffer(buffer)
@@ -181,9 +197,11 @@ def import_graph(lib: Any, ffi: Any, path: str) -> Any:
 
 def operations(lib: Any, ffi: Any, graph: Any, op_type: str = "") -> list[str]:
     """Walks the whole graph. Returns the sorted names of all operations, or of those of one type."""
-    position, names = ffi.new("size_t *"), []
-    for operation in iter(lambda: lib.TF_GraphNextOperation(graph, position), ffi.NULL):
-        if op_type in ("", _text(ffi, lib.TF_OperationOpType(operation))):
+    position = ffi.new("size_t *")
+    names = []
+    while operation := lib.TF_GraphNextOperation(graph, position):
+        its_type = _text(ffi, lib.TF_OperationOpType(operation))
+        if op_type in ("", its_type):
             names.append(_text(ffi, lib.TF_OperationName(operation)))
     return sorted(names)
 
@@ -200,6 +218,7 @@ def run(lib: Any, ffi: Any, session: Any, feed: dict[str, Any] | None = None, fe
     """`feed` maps names to tensors. Returns the value of `fetch`; `target` is an operation to run for its effect."""
 
     def output(name: str) -> tuple[Any, int]:
+        """The TF_Output for `operation` or `operation:index`."""
         node, _, index = name.partition(":")
         operation = lib.TF_GraphOperationByName(_graphs[session], node.encode())
         if not operation:  # a misspelt name is a slip in the scenario, and must not pass for TensorFlow's crash
@@ -207,11 +226,31 @@ def run(lib: Any, ffi: Any, session: Any, feed: dict[str, Any] | None = None, fe
         return operation, int(index or 0)
 
     feed = feed or {}
-    fetches, targets = [output(fetch)] if fetch else [], [output(target)[0]] if target else []
+    fetches = []
+    if fetch:
+        fetches.append(output(fetch))
+    targets = []
+    if target:
+        operation, _ = output(target)
+        targets.append(operation)
     results = ffi.new("TF_Tensor *[1]")
-    inputs = list(map(output, feed)), list(feed.values()), len(feed)
-    wanted = fetches, results, len(fetches), targets, len(targets)
-    _checked(lib, ffi, lib.TF_SessionRun, session, ffi.NULL, *inputs, *wanted, ffi.NULL)
+    inputs = [output(name) for name in feed]
+    _checked(
+        lib,
+        ffi,
+        lib.TF_SessionRun,
+        session,
+        ffi.NULL,  # run options
+        inputs,
+        list(feed.values()),
+        len(inputs),
+        fetches,
+        results,
+        len(fetches),
+        targets,
+        len(targets),
+        ffi.NULL,  # run metadata
+    )
     if not fetch:
         return None
     value = read(lib, ffi, results[0])
@@ -234,12 +273,16 @@ def close(lib: Any, ffi: Any, session: Any) -> None:
 
 
 def _checked(lib: Any, ffi: Any, function: Any, *arguments: Any) -> Any:
+    """Calls a function whose last argument is a TF_Status, and raises what that reports."""
     status = lib.TF_NewStatus()
     result = function(*arguments, status)
-    code, message = lib.TF_GetCode(status), _text(ffi, lib.TF_Message(status))
+    code = lib.TF_GetCode(status)
+    message = _text(ffi, lib.TF_Message(status))
     lib.TF_DeleteStatus(status)
     if code:
-        raise type(_STATUS_NAMES.split()[code] + "Error", (TensorFlowError,), {})(message)
+        name = _STATUS_NAMES.split()[code] + "Error"
+        error_class = type(name, (TensorFlowError,), {})
+        raise error_class(message)
     return result
 
 
@@ -261,15 +304,24 @@ def _flattened(value: Any) -> tuple[list[int], list[Any]]:
     """Its shape, and its items in order."""
     if not isinstance(value, list):
         return [], [value]
-    parts = [_flattened(item) for item in value]
-    inner = parts[0][0] if parts else []
-    if any(dims != inner for dims, _ in parts):
-        raise ValueError("the rows of a tensor must have one length")
-    return [len(value), *inner], [item for _, items in parts for item in items]
+    rows = [_flattened(row) for row in value]
+    row_dims = rows[0][0] if rows else []
+    items = []
+    for dims, row_items in rows:
+        if dims != row_dims:
+            raise ValueError("the rows of a tensor must have one length")
+        items += row_items
+    return [len(value), *row_dims], items
 
 
 def _nested(items: list[Any], dims: list[int]) -> Any:
+    """The reverse of _flattened."""
     if not dims:
         return items[0]
-    size = len(items) // max(dims[0], 1)
-    return [_nested(items[index * size : (index + 1) * size], dims[1:]) for index in range(dims[0])]
+    row_count, *row_dims = dims
+    rows = []
+    for index in range(row_count):
+        row_size = len(items) // row_count
+        start = index * row_size
+        rows.append(_nested(items[start : start + row_size], row_dims))
+    return rows

@@ -10,7 +10,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from importlib import import_module
 
-from harness.cli.arguments import build_parser, output_of_refused_command
+from harness.cli.arguments import output_of_refused_command, parse
 from harness.model.errors import BadInput, Trouble
 from harness.model.text import printable
 from harness.model.vocabulary import ExitCode
@@ -24,15 +24,15 @@ def dispatch(argv: Sequence[str] | None) -> int:
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
     try:
-        options = build_parser().parse_args(argv)
+        command, options = parse(argv)
     except SystemExit as leaving:
         if leaving.code:
             _set_old_results_aside(sys.argv[1:] if argv is None else argv)
         return int(leaving.code or 0)
-    module, _, function = options.handler.partition(":")
     try:
         with _one_interrupt(), _rare_collections():
-            return int(getattr(import_module(f"harness.cli.{module}"), function)(options))
+            module = import_module(f"harness.cli.{command.module}")
+            return int(getattr(module, f"{command.name}_command")(options))
     except BadInput as error:
         return _complain(str(error), ExitCode.BAD_INPUT)
     except BrokenPipeError:
@@ -84,9 +84,12 @@ def _one_interrupt() -> Iterator[None]:
             interrupted = True
             raise KeyboardInterrupt
 
-    numbers = _INTERRUPTS if threading.current_thread() is threading.main_thread() else ()
-    under_nohup = signal.getsignal(signal.SIGHUP) is signal.SIG_IGN
-    previous = {n: signal.signal(n, interrupt) for n in numbers if not (n == signal.SIGHUP and under_nohup)}
+    previous = {}
+    if threading.current_thread() is threading.main_thread():
+        for number in _INTERRUPTS:
+            is_under_nohup = number == signal.SIGHUP and signal.getsignal(number) is signal.SIG_IGN
+            if not is_under_nohup:
+                previous[number] = signal.signal(number, interrupt)
     try:
         yield
     finally:

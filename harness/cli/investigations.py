@@ -1,174 +1,211 @@
 """`explore`, `minimize`, `bisect`, `export` and `debug`."""
 
 import json
+import os
 import shlex
-from argparse import Namespace
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
+from pathlib import Path
 
-from packaging.requirements import Requirement
-from packaging.version import Version
-
+from harness.cli.options import BisectOptions, CaseOptions, DebugOptions, ExploreOptions, ExportOptions, MinimizeOptions
 from harness.engine import Engine
-from harness.execute.host import PLATFORM
-from harness.execute.interpreters import find_python
-from harness.investigate import debug as debugging
-from harness.investigate.bisect import Bisection, releases_between, requires
-from harness.investigate.drafts import Drafts, code_of
-from harness.investigate.explore import Explorer
-from harness.investigate.export import heading, verify
-from harness.investigate.export.c import write_c
-from harness.investigate.export.python import write_python
-from harness.investigate.minimize import Minimizer
+from harness.execute.interpreters import describe, find_python
+from harness.investigate import debug
+from harness.investigate.bisect import Bisection, Boundary, Change, State
+from harness.investigate.drafts import Drafts
+from harness.investigate.explore import Exploration, Explorer
+from harness.investigate.export import exporter_for, heading, verify
+from harness.investigate.minimize import Minimizer, as_script
 from harness.investigate.trials import Trials
 from harness.model.errors import BadInput
 from harness.model.plan import Environment, Project, Scenario
 from harness.model.text import one_line, plural
 from harness.model.vocabulary import ExitCode
+from harness.report.narration import Narrator
 from harness.report.progress import Progress
 from harness.report.storage import write_file
+from harness.sources import source_of
+from harness.sources.source import Context
 from harness.spec.discovery import load_scenarios, open_project
+from harness.spec.scenario import script_suffixes
 from harness.spec.selection import choose_environments
+from harness.system.host import PLATFORM
 
 
 @dataclass(frozen=True)
 class _Case:
+    """The row that is being looked into, and the columns in which it may be."""
+
     project: Project
     scenario: Scenario
     environments: list[Environment]
     trials: Trials
+    progress: Progress
 
 
 @contextmanager
-def _case(options: Namespace) -> Iterator[_Case]:
+def _case(options: CaseOptions, out: Path | None = None) -> Iterator[_Case]:
     project = open_project(options.config, [options.scenario])
-    scenarios = load_scenarios(project, [options.scenario])
-    if len(scenarios) != 1:
-        raise BadInput(f"{options.scenario} holds {plural(len(scenarios), 'scenario')}; name one")
-    scenario = scenarios[0]
-    inputs = [project.file, scenario.path, *(step.action["path"] for step in scenario.steps if step.kind == "script")]
-    if "out" in options and options.out.exists() and any(path and options.out.samefile(path) for path in inputs):
-        raise BadInput(f"--out {options.out} is one of the inputs, which are never changed")
+    scenario = _one_row(project, options.scenario)
+    inputs = [*scenario.sources, project.file] if project.file else scenario.sources
+    if out and out.exists() and any(map(out.samefile, inputs)):
+        raise BadInput(f"--out {out} is one of the inputs, which are never changed")
     environments = choose_environments(project, [options.environment] if options.environment else [], options.packages)
-    environments = [each for each in environments if each.covers(scenario.name, PLATFORM)] or environments
+    covering = [each for each in environments if each.covers(scenario.name, PLATFORM)]
     progress = Progress()
-    with Engine(project, progress.say, cold=getattr(options, "cold", False)) as engine:
+    with Engine(project, Narrator(progress, options.verbose), cold=options.cold) as engine:
         try:
-            yield _Case(project, scenario, environments, Trials(engine, progress, getattr(options, "repeat", None)))
+            yield _Case(project, scenario, covering or environments, Trials(engine, options.repeat), progress)
         finally:
             progress.clear()
+
+
+def _one_row(project: Project, name: str) -> Scenario:
+    scenarios = load_scenarios(project, [name])
+    if len(scenarios) == 1:
+        return scenarios[0]
+    if scenarios and all(scenario.path == scenarios[0].path for scenario in scenarios):
+        example = shlex.quote(name + scenarios[0].variant)
+        raise BadInput(f"{name} has {len(scenarios):,} rows; name one, as in {example}")
+    raise BadInput(f"{name} holds {plural(len(scenarios), 'scenario')}; name one")
 
 
 def _until_interrupted(case: _Case, work: Callable[[], None]) -> ExitCode:
     try:
         work()
     except KeyboardInterrupt:
-        case.trials.progress.say("interrupted; this is the best answer so far")
+        case.progress.say("interrupted; this is the best answer so far")
         return ExitCode.INTERRUPTED
     return ExitCode.OK
 
 
-def _say(*lines: str) -> None:
-    print("\n".join(line[: len(line) - len(line.lstrip(" "))] + one_line(line, 1000) for line in lines))
+def _say(text: str = "", indent: str = "") -> None:
+    print(indent + one_line(text, 1000))
 
 
-def explore(options: Namespace) -> int:
+def explore_command(options: ExploreOptions) -> int:
     with _case(options) as case:
         first = case.trials.first_failing(case.scenario, case.environments)
         explorer = Explorer(case.trials, Drafts(case.scenario, case.project), first)
         code = _until_interrupted(case, lambda: explorer.run(options.budget))
-    answer = explorer.answer()
     if options.json:
-        print(json.dumps(answer, indent=2))
-        return code
-    _say(f"Steps, in {answer['environment']}:", *(f"  {n} {label}" for n, label in enumerate(answer["steps"], 1)))
-    _say("Orders" + (" (all that the names allow):" if answer["exhaustive"] else " (--budget allows more):"))
-    for order in answer["orders"]:
-        result = f"{order['failed']} of {order['runs']} failed" + f": {order['signature']}" * bool(order["signature"])
-        _say(f"  {' '.join(map(str, order['order']))}: {order['outcome']}, {result}")
-    _say("", f"{case.scenario.name}: {answer['finding']}")
+        print(json.dumps(asdict(explorer.answer()), indent=2))
+    else:
+        _print_exploration(explorer.answer(), case.scenario)
     return code
 
 
-def minimize(options: Namespace) -> int:
-    with _case(options) as case:
-        steps = case.scenario.steps
-        if options.out.suffix == ".py" and (len(steps) > 1 or code_of(steps[0], case.scenario.here) is None):
-            raise BadInput("only a single script or Python step can be written as .py; give --out a .yaml name")
+def _print_exploration(answer: Exploration, scenario: Scenario) -> None:
+    _say(f"Steps, in {answer.environment}:")
+    for number, label in enumerate(answer.steps, 1):
+        _say(f"{number} {label}", indent="  ")
+    _say("Orders (all that the names allow):" if answer.exhaustive else "Orders (--budget allows more):")
+    for order in answer.orders:
+        line = f"{' '.join(map(str, order.order))}: {order.outcome}, {order.failed} of {order.runs} failed"
+        if order.signature:
+            line += f": {order.signature}"
+        _say(line, indent="  ")
+    _say()
+    _say(f"{scenario.name}: {answer.finding}")
+
+
+def minimize_command(options: MinimizeOptions) -> int:
+    out = options.out
+    with _case(options, out) as case:
+        if out.suffix in script_suffixes() and as_script(case.scenario, out) is None:
+            raise BadInput(f"only a single script or code step can be written as {out.suffix}; give --out a .yaml name")
         original, failure = case.trials.failing(case.scenario, case.environments)
-        case.trials.progress.say(
+        case.progress.say(
             f"{failure.count} of {original.runs} runs in {original.environment.name}: {failure.signature}"
         )
         minimizer = Minimizer(case.trials, Drafts(case.scenario, case.project), original, failure)
         code = _until_interrupted(case, minimizer.run)
-    write_file(options.out, minimizer.text(options.out))
-    _say(f"Wrote {options.out}: {len(minimizer.steps)} of {plural(len(steps), 'step')}, with the same signature.")
-    _say(*(f"  {number} {step.label}" for number, step in enumerate(minimizer.scenario.steps, 1)))
+    write_file(out, minimizer.text(out))
+    _say(f"Wrote {out}: {len(minimizer.steps)} of {plural(len(case.scenario.steps), 'step')}, with the same signature.")
+    for number, step in enumerate(minimizer.scenario.steps, 1):
+        _say(f"{number} {step.label}", indent="  ")
     return code
 
 
-def bisect(options: Namespace) -> int:
-    versions = _versions(options)
+def bisect_command(options: BisectOptions) -> int:
+    source = source_of(options.package)
+    versions = source.ordered(options.package, _typed_versions(options))
+    if len(versions) < 2:
+        raise BadInput("bisect needs at least two different releases")
     with _case(options) as case:
-        bases = [*case.environments, Environment("", case.scenario.crashed_with)]
-        fitting = [base for base in bases if any(requires(text, options.package) for text in base.packages)]
-        base = bases[0] if options.environment or options.packages or not fitting else fitting[0]
+        base = _base_environment(case, options)
         if not options.versions:
-            versions = releases_between(case.project.root, find_python(base.python), options.package, *versions)
-            case.trials.progress.say(f"{plural(len(versions), 'release')}: {', '.join(versions)}")
-        bisection = Bisection(case.trials, case.scenario, base, options.package)
-        code = _until_interrupted(case, lambda: bisection.run(versions))
+            tell = case.trials.engine.tell
+            python = describe([find_python(base.python, tell)], os.environ)
+            context = Context(case.project.root, python.executable, python.version, tell)
+            versions = source.releases(options.package, versions[0], versions[-1], context)
+            case.progress.say(f"{plural(len(versions), 'release')}: {', '.join(versions)}")
+        bisection = Bisection(case.trials, case.scenario, base, options.package, versions)
+        code = _until_interrupted(case, bisection.run)
     answer = bisection.answer()
     if options.json:
-        print(json.dumps(answer, indent=2))
+        print(json.dumps(asdict(answer), indent=2))
     else:
-        for run in answer["runs"]:
-            counts = f", {run['failed']} of {run['runs']} failed" * (run["result"] != "skipped")
-            _say(f"{run['version']}: {run['result']}{counts}" + f": {run['detail']}" * bool(run["detail"]))
-        verb = {"broke": "It broke", "fixed": "It was fixed"}.get(answer["change"])
-        between = f"{verb} between {options.package} {answer['before']} and {answer['after']}."
-        _say("", between if verb else "No change was found: no two of these releases differ in the one failure.")
-    return code or (ExitCode.OK if answer["change"] else ExitCode.INCOMPLETE)
+        _print_boundary(answer, options.package)
+    return code or (ExitCode.OK if answer.change else ExitCode.INCOMPLETE)
 
 
-def _versions(options: Namespace) -> list[str]:
-    ends = [end for end in (options.first, options.last) if end]
-    if len(ends) != (0 if options.versions else 2):
-        raise BadInput("give either --versions V,V,... or both --from V and --to V")
-    versions = ends or options.versions.replace(",", " ").split()
-    try:
-        distinct = {Version(text): text for text in versions}
-        Requirement(f"{options.package}==1")
-    except ValueError as error:
-        raise BadInput(f"--package takes a name, and each release is a version: {error}") from None
-    if len(distinct) < 2:
-        raise BadInput("bisect needs at least two different releases")
-    return list(distinct.values())
+def _typed_versions(options: BisectOptions) -> list[str]:
+    if options.versions and not (options.first or options.last):
+        return options.versions.replace(",", " ").split()
+    if options.first and options.last and not options.versions:
+        return [options.first, options.last]
+    raise BadInput("give either --versions V,V,... or both --from V and --to V")
 
 
-def export(options: Namespace) -> int:
-    with _case(options) as case:
+def _base_environment(case: _Case, options: BisectOptions) -> Environment:
+    """The one that was asked for, or else the first that has the package."""
+    if not (options.environment or options.packages):
+        for environment in (*case.environments, Environment("", case.scenario.crashed_with)):
+            if source_of(options.package).is_in(options.package, environment):
+                return environment
+    return case.environments[0]
+
+
+def _print_boundary(answer: Boundary, package: str) -> None:
+    for release in answer.runs:
+        line = f"{release.version}: {release.result}"
+        if release.result is not State.SKIPPED:
+            line += f", {release.failed} of {release.runs} failed"
+        if release.detail:
+            line += f": {release.detail}"
+        _say(line)
+    _say()
+    if answer.change is None:
+        _say("No change was found: no two of these releases differ in the one failure.")
+        return
+    verb = "broke" if answer.change is Change.BROKE else "was fixed"
+    _say(f"It {verb} between {package} {answer.before} and {answer.after}.")
+
+
+def export_command(options: ExportOptions) -> int:
+    exporter = exporter_for(options.lang)
+    with _case(options, options.out) as case:
         trial, failure = case.trials.failing(case.scenario, case.environments)
-        runtime, name = case.trials.engine.runtime(trial.environment), shlex.quote(options.out.name)
-        if options.lang == "c":
-            write, commands = write_c, [f"cc -g {name} -o reproducer -ldl", "./reproducer"]
-        else:
-            write, commands = write_python, ["pip install cffi"] * bool(case.scenario.compiled) + [f"python {name}"]
-        text, omitted = write(case.scenario, runtime, heading(trial, failure, runtime, commands))
-        write_file(options.out, text)
-        _say(f"Wrote {options.out}.", *(f"Left out {step}" for step in omitted))
-        same, happened = verify(case.trials, trial, failure, options.out, options.lang)
+        setup = case.trials.engine.setup(trial.environment)
+        commands = exporter.commands(case.scenario, options.out.name)
+        reproducer = exporter.write(case.scenario, setup, heading(trial, failure, setup, commands))
+        write_file(options.out, reproducer.text)
+        _say(f"Wrote {options.out}.")
+        for step in reproducer.left_out:
+            _say(f"Left out {step}")
+        same, happened = verify(case.trials, trial, failure, options.out, exporter)
     _say(f"It fails in the same way: {happened}" if same else f"It does NOT fail as the scenario does: {happened}")
     return ExitCode.OK if same else ExitCode.INCOMPLETE
 
 
-def debug(options: Namespace) -> int:
+def debug_command(options: DebugOptions) -> int:
     with _case(options) as case:
-        debugger = debugging.find_debugger(options.debugger)
+        debugger = debug.find_debugger(options.debugger)
         trial = case.trials.first_failing(case.scenario, case.environments)
-        runtime, failure = case.trials.engine.runtime(trial.environment), trial.failure
-        seen = failure.signature if failure else f"it passed {plural(trial.runs, 'run')}"
-        case.trials.progress.say(f"in {trial.environment.name}, without the debugger: {seen}")
-    debugging.debug(runtime, case.scenario, debugger, failure.step if failure else None)
+        setup = case.trials.engine.setup(trial.environment)
+        seen = trial.failure.signature if trial.failure else f"it passed {plural(trial.runs, 'run')}"
+        case.progress.say(f"in {trial.environment.name}, without the debugger: {seen}")
+    debug.debug(setup, case.scenario, debugger, trial.failure.step if trial.failure else None)
     return ExitCode.OK

@@ -3,80 +3,84 @@
 import json
 import shlex
 import shutil
-from argparse import Namespace
 from collections import defaultdict
-from fnmatch import fnmatchcase
 from pathlib import Path
 
-from harness.execute.host import PLATFORM
+from harness.cli.options import CheckOptions, InitOptions, ListOptions, SchemaOptions
 from harness.model.errors import BadInput
+from harness.model.naming import fits_any
 from harness.model.plan import PROJECT_FILE
 from harness.model.text import one_line, plural, printable
 from harness.model.vocabulary import ExitCode
 from harness.spec.discovery import load_scenarios, open_project
+from harness.spec.keywords import keyword_filter
 from harness.spec.project import PROJECT
-from harness.spec.scenario import SCENARIO
-from harness.spec.selection import choose_environments, keyword_filter, plan_tasks
+from harness.spec.scenario import scenario_schema
+from harness.spec.selection import choose_environments, plan_tasks
+from harness.system.host import PLATFORM
 
 _STARTERS = Path(__file__).with_name("starters")
 
 
-def check(options: Namespace) -> int:
+def check_command(options: CheckOptions) -> int:
     project = open_project(options.config, options.paths)
-    scenarios, environments = load_scenarios(project, options.paths), list(project.environments.values())
+    scenarios = load_scenarios(project, options.paths)
+    environments = list(project.environments.values())
     if not scenarios:
         print("There are no scenarios here; `crash-harness init` writes a project to start from.")
         return ExitCode.INCOMPLETE
     for environment in () if options.paths else environments:
         for pattern in environment.only:
-            if not any(fnmatchcase(scenario.name, pattern) for scenario in scenarios):
+            if not any(fits_any(scenario.name, [pattern]) for scenario in scenarios):
                 print(one_line(f"note: '{pattern}', in the `only` of {environment.name}, matches no scenario"))
     cells = plural(len(plan_tasks(scenarios, environments, PLATFORM)), "cell")
     print(f"Valid: {plural(len(scenarios), 'scenario')}, {plural(len(environments), 'environment')}, {cells} here.")
     return ExitCode.OK
 
 
-def list_scenarios(options: Namespace) -> int:
+def list_command(options: ListOptions) -> int:
     project = open_project(options.config, options.paths)
     scenarios = load_scenarios(project, options.paths)
-    tasks = plan_tasks(scenarios, choose_environments(project, options.environment, ()), PLATFORM)
+    tasks = plan_tasks(scenarios, choose_environments(project, options.environments, ()), PLATFORM)
     columns = defaultdict(list)
-    for task in filter(keyword_filter(options.k), tasks):
+    for task in filter(keyword_filter(options.keyword), tasks):
         columns[task.scenario.name].append(task.environment.name)
     for scenario in scenarios:
-        if columns[scenario.name] or not (options.k or options.environment):
+        if columns[scenario.name] or not (options.keyword or options.environments):
             print(one_line(f"{scenario.name} [{', '.join(columns[scenario.name])}]", 1000))
             if scenario.title:
                 print(f"    {one_line(scenario.title)}")
     return ExitCode.OK
 
 
-def init(options: Namespace) -> int:
+def init_command(options: InitOptions) -> int:
     source = _STARTERS / ("tensorflow" if options.tensorflow else "basic")
     if not source.exists():
         source = Path(__file__).parents[2]  # an editable install, where the checkout has them
-    files = [source / PROJECT_FILE, *sorted((source / "scenarios").rglob("*"))]
-    copies = {file: options.directory / file.relative_to(source) for file in files if "__pycache__" not in file.parts}
-    copies = {file: copy for file, copy in copies.items() if file.is_file()}
+    copies = {}
+    for file in (source / PROJECT_FILE, *sorted(source.glob("scenarios/**/*")), *sorted(source.glob("common/*"))):
+        if file.is_file() and "__pycache__" not in file.parts:
+            copies[file] = options.directory / file.relative_to(source)
     for copy in filter(Path.exists, copies.values()):
         raise BadInput(f"{copy} already exists, so nothing was written; try `crash-harness init DIRECTORY`")
     for file, copy in copies.items():
         copy.parent.mkdir(parents=True, exist_ok=True)
         shutil.copyfile(file, copy)
         print(printable(f"wrote {copy}"))
-    move = f"cd {shlex.quote(str(options.directory))} && " * (options.directory != Path())
+    move = "" if options.directory == Path() else f"cd {shlex.quote(str(options.directory))} && "
     print(printable(f"\nNext: {move}crash-harness run"))
     if not options.tensorflow:
         print("To start from the TensorFlow scenarios: crash-harness init --tensorflow DIRECTORY")
     return ExitCode.OK
 
 
-def schema(options: Namespace) -> int:
+def schema_command(options: SchemaOptions) -> int:
     from harness.report.storage import results_adapter
 
-    shapes = {"scenario": SCENARIO, "project": PROJECT}
-    if options.kind in shapes:
-        body = shapes[options.kind].schema
+    if options.kind == "scenario":
+        body = scenario_schema()
+    elif options.kind == "project":
+        body = PROJECT.schema
     else:
         body = results_adapter().json_schema() | {"required": ["format", "cells"]}
     head = {"$schema": "https://json-schema.org/draft/2020-12/schema", "title": f"crash-harness {options.kind}"}

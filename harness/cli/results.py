@@ -1,8 +1,8 @@
 """`report` and `gate`."""
 
 import sys
-from argparse import Namespace
 
+from harness.cli.options import GateOptions, ReportOptions
 from harness.judge.gate import Decision, decide, names_column
 from harness.judge.merging import merge, with_missing_cells
 from harness.model.errors import BadInput, suggest
@@ -14,7 +14,7 @@ from harness.report.storage import load_results
 from harness.report.terminal import Terminal
 
 
-def report(options: Namespace) -> int:
+def report_command(options: ReportOptions) -> int:
     inputs = {path.resolve() for path in (*options.results, options.baseline) if path}
     is_input = bool(inputs & {options.out.resolve(), (options.out / RESULTS_FILE).resolve()})
     with claimed(options.out, set_aside=not is_input) as claim:
@@ -26,16 +26,16 @@ def report(options: Namespace) -> int:
     return decision.code
 
 
-def gate(options: Namespace) -> int:
+def gate_command(options: GateOptions) -> int:
     _, decision = _decide(options)
     Terminal(sys.stdout).print_gate(decision)
     return decision.code
 
 
-def _decide(options: Namespace) -> tuple[Results, Decision]:
+def _decide(options: GateOptions) -> tuple[Results, Decision]:
     results = merge([load_results(path) for path in options.results])
-    baseline = options.baseline and load_results(options.baseline)
-    environments = list(map(without_credentials, options.environment))
+    baseline = load_results(options.baseline) if options.baseline else None
+    environments = list(map(without_credentials, options.environments))
     if baseline:
         if not baseline.cells:
             raise BadInput(f"{options.baseline}: the baseline has no cells")

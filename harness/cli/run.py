@@ -1,30 +1,33 @@
 """`run`."""
 
 import sys
-from argparse import Namespace
 from contextlib import suppress
 
+from harness.cli.options import RunOptions
 from harness.engine import Engine
 from harness.engine.matrix import MatrixRun
 from harness.engine.provenance import Plan, planned_results
-from harness.execute.host import PLATFORM
 from harness.judge.gate import decide
 from harness.judge.merging import with_missing_cells
 from harness.model.errors import BadInput, Trouble
+from harness.model.events import to_all
 from harness.model.plan import Project, Scenario, Task
 from harness.model.results import Selection
 from harness.model.text import plural, printable
 from harness.model.vocabulary import ExitCode
 from harness.report.claim import claimed
 from harness.report.directory import write_reports
+from harness.report.narration import Narrator
 from harness.report.progress import Progress
 from harness.report.storage import Ledger
 from harness.report.terminal import Terminal
-from harness.spec.discovery import all_scenario_files, load_scenarios, open_project
-from harness.spec.selection import choose_environments, empty_columns, keyword_filter, plan_proofs, plan_tasks
+from harness.spec.discovery import is_whole, load_scenarios, open_project
+from harness.spec.keywords import keyword_filter
+from harness.spec.selection import choose_environments, empty_columns, plan_proofs, plan_tasks
+from harness.system.host import PLATFORM
 
 
-def run(options: Namespace) -> int:
+def run_command(options: RunOptions) -> int:
     with claimed(options.out) as claim:
         progress = Progress()
         plan = _plan(open_project(options.config, options.paths), options, progress)
@@ -32,19 +35,22 @@ def run(options: Namespace) -> int:
         return _run(plan, options, progress)
 
 
-def _run(plan: Plan, options: Namespace, progress: Progress) -> int:
+def _run(plan: Plan, options: RunOptions, progress: Progress) -> int:
     tasks = plan.own_tasks()
     ledger = Ledger(planned_results(plan), options.out)
     interrupted = False
     progress.say(f"running {plural(len(tasks), 'cell')}")
-    with Engine(plan.project, progress.say, tasks, options.cold) as engine:
+    listener = to_all(ledger.listen, Narrator(progress, options.verbose))
+    with Engine(plan.project, listener, tasks, options.cold) as engine:
         try:
-            MatrixRun(engine, tasks, options.n, ledger, progress).run()
+            MatrixRun(engine, tasks, options.workers).run()
         except KeyboardInterrupt:
             interrupted = True
             ledger.problems.append("the run was interrupted")
         except Trouble as trouble:
             ledger.problems.append(str(trouble))
+        finally:
+            progress.clear()
 
     decision = decide(ledger.results, strict=options.strict, whole=False)
     try:
@@ -59,33 +65,32 @@ def _run(plan: Plan, options: Namespace, progress: Progress) -> int:
     return ExitCode.INTERRUPTED if interrupted else decision.code
 
 
-def _plan(project: Project, options: Namespace, progress: Progress) -> Plan:
-    is_selected = keyword_filter(options.k)
+def _plan(project: Project, options: RunOptions, progress: Progress) -> Plan:
+    is_selected = keyword_filter(options.keyword)
     scenarios = load_scenarios(project, options.paths)
     if not scenarios:
         progress.say("there are no scenarios here; `crash-harness init` writes a project to start from")
     loaded = {scenario.name for scenario in scenarios}
-    leaves_some_out = bool(options.paths) and any(name not in loaded for name, _ in all_scenario_files(project))
 
     problems: list[str] = []
     left_out: list[str] = []
     if options.prove:
         tasks = _proofs(scenarios, options, progress)
     else:
-        environments = choose_environments(project, options.environment, options.packages)
+        environments = choose_environments(project, options.environments, options.packages)
         tasks = plan_tasks(scenarios, environments, PLATFORM, options.repeat)
         if not options.paths:
             problems = empty_columns(environments, loaded, PLATFORM)
-        if options.environment:
+        if options.environments:
             every = choose_environments(project, (), options.packages)
             left_out = [each.name for each in every if each not in environments and each.runs_on(PLATFORM)]
-    paths = tuple(options.paths) if leaves_some_out else ()
-    selection = Selection(options.k.strip(), tuple(options.environment), paths, whole_with=tuple(left_out))
+    paths = () if is_whole(project, options.paths) else tuple(options.paths)
+    selection = Selection(options.keyword.strip(), tuple(options.environments), paths, whole_with=tuple(left_out))
     return Plan(project, list(filter(is_selected, tasks)), options.shard, selection, tuple(problems))
 
 
-def _proofs(scenarios: list[Scenario], options: Namespace, progress: Progress) -> list[Task]:
-    if options.environment or options.packages:
+def _proofs(scenarios: list[Scenario], options: RunOptions, progress: Progress) -> list[Task]:
+    if options.environments or options.packages:
         raise BadInput("--prove takes its environments from `crashed_with`, so it goes with neither -e nor --with")
     if unproven := sum(not scenario.crashed_with for scenario in scenarios):
         progress.say(f"left out, since they have no `crashed_with`: {plural(unproven, 'scenario')}")

@@ -2,45 +2,36 @@
 
 import json
 import sys
-from argparse import Namespace
 from pathlib import Path
 from typing import Any
 
+from harness.cli.options import TriageOptions
 from harness.diagnose.logs import MAX_LOG_BYTES, MOST_CLUES, read_log
-from harness.investigate.triage import Finding, scaffold
-from harness.investigate.triage import triage as read_report
+from harness.documents.document import read_bytes
+from harness.investigate.triage import WHETHER_ALWAYS, Finding, scaffold, triage
 from harness.model.errors import BadInput
 from harness.model.text import one_line, printable
 from harness.model.vocabulary import ExitCode
 from harness.report import wording
+from harness.report.narration import rule_text
 from harness.report.storage import load_results, write_file
 from harness.report.terminal import Terminal
 from harness.spec.discovery import open_project
-from harness.spec.document import read_bytes
 
 
-def triage(options: Namespace) -> int:
+def triage_command(options: TriageOptions) -> int:
     if options.scaffold and options.scaffold.exists():
         raise BadInput(f"{options.scaffold} already exists")
-    data = (
-        sys.stdin.buffer.read(MAX_LOG_BYTES + 1)
-        if options.file == "-"
-        else read_bytes(Path(options.file), MAX_LOG_BYTES)
-    )
-    if len(data) > MAX_LOG_BYTES:
-        raise BadInput(f"standard input is over the limit of {MAX_LOG_BYTES >> 20} MiB")
-    against = options.against and load_results(options.against)
+    text = _read(options.file)
+    against = load_results(options.against) if options.against else None
     if against and not against.cells:
         raise BadInput(f"{options.against} has no cells to compare with")
-    log = read_log(data.decode(errors="replace"))
-    findings = read_report(log, against)
+    log = read_log(text)
+    findings = triage(log, against)
     if options.json:
         print(json.dumps({"crashes": list(map(_as_json, findings))}, indent=2, default=vars))
-    elif not findings:
-        print("No crash found: this text has no fatal signal, abort message or loader error in a format that is known.")
-    for number, finding in enumerate(() if options.json else findings, 1):
-        title = "Crash" if len(findings) == 1 else f"Crash {number} of {len(findings)}"
-        Terminal(sys.stdout).print_facts(title, _facts(finding, bool(against)))
+    else:
+        _print(findings, options)
     if log.is_cut:
         print(f"Only the first {MOST_CLUES} crashes of a kind were read; split the file to see more.", file=sys.stderr)
     if options.scaffold and findings:
@@ -50,22 +41,41 @@ def triage(options: Namespace) -> int:
     return ExitCode.OK
 
 
+def _read(file: str) -> str:
+    if file != "-":
+        return read_bytes(Path(file), MAX_LOG_BYTES).decode(errors="replace")
+    data = sys.stdin.buffer.read(MAX_LOG_BYTES + 1)
+    if len(data) > MAX_LOG_BYTES:
+        raise BadInput(f"standard input is over the limit of {MAX_LOG_BYTES >> 20} MiB")
+    return data.decode(errors="replace")
+
+
+def _print(findings: list[Finding], options: TriageOptions) -> None:
+    if not findings:
+        print("No crash found: this text has no fatal signal, abort message or loader error in a format that is known.")
+    for number, finding in enumerate(findings, 1):
+        title = "Crash" if len(findings) == 1 else f"Crash {number} of {len(findings)}"
+        Terminal(sys.stdout).print_facts(title, _facts(finding, options))
+
+
 def _as_json(finding: Finding) -> dict[str, Any]:
-    names = ("outcome", "signal", "cause", "module", "symbol", "signature", "explanation", "frames")
+    names = ("outcome", "signal", "cause", "module", "symbol", "signature", "explanation", "frames", "rule")
     platform = {"os": finding.evidence.os, "arch": finding.evidence.arch}
     advice = {"matches": finding.matches, "ask_for": finding.questions, "environment": finding.environment}
     return {name: getattr(finding.failure, name) for name in names} | platform | advice
 
 
-def _facts(finding: Finding, compared: bool) -> list[tuple[str, str]]:
+def _facts(finding: Finding, options: TriageOptions) -> list[tuple[str, str]]:
     facts = wording.failure_facts(finding.failure, (), frames=8, output=0)
     facts.append(("on", " ".join(filter(None, [finding.evidence.os, finding.evidence.arch])) or "an unknown system"))
-    if compared:
+    if options.verbose:
+        facts.append(("rule", rule_text(finding.failure)))
+    if options.against:
         facts.append(("match", one_line(", ".join(finding.matches), 2000) or "no scenario failed in this way"))
-    facts += [
-        ("ask" * (not n), f"for {text}" if not text.startswith("whether") else text)
-        for n, text in enumerate(finding.questions)
-    ]
-    if finding.environment:
-        facts.append(("try", "this column: " + finding.environment.partition("\n")[2].strip()))
+    label = "ask"
+    for question in finding.questions:
+        facts.append((label, question if question is WHETHER_ALWAYS else f"for {question}"))
+        label = ""
+    if finding.column:
+        facts.append(("try", f"this column: {finding.column}"))
     return facts

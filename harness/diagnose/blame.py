@@ -5,6 +5,7 @@ from collections import Counter
 from harness.diagnose.machinery import library_frames
 from harness.diagnose.names import stable_module, stable_symbol
 from harness.model.evidence import Evidence, Frame
+from harness.model.facts import Fact
 from harness.model.vocabulary import Cause, Outcome
 
 
@@ -18,7 +19,7 @@ def blamed_frames(evidence: Evidence, cause: Cause | None) -> list[Frame]:
     if found:
         return found
     # With only machinery on the stack, a fault is still that of its first frame. An abort is nobody's.
-    is_fault = evidence.outcome is Outcome.CRASH and evidence.signal != "SIGABRT" and "raised" not in evidence.marks
+    is_fault = evidence.outcome is Outcome.CRASH and evidence.signal != "SIGABRT" and Fact.RAISED not in evidence.facts
     return [frame for frame in evidence.frames[:1] if is_fault and (frame.module or frame.symbol)]
 
 

@@ -1,6 +1,7 @@
 """Evidence to failure, for live runs and pasted logs alike. Pure."""
 
 from collections import defaultdict
+from dataclasses import dataclass, field
 from itertools import pairwise
 
 from harness.diagnose import instructions, messages, rules
@@ -10,6 +11,7 @@ from harness.diagnose.identity.former import former_signature
 from harness.diagnose.identity.signature import signature_of
 from harness.diagnose.machinery import SYSTEM_MODULES
 from harness.model.evidence import Evidence, Frame
+from harness.model.facts import Fact
 from harness.model.results import Failure
 from harness.model.text import one_line
 from harness.model.vocabulary import LOADER_CAUSES, Cause, Outcome
@@ -17,8 +19,20 @@ from harness.model.vocabulary import LOADER_CAUSES, Cause, Outcome
 _ACCESSES = {"execute": "a jump to code", None: "an access"}
 
 
+@dataclass(frozen=True)
+class _Explanation:
+    """A cause, the sentence for it, the rule that gave it, and what a printed message named."""
+
+    cause: Cause | None
+    sentence: str
+    rule: str | None = None
+    said: dict[str, str] = field(default_factory=dict)
+
+
 def classify(evidence: Evidence) -> Failure:
-    cause, explanation, said = _explain(evidence)
+    explanation = _explain(evidence)
+    cause = explanation.cause
+    said = explanation.said
     named_in_message = Frame(said.get("module"), symbol=said.get("symbol"))
     blamed = [named_in_message] if cause in LOADER_CAUSES else blamed_frames(evidence, cause)
     culprit = blamed[0] if blamed else named_in_message
@@ -34,7 +48,7 @@ def classify(evidence: Evidence) -> Failure:
         module=culprit.module,
         symbol=culprit.symbol,
         signature=signature,
-        explanation=one_line(explanation, 800),
+        explanation=one_line(explanation.sentence, 800),
         output=evidence.output,
         frames=evidence.frames,
         thread=evidence.thread,
@@ -43,48 +57,69 @@ def classify(evidence: Evidence) -> Failure:
         crash_log=evidence.crash_log,
         process=evidence.process,
         managed_stack=evidence.managed_stack,
+        rule=explanation.rule,
         identity=identity,
         former_signature=former if former != signature and evidence.outcome is not Outcome.ERROR else None,
     )
 
 
-def _explain(evidence: Evidence) -> tuple[Cause | None, str, dict[str, str]]:
-    """The cause, the sentence, and what a message named."""
+def _explain(evidence: Evidence) -> _Explanation:
     if evidence.outcome is Outcome.ERROR:
-        return None, evidence.detail, {}
-    instruction = None
-    if evidence.instruction and "raised" not in evidence.marks:
-        instruction = instructions.decode(evidence.instruction, evidence.arch)
-    elif evidence.mnemonic:
-        instruction = instructions.from_disassembly(evidence.mnemonic)
+        return _Explanation(None, evidence.detail)
+    instruction = _instruction(evidence)
     facts = rules.facts_of(evidence, instruction)
-    words = {
+    words = _words(evidence, instruction)
+    message = _message(evidence)
+    for rule in rules.OVERRIDING_RULES:
+        if rule.fits(evidence.signal, facts):
+            return _Explanation(rule.cause, rule.says.format_map(words), rule.name, message.fields if message else {})
+    if message:
+        return _from_message(message, evidence)
+    if evidence.outcome is not Outcome.CRASH:
+        return _Explanation(Cause.UNKNOWN if evidence.outcome is Outcome.LOAD_ERROR else None, evidence.detail)
+    rule = next(rule for rule in rules.RULES if rule.fits(evidence.signal, facts))
+    sentence = rule.says.format_map(words)
+    if evidence.detail:
+        sentence += f"; {evidence.detail}"
+    return _Explanation(rule.cause, sentence, rule.name)
+
+
+def _instruction(evidence: Evidence) -> instructions.Instruction | None:
+    if evidence.instruction and Fact.RAISED not in evidence.facts:
+        return instructions.decode(evidence.instruction, evidence.arch)
+    if evidence.mnemonic:
+        return instructions.from_disassembly(evidence.mnemonic)
+    return None
+
+
+def _words(evidence: Evidence, instruction: instructions.Instruction | None) -> dict[str, str | None]:
+    """For the gaps in a rule's sentence."""
+    return {
         "signal": evidence.signal,
         "address": f"{evidence.address or 0:#x}",
         "access": _ACCESSES.get(evidence.access, evidence.access),
         "unloaded": evidence.unloaded,
-        "instruction": instruction and instruction.text,
-        "extension": instruction and instruction.extension,
+        "instruction": instruction.text if instruction else None,
+        "extension": instruction.extension if instruction else None,
         "detail": evidence.detail,
         "last_line": evidence.last_line,
     }
-    message = _message(evidence)
-    about = message.fields if message else {}
-    for rule in rules.OVERRIDING_RULES:
-        if rule.fits(evidence.signal, facts):
-            return rule.cause, rule.says.format_map(words), about
-    if message:
-        unnamed = defaultdict(lambda: "(not shown)", {"what": "", "module": "a library"})
-        sentence = message.message.says.format_map(unnamed | about).removesuffix(": (not shown)")
-        if message.message.cause in LOADER_CAUSES and (requester := about.get("requester", evidence.requester)):
-            sentence += f"; {requester} asked for it" * (requester != about.get("module"))
-        if evidence.sequel:
-            sentence += f"; {evidence.detail}"
-        return message.message.cause, sentence, about
-    if evidence.outcome is not Outcome.CRASH:
-        return Cause.UNKNOWN if evidence.outcome is Outcome.LOAD_ERROR else None, evidence.detail, {}
-    rule = next(rule for rule in rules.RULES if rule.fits(evidence.signal, facts))
-    return rule.cause, "; ".join(filter(None, [rule.says.format_map(words), evidence.detail])), {}
+
+
+def _from_message(match: messages.Match, evidence: Evidence) -> _Explanation:
+    cause = match.message.cause
+    said = match.fields
+    sentence = match.message.says
+    if "gist" not in said:
+        sentence = sentence.removesuffix(": {gist}")
+    unnamed = defaultdict(lambda: "(not shown)", {"what": "", "module": "a library"})
+    sentence = sentence.format_map(unnamed | said)
+    requester = said.get("requester", evidence.requester)
+    if cause in LOADER_CAUSES and requester and requester != said.get("module"):
+        sentence += f"; {requester} asked for it"
+    if evidence.sequel:
+        sentence += f"; {evidence.detail}"
+    return _Explanation(cause, sentence, f"printed-{cause}", said)
 
 
 def _message(evidence: Evidence) -> messages.Match | None:

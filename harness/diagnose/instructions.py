@@ -38,6 +38,8 @@ _ARM64 = (
 
 @dataclass(frozen=True)
 class Instruction:
+    """A machine instruction in words, and the CPU extension that it needs, if not every CPU has it."""
+
     text: str
     extension: str | None = None
 
@@ -52,34 +54,56 @@ class Instruction:
 
 def from_disassembly(text: str) -> Instruction:
     text = " ".join(text.split())
-    return Instruction(text, next((name for pattern, name in _BY_MNEMONIC if re.match(pattern, text)), None))
+    for pattern, extension in _BY_MNEMONIC:
+        if re.match(pattern, text):
+            return Instruction(text, extension)
+    return Instruction(text)
 
 
 @lru_cache(maxsize=256)
 def decode(code: bytes, arch: str | None) -> Instruction | None:
+    """The instruction with which the code starts. Any architecture but arm64 is taken for x86-64."""
     if arch == "arm64":
-        word = int.from_bytes(code[:4], "little")
-        known = (Instruction(name, extension) for mask, value, name, extension in _ARM64 if word & mask == value)
-        return next(known, None) if len(code) >= 4 else None
+        return _decode_arm64(code)
+    return _decode_x86(code)
+
+
+def _decode_arm64(code: bytes) -> Instruction | None:
+    if len(code) < 4:
+        return None
+    word = int.from_bytes(code[:4], "little")
+    for mask, value, name, extension in _ARM64:
+        if word & mask == value:
+            return Instruction(name, extension)
+    return None
+
+
+def _decode_x86(code: bytes) -> Instruction | None:
     try:
         import iced_x86
     except ImportError:  # it has no wheels for arm64, where x86 bytes can still come from a pasted log
-        return _by_first_bytes(code)
+        return _x86_by_first_bytes(code)
     instruction = iced_x86.Decoder(64, code).decode()
     if instruction.is_invalid:
         return None
-    features = {number: name for name, number in vars(iced_x86.CpuidFeature).items() if name.isupper()}
-    needed = [features[number] for number in instruction.cpuid_features()]
-    extension = " and ".join(name for name in needed if not _IN_EVERY_X86_64.fullmatch(name))
-    return Instruction(f"{instruction:f}", extension.replace("SSE4_", "SSE4.") or None)
+    feature_names = {number: name for name, number in vars(iced_x86.CpuidFeature).items() if name.isupper()}
+    extensions = []
+    for feature in instruction.cpuid_features():
+        name = feature_names[feature]
+        if not _IN_EVERY_X86_64.fullmatch(name):
+            extensions.append(name.replace("SSE4_", "SSE4."))
+    text = format(instruction, "f")  # iced's fast formatter, in Intel syntax
+    return Instruction(text, " and ".join(extensions) or None)
 
 
-def _by_first_bytes(code: bytes) -> Instruction | None:
+def _x86_by_first_bytes(code: bytes) -> Instruction | None:
     if code.startswith((b"\x0f\x0b", b"\x0f\xb9")):
         return Instruction("ud2")
     if code.startswith((b"\xc4", b"\xc5")):
         return Instruction("a VEX-encoded instruction", "AVX or a later extension")
-    return Instruction("an EVEX-encoded instruction", "AVX-512") if code.startswith(b"\x62") else None
+    if code.startswith(b"\x62"):
+        return Instruction("an EVEX-encoded instruction", "AVX-512")
+    return None
 
 
 def memory_access(code: bytes, arch: str | None) -> str | None:

@@ -3,10 +3,11 @@
 import re
 from collections.abc import Sequence
 from functools import lru_cache
-from itertools import takewhile
+from itertools import chain, takewhile
 
 from harness.diagnose.names import stable_symbol
 from harness.model.evidence import Frame
+from harness.runtimes import RUNTIMES
 
 JAVA = "[java]"
 
@@ -16,12 +17,8 @@ def _any(*patterns: str) -> re.Pattern[str]:
 
 
 # Where native code was entered from. An identity stops here.
-_HOST_MODULES = _any(
-    r"(lib)?python[\d.]*[dmt]?(\.(so|dylib|dll|exe).*)?|Python\d?|org\.python\.python",
-    r"libffi(-[0-9a-f]+)?\..*|_cffi_backend\..*|_ctypes\..*",
-    r"(lib)?(jvm|jli|java)(\.(so|dylib|dll|exe))?|\[java\]",
-    r"node(js|\.exe)?|libnode\..*",
-)
+_HOST_MODULES = _any(*chain.from_iterable(runtime.host_modules for runtime in RUNTIMES.values()))
+_HOST_SYMBOLS = _any("_?start", *chain.from_iterable(runtime.host_symbols for runtime in RUNTIMES.values()))
 SYSTEM_MODULES = _any(
     r"lib(c|m|dl|rt|pthread|gcc_s|stdc\+\+|c\+\+|c\+\+abi|unwind|objc)"
     r"(-[\d.]+|-[0-9a-f]{8}|\.\d+|\.A|\.musl-\w+)?(\.(so|dylib|dll)[\d.]*)?",
@@ -30,7 +27,6 @@ SYSTEM_MODULES = _any(
     r"(?i:(ntdll|kernel32|kernelbase|ucrtbase|msvcrt|msvc[pr]\d+|vcruntime\w+)\.dll)",
     r"lib([altm]san|ubsan|clang_rt|jemalloc|tcmalloc\w*|mimalloc|crash_recorder)\b.*",
 )
-_HOST_SYMBOLS = _any(r"_?Py(?!Array|UFunc|Init)[A-Z_]\w+|ffi_call\w*|_ctypes_callproc|cdata_call|_?start")
 
 # A library can link these into itself, and their names are reserved or unmistakable, so they count in any module.
 _ALLOCATOR = _any(

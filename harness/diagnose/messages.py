@@ -27,6 +27,8 @@ _CAUGHT = re.compile(r"\w(Error|Exception): |what\(\):")
 
 @dataclass(frozen=True)
 class Message:
+    """A pattern, the cause that it shows, and the sentence that says so."""
+
     cause: Cause
     pattern: str
     says: str
@@ -40,6 +42,8 @@ class Message:
 
 @dataclass(frozen=True)
 class Match:
+    """A message found in some text. `fields` holds its pattern's groups."""
+
     message: Message
     start: int
     end: int
@@ -280,12 +284,19 @@ def search(text: str, messages: tuple[Message, ...]) -> Iterator[Match]:
                 continue
             if _DEBUGGERS_QUOTE.search(before) or (message.cause is Cause.CHECK_FAILURE and _CAUGHT.search(before)):
                 continue
-            fields = {name: value.rstrip() for name, value in found.groupdict().items() if value}
-            if message.is_expression:
-                fields["expression"] = fields.get("gist", "")
-            if message.names_file_first:
-                program, started, _ = before.partition(": error while loading shared libraries")
-                fields |= {"module": before.rpartition(": ")[2]} | ({"requester": program} if started else {})
-            for name in fields.keys() & {"module", "requester"}:
-                fields[name] = file_name(fields[name]).rpartition(" ")[2].lstrip("'\"`(")
-            yield Match(message, found.start(), found.end(), fields)
+            yield Match(message, found.start(), found.end(), _fields(message, found, before))
+
+
+def _fields(message: Message, found: re.Match[str], before: str) -> dict[str, str]:
+    """`before` is the start of the match's line."""
+    fields = {name: value.rstrip() for name, value in found.groupdict().items() if value}
+    if message.is_expression:
+        fields["expression"] = fields.get("gist", "")
+    if message.names_file_first:
+        fields["module"] = before.rpartition(": ")[2]
+        program, is_at_start_up, _ = before.partition(": error while loading shared libraries")
+        if is_at_start_up:
+            fields["requester"] = program
+    for name in fields.keys() & {"module", "requester"}:
+        fields[name] = file_name(fields[name]).rpartition(" ")[2].lstrip("'\"`(")
+    return fields

@@ -1,21 +1,43 @@
-"""Symbols, modules and messages, brought to forms that do not vary with platform, build or run."""
+"""Symbols and modules, brought to forms that do not vary with platform, build or run."""
 
 import ctypes
 import re
 from collections.abc import Callable
 from functools import cache, lru_cache
 
-_LONGEST_MANGLED, _LONGEST_SHOWN = 1000, 200
+_LONGEST_SYMBOL = 4000
+_LONGEST_MANGLED = 1000
+_LONGEST_SHOWN = 200
+_LONGEST_FILE_NAME = 255
 _COMPILER_SUFFIX = re.compile(r"(?:\.(?:cold|isra|part|constprop|llvm|lto_priv|localalias|__uniq)\b|@)[\w.@]*")
-_NOISE = re.compile(r" ?\[(?:abi:|clone )[^\]\[]*\]|::h[0-9a-f]{16}$| \(\.\w+[\w.]*\)$|^(?:non-)?virtual thunk to ")
+_NOISE = re.compile(
+    r" ?\[(?:abi:|clone )[^\]\[]*\]"  # GCC's tags
+    r"|::h[0-9a-f]{16}$"  # Rust's hash
+    r"| \(\.\w+[\w.]*\)$"  # a compiler's suffix, as LLVM's demangler prints it
+    r"|^(?:non-)?virtual thunk to "
+)
 _RUST_ESCAPES = {"$LT$": "<", "$GT$": ">", "$u20$": " ", "$RF$": "&", "$C$": ",", "$u7b$": "{", "$u7d$": "}"}
-_TOKEN = re.compile(r"\(anonymous namespace\)|operator ?(?:\(\)|[<>=!+*/%&|^~,-]+|\[\]|new|delete|(?<= )\w+)|.")
-_OPENERS, _CLOSERS = ("(", "<", "{", "["), (")", ">", "}", "]")
+# One character, or a name whose spaces and brackets are not punctuation.
+_TOKEN = re.compile(
+    r"\(anonymous namespace\)"
+    r"|\boperator ?(?:\(\)|[<>=!+*/%&|^~,-]+|\[\]|new|delete|(?<= )\w+(?: \w+)*)"
+    r"|."
+)
+_OPENERS = ("(", "<", "{", "[")
+_CLOSERS = (")", ">", "}", "]")
 _QUALIFIERS = re.compile(r"\) ?(?:const\b ?|volatile\b ?|&)+")
+_LAMBDA = re.compile(r"\{lambda[^{}]*\}|\$_\d+|'lambda\d*'")
+_RUST_CLOSURE = re.compile(r"_?\{\{closure\}\}|\{closure#\d+\}")
+_CYTHON_NUMBER = re.compile(r"(?<=_)\d+|\d+$")
+_INLINE_NAMESPACE = re.compile(r"\b(?:__1|__cxx11|__ndk1|lts_\d+)::")
+_FILE_EXTENSION = re.compile(r"\.(?:so|dylib|dll|pyd|tmp$|jnilib|node|exe|abi3|cpython-|cp3|pypy|\d).*")
+# A temporary file's random digits, the hash that auditwheel adds, or a version.
+_BUILD_SUFFIX = re.compile(r"[-_]?\d{8,}$|-(?:[0-9a-f]{8}|[rv]?\d).*")
 
 
 @cache
-def _demangler() -> Callable[[bytes], bytes]:
+def _cxa_demangle() -> Callable[..., ctypes.c_void_p] | None:
+    """The C++ runtime's demangler, if this system has one."""
     for name in ("libstdc++.so.6", "libc++abi.dylib", "libc++abi.so.1"):
         try:
             runtime = ctypes.CDLL(name)
@@ -23,15 +45,21 @@ def _demangler() -> Callable[[bytes], bytes]:
             continue
         function = runtime["__cxa_demangle"]
         function.restype = ctypes.POINTER(ctypes.c_char)
+        return function
+    return None
 
-        def call(mangled: bytes, function: Callable[..., ctypes.c_void_p] = function) -> bytes:
-            result = function(mangled, None, None, None)
-            text = ctypes.string_at(result) if result else mangled
-            ctypes.CDLL(None).free(result)
-            return text
 
-        return call
-    return lambda mangled: mangled
+def _demangle_cxx(symbol: str) -> str:
+    cxa_demangle = _cxa_demangle()
+    if cxa_demangle is None:
+        return symbol
+    mangled = symbol[symbol.index("_Z") :].encode()
+    buffer = cxa_demangle(mangled, None, None, None)
+    if not buffer:
+        return symbol
+    text = ctypes.string_at(buffer)
+    ctypes.CDLL(None).free(buffer)
+    return text.decode(errors="replace")
 
 
 def _demangle_rust(symbol: str) -> str:
@@ -48,72 +76,102 @@ def demangle(symbol: str) -> str:
     """Unchanged if it is not a mangled C++ or Rust name. Mach-O adds a second underscore."""
     if re.fullmatch(r"__?R[A-Z]\w+", symbol, re.ASCII):
         return _demangle_rust(symbol)
-    if len(symbol) > _LONGEST_MANGLED or not re.fullmatch(r"__?Z[\w$.]+", symbol, re.ASCII):
-        return symbol
-    mangled = symbol[symbol.index("_Z") :].encode()
-    text = _demangler()(mangled)
-    return symbol if text == mangled else text.decode(errors="replace")
+    if len(symbol) <= _LONGEST_MANGLED and re.fullmatch(r"__?Z[\w$.]+", symbol, re.ASCII):
+        return _demangle_cxx(symbol)
+    return symbol
 
 
 @lru_cache(maxsize=4096)
 def readable_symbol(symbol: str) -> str:
     """A function's qualified name, without its return type, its parameters or the compiler's suffixes."""
-    text = _NOISE.sub("", demangle(_COMPILER_SUFFIX.sub("", symbol.strip()[:4000])))
+    text = symbol.strip()[:_LONGEST_SYMBOL]
+    text = _COMPILER_SUFFIX.sub("", text)
+    text = _NOISE.sub("", demangle(text))
     if text.startswith(("-[", "+[")):
-        return text
+        return text  # an Objective-C method
     if "$" in text:
-        for escape, character in _RUST_ESCAPES.items():
-            text = text.replace(escape, character)
-        text = text.replace("..", "::").replace("::_<", "::<").removeprefix("_")
-    name: list[str] = []
-    depth, in_parameters = 0, False
-    for token in _TOKEN.findall(_QUALIFIERS.sub(")", text)):
-        in_parameters = in_parameters or (depth == 0 and token == "(")
-        depth = max(0, depth + (token in _OPENERS) - (token in _CLOSERS))
+        text = _unescape_rust(text)
+    words = _words_outside_parameters(_QUALIFIERS.sub(")", text))
+    if words:
+        text = words[-1].lstrip("*&")  # all that comes before the name is the return type
+    if len(text) > _LONGEST_SHOWN:
+        return _without_templates(text, placeholder="<...>")
+    return text
+
+
+def _unescape_rust(text: str) -> str:
+    """Rust's older scheme spells out the characters that a C++ name cannot have."""
+    for escape, character in _RUST_ESCAPES.items():
+        text = text.replace(escape, character)
+    return text.replace("..", "::").replace("::_<", "::<").removeprefix("_")
+
+
+def _words_outside_parameters(declaration: str) -> list[str]:
+    """Drops the parameter lists, and splits the rest at each space that is in no brackets."""
+    words = [""]
+    depth = 0
+    in_parameters = False
+    for token in _TOKEN.findall(declaration):
+        if token == "(" and depth == 0:
+            in_parameters = True
+        if token in _OPENERS:
+            depth += 1
+        elif token in _CLOSERS and depth > 0:
+            depth -= 1
+
         if in_parameters:
             in_parameters = depth > 0
-        elif token == " " and depth == 0:
-            name.append("\0")
+        elif token == "\0" or (token == " " and depth == 0):  # no name may hold a NUL
+            words.append("")
         else:
-            name.append(token)
-    words = [word for word in "".join(name).split("\0") if word]
-    text = words[-1].lstrip("*&") if words else text
-    return text if len(text) <= _LONGEST_SHOWN else _without_templates(text, "<...>")
+            words[-1] += token
+    return [word for word in words if word]
 
 
-def _without_templates(symbol: str, mark: str) -> str:
+def _without_templates(symbol: str, placeholder: str) -> str:
     kept: list[str] = []
     depth = 0
     for token in _TOKEN.findall(symbol):
-        opens = token == "<" and bool(kept)  # a Rust name may start with one, and then it is the type
-        if not depth:
-            kept.append(mark if opens else token)
-        depth += opens - (token == ">" and depth > 0)
+        if token == "<" and kept:  # a Rust name may start with one, and then it is the type
+            if depth == 0:
+                kept.append(placeholder)
+            depth += 1
+        elif depth == 0:
+            kept.append(token)
+        elif token == ">":
+            depth -= 1
     return "".join(kept)
 
 
 @lru_cache(maxsize=4096)
 def stable_symbol(symbol: str) -> str:
     """Without template arguments, inline namespaces and lambda numbers, which differ between compilers."""
-    text = re.sub(r"\{lambda[^{}]*\}|\$_\d+|'lambda\d*'", "lambda", _without_templates(symbol, ""))
-    text = re.sub(r"_?\{\{closure\}\}|\{closure#\d+\}", "{closure}", text).replace("::::", "::").removesuffix("::")
+    text = _without_templates(symbol, placeholder="")
+    text = _LAMBDA.sub("lambda", text)
+    text = _RUST_CLOSURE.sub("{closure}", text)
+    text = text.replace("::::", "::").removesuffix("::")  # what is left of Rust's `::<T>`
     if text.startswith("__pyx_"):
-        text = re.sub(r"(?<=_)\d+|\d+$", "", text)  # Cython numbers a module's functions
-    return re.sub(r"\b(?:__1|__cxx11|__ndk1|lts_\d+)::", "", text)
+        text = _CYTHON_NUMBER.sub("", text)  # Cython numbers a module's functions
+    return _INLINE_NAMESPACE.sub("", text)
 
 
 def file_name(path: str) -> str:
-    return re.split(r"[/\\]", path.strip("'\"` "))[-1]
+    """The last part of any system's path, which may be in quotes."""
+    unquoted = path.strip("'\"` ")
+    return re.split(r"[/\\]", unquoted)[-1]
 
 
 @lru_cache(maxsize=4096)
 def stable_module(module: str) -> str:
     """libarrow.so.1601, libarrow.16.dylib and libarrow-1a2b3c4d.so.16 are all `libarrow`."""
-    stem = re.sub(r"\.(?:so|dylib|dll|pyd|tmp$|jnilib|node|exe|abi3|cpython-|cp3|pypy|\d).*", "", module.lower()[:255])
-    stem = re.sub(r"[-_]?\d{8,}$|-(?:[0-9a-f]{8}|[rv]?\d).*", "", stem)
+    stem = module.lower()[:_LONGEST_FILE_NAME]
+    stem = _FILE_EXTENSION.sub("", stem)
+    stem = _BUILD_SUFFIX.sub("", stem)
     return stem or module
 
 
 def same_module(one: str | None, other: str | None) -> bool:
     """Windows has no `lib` prefix."""
-    return len({stable_module(module or "").removeprefix("lib") for module in (one, other)}) == 1
+    one_stem = stable_module(one or "").removeprefix("lib")
+    other_stem = stable_module(other or "").removeprefix("lib")
+    return one_stem == other_stem

@@ -1,21 +1,4 @@
-"""From a signal and the facts around it to a cause. The first rule that fits wins.
-
-Facts that evidence brings along, as `marks`:
-    raised          the signal was sent, by raise() or kill(), and is no fault of the CPU's
-    non-canonical   an x86 general protection fault, for which the CPU reports no address
-    protected       the address is mapped, but not for this kind of access
-    guard           the address is the first of a page that nothing may touch
-    stack-edge      the address is just past the end of the thread's stack
-    null-this       a debugger shows `this` as NULL in the faulting frame
-    bad-heap        the system's own code for a damaged heap
-    memory-limit    the run went past `memory:`
-    oom-killer      the kernel says that it killed the process for memory
-    translated      the process ran under Rosetta
-    sanitizer       a sanitizer reported it
-    foreign-file    the library that the loader could not open is built for another architecture
-
-The others are derived in `facts_of`.
-"""
+"""From a signal and the facts around it to a cause. The first rule that fits wins."""
 
 import re
 from dataclasses import dataclass
@@ -23,6 +6,7 @@ from dataclasses import dataclass
 from harness.diagnose import machinery
 from harness.diagnose.instructions import Instruction
 from harness.model.evidence import Evidence
+from harness.model.facts import Fact
 from harness.model.vocabulary import Cause, Phase
 
 NULL_PAGE = 65536  # no system maps anything below this by default
@@ -32,114 +16,295 @@ _TRAPPING = ("SIGILL", "SIGTRAP")
 ABORTING = ("SIGABRT", *_TRAPPING)
 _SENT = ("SIGKILL", "SIGTERM", "SIGINT", "SIGHUP", "SIGQUIT", "SIGPIPE", "SIGALRM", "SIGUSR1", "SIGUSR2")
 _STACK_CHECK = re.compile(r"(__GI_)?__(stack_chk_fail|chk_fail|fortify_fail)\w*")
+_LOADER = re.compile(r"ld-|dyld$")
 _INITIALISER = re.compile(r"_dl_init|call_init|_GLOBAL__sub_I.*|.*::(doModInitFunctions|\w*[rR]un\w*Initializers\w*)")
 
 
 @dataclass(frozen=True)
 class Rule:
-    cause: Cause
-    signals: tuple[str, ...]  # empty: any, or none
-    facts: str  # all must hold; "!" negates one
-    says: str
+    """It fits if the signal is one of `signals`, where it names any, and the facts are as it needs and lacks."""
 
-    def fits(self, signal: str | None, facts: set[str]) -> bool:
-        holds = all((fact.removeprefix("!") in facts) != fact.startswith("!") for fact in self.facts.split())
-        return holds and (not self.signals or signal in self.signals)
+    name: str
+    cause: Cause
+    says: str
+    signals: tuple[str, ...] = ()
+    needs: tuple[Fact, ...] = ()
+    lacks: tuple[Fact, ...] = ()
+
+    def fits(self, signal: str | None, facts: set[Fact]) -> bool:
+        if self.signals and signal not in self.signals:
+            return False
+        return facts.issuperset(self.needs) and facts.isdisjoint(self.lacks)
 
 
 # These outrank whatever the process printed.
 OVERRIDING_RULES = (
-    Rule(Cause.OUT_OF_MEMORY, (), "memory-limit", "the run used more memory than its `memory:` allows"),
-    Rule(Cause.OUT_OF_MEMORY, (), "oom-killer", "the kernel killed the process because memory ran out"),
-    Rule(Cause.WRONG_ARCHITECTURE, (), "foreign-file", "{detail}"),
+    Rule(
+        "memory-limit",
+        Cause.OUT_OF_MEMORY,
+        "the run used more memory than its `memory:` allows",
+        needs=(Fact.MEMORY_LIMIT,),
+    ),
+    Rule(
+        "oom-killer",
+        Cause.OUT_OF_MEMORY,
+        "the kernel killed the process because memory ran out",
+        needs=(Fact.OOM_KILLER,),
+    ),
+    Rule("foreign-file", Cause.WRONG_ARCHITECTURE, "{detail}", needs=(Fact.FOREIGN_FILE,)),
 )
 
 RULES = (
-    Rule(Cause.UNLOADED_CODE, _MEMORY, "unloaded", "{access} at {address}, where {unloaded} was until it was unloaded"),
-    Rule(Cause.STACK_OVERFLOW, _MEMORY, "stack-edge", "the thread ran out of stack"),
-    Rule(Cause.HEAP_CORRUPTION, (), "bad-heap", "the system found the heap damaged"),
     Rule(
-        Cause.HEAP_CORRUPTION, _MEMORY, "in-allocator", "the allocator followed a bad pointer, so the heap is damaged"
+        "unloaded-code",
+        Cause.UNLOADED_CODE,
+        "{access} at {address}, where {unloaded} was until it was unloaded",
+        signals=_MEMORY,
+        needs=(Fact.UNLOADED,),
     ),
-    Rule(Cause.STACK_CORRUPTION, _MEMORY, "returning", "a function's return address had been overwritten"),
-    Rule(Cause.NULL_DEREFERENCE, _MEMORY, "null execute", "a jump to {address}, through a NULL function pointer"),
-    Rule(Cause.NULL_DEREFERENCE, (), "null execute !signal", "a jump to {address}, through a NULL function pointer"),
-    Rule(Cause.NULL_DEREFERENCE, _MEMORY, "null zero", "{access} at 0x0, through a NULL pointer"),
-    Rule(Cause.NULL_DEREFERENCE, _MEMORY, "null", "{access} at {address}, a field of a NULL pointer"),
-    Rule(Cause.NULL_DEREFERENCE, _MEMORY, "null-this !address", "a method was called on a NULL object"),
+    Rule("stack-edge", Cause.STACK_OVERFLOW, "the thread ran out of stack", signals=_MEMORY, needs=(Fact.STACK_EDGE,)),
+    Rule("system-heap-check", Cause.HEAP_CORRUPTION, "the system found the heap damaged", needs=(Fact.BAD_HEAP,)),
     Rule(
-        Cause.BAD_ADDRESS, _MEMORY, "non-canonical", "a pointer that is no valid address, or a misaligned vector access"
+        "fault-in-allocator",
+        Cause.HEAP_CORRUPTION,
+        "the allocator followed a bad pointer, so the heap is damaged",
+        signals=_MEMORY,
+        needs=(Fact.IN_ALLOCATOR,),
     ),
-    Rule(Cause.BAD_ADDRESS, ("SIGBUS",), "protected macos", "{access} at {address}, in memory that does not allow it"),
-    Rule(Cause.BUS_ERROR, ("SIGBUS",), "address", "{access} at {address}, past the end of a mapped file or misaligned"),
-    Rule(Cause.BUS_ERROR, ("SIGBUS",), "!raised", "an access past the end of a mapped file, or a misaligned one"),
-    Rule(Cause.BAD_ADDRESS, _MEMORY, "guard", "{access} at {address}, the first byte past the end of a buffer"),
-    Rule(Cause.BAD_ADDRESS, _MEMORY, "protected address", "{access} at {address}, in memory that does not allow it"),
-    Rule(Cause.BAD_ADDRESS, _MEMORY, "address", "{access} at {address}, which is not valid memory"),
-    Rule(Cause.ARITHMETIC, ("SIGFPE",), "dividing", "`{instruction}` divided by zero, or its quotient overflowed"),
-    Rule(Cause.ARITHMETIC, ("SIGFPE",), "", "an arithmetic fault, which is usually an integer division by zero"),
-    Rule(Cause.STACK_CORRUPTION, ABORTING, "in-stack-check", "a check found that a buffer had been overrun"),
-    Rule(Cause.UNCAUGHT_EXCEPTION, ("SIGABRT",), "in-throw", "nothing caught a C++ exception"),
-    Rule(Cause.HEAP_CORRUPTION, ABORTING, "in-allocator", "the allocator found the heap damaged"),
-    Rule(Cause.CHECK_FAILURE, ABORTING, "in-assertion", "the library stopped itself on a failed check"),
-    Rule(Cause.TRAP, _TRAPPING, "trap", "`{instruction}`, a trap that the compiler placed; no CPU feature is missing"),
-    Rule(Cause.TRAP, ("SIGTRAP",), "", "the program reached a breakpoint or trap instruction"),
     Rule(
+        "bad-return",
+        Cause.STACK_CORRUPTION,
+        "a function's return address had been overwritten",
+        signals=_MEMORY,
+        needs=(Fact.RETURNING,),
+    ),
+    Rule(
+        "null-call",
+        Cause.NULL_DEREFERENCE,
+        "a jump to {address}, through a NULL function pointer",
+        signals=_MEMORY,
+        needs=(Fact.NEAR_NULL, Fact.EXECUTING),
+    ),
+    Rule(
+        "null-call-in-log",
+        Cause.NULL_DEREFERENCE,
+        "a jump to {address}, through a NULL function pointer",
+        needs=(Fact.NEAR_NULL, Fact.EXECUTING),
+        lacks=(Fact.HAS_SIGNAL,),
+    ),
+    Rule(
+        "null-pointer",
+        Cause.NULL_DEREFERENCE,
+        "{access} at 0x0, through a NULL pointer",
+        signals=_MEMORY,
+        needs=(Fact.NEAR_NULL, Fact.AT_ZERO),
+    ),
+    Rule(
+        "null-field",
+        Cause.NULL_DEREFERENCE,
+        "{access} at {address}, a field of a NULL pointer",
+        signals=_MEMORY,
+        needs=(Fact.NEAR_NULL,),
+    ),
+    Rule(
+        "null-this",
+        Cause.NULL_DEREFERENCE,
+        "a method was called on a NULL object",
+        signals=_MEMORY,
+        needs=(Fact.NULL_THIS,),
+        lacks=(Fact.HAS_ADDRESS,),
+    ),
+    Rule(
+        "non-canonical",
+        Cause.BAD_ADDRESS,
+        "a pointer that is no valid address, or a misaligned vector access",
+        signals=_MEMORY,
+        needs=(Fact.NON_CANONICAL,),
+    ),
+    Rule(
+        "macos-protection",
+        Cause.BAD_ADDRESS,
+        "{access} at {address}, in memory that does not allow it",
+        signals=("SIGBUS",),
+        needs=(Fact.PROTECTED, Fact.ON_MACOS),
+    ),
+    Rule(
+        "bus-address",
+        Cause.BUS_ERROR,
+        "{access} at {address}, past the end of a mapped file or misaligned",
+        signals=("SIGBUS",),
+        needs=(Fact.HAS_ADDRESS,),
+    ),
+    Rule(
+        "bus",
+        Cause.BUS_ERROR,
+        "an access past the end of a mapped file, or a misaligned one",
+        signals=("SIGBUS",),
+        lacks=(Fact.RAISED,),
+    ),
+    Rule(
+        "guard-page",
+        Cause.BAD_ADDRESS,
+        "{access} at {address}, the first byte past the end of a buffer",
+        signals=_MEMORY,
+        needs=(Fact.GUARD_PAGE,),
+    ),
+    Rule(
+        "protected-memory",
+        Cause.BAD_ADDRESS,
+        "{access} at {address}, in memory that does not allow it",
+        signals=_MEMORY,
+        needs=(Fact.PROTECTED, Fact.HAS_ADDRESS),
+    ),
+    Rule(
+        "unmapped-memory",
+        Cause.BAD_ADDRESS,
+        "{access} at {address}, which is not valid memory",
+        signals=_MEMORY,
+        needs=(Fact.HAS_ADDRESS,),
+    ),
+    Rule(
+        "division",
+        Cause.ARITHMETIC,
+        "`{instruction}` divided by zero, or its quotient overflowed",
+        signals=("SIGFPE",),
+        needs=(Fact.DIVIDING,),
+    ),
+    Rule(
+        "arithmetic",
+        Cause.ARITHMETIC,
+        "an arithmetic fault, which is usually an integer division by zero",
+        signals=("SIGFPE",),
+    ),
+    Rule(
+        "stack-check",
+        Cause.STACK_CORRUPTION,
+        "a check found that a buffer had been overrun",
+        signals=ABORTING,
+        needs=(Fact.IN_STACK_CHECK,),
+    ),
+    Rule(
+        "uncaught-throw",
+        Cause.UNCAUGHT_EXCEPTION,
+        "nothing caught a C++ exception",
+        signals=("SIGABRT",),
+        needs=(Fact.IN_THROW,),
+    ),
+    Rule(
+        "abort-in-allocator",
+        Cause.HEAP_CORRUPTION,
+        "the allocator found the heap damaged",
+        signals=ABORTING,
+        needs=(Fact.IN_ALLOCATOR,),
+    ),
+    Rule(
+        "assertion",
+        Cause.CHECK_FAILURE,
+        "the library stopped itself on a failed check",
+        signals=ABORTING,
+        needs=(Fact.IN_ASSERTION,),
+    ),
+    Rule(
+        "trap-instruction",
+        Cause.TRAP,
+        "`{instruction}`, a trap that the compiler placed; no CPU feature is missing",
+        signals=_TRAPPING,
+        needs=(Fact.TRAP_INSTRUCTION,),
+    ),
+    Rule("breakpoint", Cause.TRAP, "the program reached a breakpoint or trap instruction", signals=("SIGTRAP",)),
+    Rule(
+        "missing-extension",
         Cause.UNSUPPORTED_INSTRUCTION,
-        ("SIGILL",),
-        "extension",
         "`{instruction}` needs {extension}, which this CPU lacks",
+        signals=("SIGILL",),
+        needs=(Fact.NEEDS_EXTENSION,),
     ),
     Rule(
+        "rosetta",
         Cause.UNSUPPORTED_INSTRUCTION,
-        ("SIGILL",),
-        "translated !instruction",
         "an illegal instruction under Rosetta, which lacks AVX before macOS 15",
+        signals=("SIGILL",),
+        needs=(Fact.TRANSLATED,),
+        lacks=(Fact.HAS_INSTRUCTION,),
     ),
     Rule(
+        "illegal-in-initialiser",
         Cause.UNSUPPORTED_INSTRUCTION,
-        ("SIGILL",),
-        "initialising !instruction !raised",
         "an illegal instruction in a library's initialiser, as when it is built for a newer CPU",
+        signals=("SIGILL",),
+        needs=(Fact.INITIALISING,),
+        lacks=(Fact.HAS_INSTRUCTION, Fact.RAISED),
     ),
-    Rule(Cause.CHECK_FAILURE, (), "sanitizer !signal", "a sanitizer stopped the process"),
-    Rule(Cause.ABORT, ("SIGABRT",), "last-line", "the program aborted after printing: {last_line}"),
-    Rule(Cause.ABORT, ("SIGABRT",), "", "the program aborted"),
-    Rule(Cause.KILLED, _SENT, "", "the process was sent {signal}"),
-    Rule(Cause.KILLED, ("SIGXCPU", "SIGXFSZ", "SIGSYS"), "", "the system ended the process with {signal}"),
-    Rule(Cause.UNKNOWN, (), "raised", "{signal} was sent to the process, and was no fault of the CPU's"),
-    Rule(Cause.UNKNOWN, _MEMORY, "", "{signal}, with no record of the address"),
-    Rule(Cause.UNKNOWN, ("SIGILL",), "", "SIGILL on an unidentified instruction: a missing CPU feature, or a trap"),
-    Rule(Cause.UNKNOWN, (), "", "nothing recorded says why the process died"),
+    Rule(
+        "sanitizer-exit",
+        Cause.CHECK_FAILURE,
+        "a sanitizer stopped the process",
+        needs=(Fact.SANITIZER,),
+        lacks=(Fact.HAS_SIGNAL,),
+    ),
+    Rule(
+        "abort-with-output",
+        Cause.ABORT,
+        "the program aborted after printing: {last_line}",
+        signals=("SIGABRT",),
+        needs=(Fact.HAS_LAST_LINE,),
+    ),
+    Rule("abort", Cause.ABORT, "the program aborted", signals=("SIGABRT",)),
+    Rule("sent-signal", Cause.KILLED, "the process was sent {signal}", signals=_SENT),
+    Rule(
+        "system-limit",
+        Cause.KILLED,
+        "the system ended the process with {signal}",
+        signals=("SIGXCPU", "SIGXFSZ", "SIGSYS"),
+    ),
+    Rule(
+        "raised-fault",
+        Cause.UNKNOWN,
+        "{signal} was sent to the process, and was no fault of the CPU's",
+        needs=(Fact.RAISED,),
+    ),
+    Rule("fault-without-address", Cause.UNKNOWN, "{signal}, with no record of the address", signals=_MEMORY),
+    Rule(
+        "unidentified-instruction",
+        Cause.UNKNOWN,
+        "SIGILL on an unidentified instruction: a missing CPU feature, or a trap",
+        signals=("SIGILL",),
+    ),
+    Rule("no-evidence", Cause.UNKNOWN, "nothing recorded says why the process died"),
 )
 
 
 def is_loading(evidence: Evidence) -> bool:
-    in_loader = (re.match(r"ld-|dyld$", f.module or "") or machinery.is_named(f, _INITIALISER) for f in evidence.frames)
-    return evidence.phase is Phase.LOAD or any(list(in_loader)[:-1])  # on macOS, every stack ends in dyld
+    if evidence.phase is Phase.LOAD:
+        return True
+    for frame in evidence.frames[:-1]:  # on macOS, every stack ends in dyld
+        if _LOADER.match(frame.module or "") or machinery.is_named(frame, _INITIALISER):
+            return True
+    return False
 
 
-def facts_of(evidence: Evidence, instruction: Instruction | None) -> set[str]:
-    address, above = evidence.address, machinery.above_the_library(evidence.frames)
+def facts_of(evidence: Evidence, instruction: Instruction | None) -> set[Fact]:
+    address = evidence.address
+    above = machinery.above_the_library(evidence.frames)
     mnemonic = instruction.mnemonic if instruction else ""
     derived = {
-        "signal": evidence.signal,
-        "last-line": evidence.last_line,
-        "address": address is not None,
-        "null": address is not None and address < NULL_PAGE,
-        "zero": address == 0,
-        "execute": evidence.access == "execute",
-        "unloaded": evidence.unloaded,
-        "macos": evidence.os == "macos",
-        "instruction": evidence.instruction or evidence.mnemonic,
-        "trap": instruction and instruction.is_trap,
-        "extension": instruction and instruction.extension,
-        "dividing": mnemonic in ("div", "idiv"),
-        "returning": mnemonic == "ret",
-        "initialising": evidence.signal == "SIGILL" and is_loading(evidence),
-        "in-allocator": any(machinery.is_allocator(frame) for frame in above),
-        "in-assertion": any(machinery.is_named(frame, machinery.ASSERTION) for frame in above),
-        "in-throw": any(machinery.is_named(frame, machinery.THROW) for frame in above),
-        "in-stack-check": any(machinery.is_named(frame, _STACK_CHECK) for frame in above),
+        Fact.HAS_SIGNAL: evidence.signal,
+        Fact.HAS_LAST_LINE: evidence.last_line,
+        Fact.HAS_ADDRESS: address is not None,
+        Fact.NEAR_NULL: address is not None and address < NULL_PAGE,
+        Fact.AT_ZERO: address == 0,
+        Fact.EXECUTING: evidence.access == "execute",
+        Fact.UNLOADED: evidence.unloaded,
+        Fact.ON_MACOS: evidence.os == "macos",
+        Fact.HAS_INSTRUCTION: evidence.instruction or evidence.mnemonic,
+        Fact.TRAP_INSTRUCTION: instruction and instruction.is_trap,
+        Fact.NEEDS_EXTENSION: instruction and instruction.extension,
+        Fact.DIVIDING: mnemonic in ("div", "idiv"),
+        Fact.RETURNING: mnemonic == "ret",
+        Fact.INITIALISING: evidence.signal == "SIGILL" and is_loading(evidence),
+        Fact.IN_ALLOCATOR: any(machinery.is_allocator(frame) for frame in above),
+        Fact.IN_ASSERTION: any(machinery.is_named(frame, machinery.ASSERTION) for frame in above),
+        Fact.IN_THROW: any(machinery.is_named(frame, machinery.THROW) for frame in above),
+        Fact.IN_STACK_CHECK: any(machinery.is_named(frame, _STACK_CHECK) for frame in above),
     }
-    return {*evidence.marks, *(name for name, holds in derived.items() if holds)}
+    return {*evidence.facts, *(fact for fact, holds in derived.items() if holds)}

@@ -1,27 +1,41 @@
 """Runs cells: execute, diagnose and judge, joined. The command, the plugin and the investigations all come here."""
 
+import queue
 import threading
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from typing import Self
 
 from harness.engine.cell import CellRun
-from harness.execute.packages import Say
-from harness.execute.pool import Pool
-from harness.execute.runtime import Runtime, prepare_runtime
+from harness.engine.rerun import rerun_command
+from harness.execute.runner import Runner
+from harness.execute.setup import set_up
 from harness.execute.snapshots import Openings
+from harness.model.events import Listener
 from harness.model.plan import Environment, Project, Task
 from harness.model.results import Cell
+from harness.model.setup import Setup
+
+MAX_INSTALLS_AT_ONCE = 4
 
 
 class Engine:
-    def __init__(self, project: Project, say: Say, tasks: Sequence[Task] | None = None, cold: bool = False) -> None:
-        """`tasks`, if they are known, let it tell which snapshots would pay."""
-        self._project, self._say, self._cold = project, say, cold
-        self._needs_c = {task.environment.name for task in tasks if task.scenario.compiled} if tasks else None
-        self._pool = Pool(Openings(tasks))
-        self._runtimes: dict[str, Runtime] = {}
+    """Holds a project's environments and servers. All that it has to say goes to `tell`, as events."""
+
+    def __init__(
+        self, project: Project, tell: Listener, tasks: Sequence[Task] | None = None, cold: bool = False
+    ) -> None:
+        """`tasks`, if they are known, let it tell which snapshots would pay and which columns need cffi."""
+        self.tell = tell
+        self._project = project
+        self._cold = cold
+        self._all_need_c = tasks is None
+        self._needing_c = {task.environment.name for task in tasks or () if task.scenario.declarations}
+        self._runner = Runner(Openings(tasks), tell)
+        self._setups: dict[str, Setup] = {}
         self._locks: dict[str, threading.Lock] = defaultdict(threading.Lock)
+        self._is_closed = False
 
     def __enter__(self) -> Self:
         return self
@@ -30,17 +44,40 @@ class Engine:
         self.close()
 
     def close(self) -> None:
-        self._pool.close()
+        self._is_closed = True
+        self._runner.close()
 
-    def runtime(self, environment: Environment) -> Runtime:
+    def setup(self, environment: Environment) -> Setup:
         with self._locks[environment.name]:
-            if environment.name not in self._runtimes:
-                needs_c = self._needs_c is None or environment.name in self._needs_c
-                self._runtimes[environment.name] = prepare_runtime(environment, self._project, needs_c, self._say)
-            return self._runtimes[environment.name]
+            if environment.name not in self._setups:
+                needs_c = self._all_need_c or environment.name in self._needing_c
+                self._setups[environment.name] = set_up(environment, self._project, needs_c, self.tell)
+            return self._setups[environment.name]
+
+    def as_they_are_ready(self, environments: Sequence[Environment]) -> Iterator[Environment]:
+        """Sets them up side by side."""
+        waiting: queue.SimpleQueue[Environment] = queue.SimpleQueue()
+        ready: queue.SimpleQueue[Environment] = queue.SimpleQueue()
+
+        def set_up_some() -> None:
+            with suppress(queue.Empty):
+                while True:
+                    environment = waiting.get_nowait()
+                    with suppress(Exception):  # it comes again for whoever asks for this setup
+                        if not self._is_closed:
+                            self.setup(environment)
+                    ready.put(environment)
+
+        for environment in environments:
+            waiting.put(environment)
+        for _ in environments[:MAX_INSTALLS_AT_ONCE]:
+            threading.Thread(target=set_up_some, daemon=True).start()
+        for _ in environments:
+            yield ready.get()
 
     def begin(self, task: Task, workers: int = 1) -> CellRun:
-        return CellRun(task, self.runtime(task.environment), self._pool, self._project, self._cold, workers)
+        rerun = rerun_command(task, self._project, self._cold)
+        return CellRun(task, self.setup(task.environment), self._runner, self.tell, rerun, self._cold, workers)
 
     def run(self, task: Task) -> Cell:
         run = self.begin(task)

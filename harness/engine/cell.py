@@ -2,22 +2,22 @@
 
 import threading
 import time
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 
 from harness.engine.examine import error_failure, examine
-from harness.engine.rerun import rerun_command
-from harness.execute.host import FORKS_SAFELY
-from harness.execute.pool import Pool
-from harness.execute.runtime import Runtime
-from harness.execute.snapshots import LAYOUTS
+from harness.execute.runner import Runner
+from harness.execute.snapshots import LAYOUTS, Opening
 from harness.judge.expectations import expectation_for, is_expected, standard_of
 from harness.judge.tally import Tally, worst_outcome
 from harness.judge.verdicts import judged
 from harness.model.errors import Trouble
-from harness.model.plan import Project, Task
+from harness.model.events import BugSeen, ColdChecked, Listener
+from harness.model.plan import Task
 from harness.model.results import Cell, ColdCheck, Failure
+from harness.model.setup import Setup
 from harness.model.vocabulary import Outcome, Verdict
+from harness.system.host import FORKS_SAFELY
 
 # Five failures from a snapshot beside five cold passes come about by chance less than 1 time in 1,000.
 _COLD_TRIES = 5
@@ -31,7 +31,7 @@ class _Runs:
     count: int
     failures: list[Failure] = field(default_factory=list)
     remarks: list[str] = field(default_factory=list)
-    snapshot: Hashable = None
+    snapshot: Opening | None = None
 
     @property
     def has_error(self) -> bool:
@@ -41,15 +41,18 @@ class _Runs:
 class CellRun:
     """Call `work` for each of `slices`, from any threads, and then `finish`."""
 
-    def __init__(self, task: Task, runtime: Runtime, pool: Pool, project: Project, cold: bool, workers: int) -> None:
+    def __init__(
+        self, task: Task, setup: Setup, runner: Runner, tell: Listener, rerun: str, cold: bool, workers: int
+    ) -> None:
         self.task = task
-        self.column = runtime.column
+        self.column = setup.column
         self.runs = 0
-        self._runtime = runtime
-        self._pool = pool
-        self._rerun = rerun_command(task, project, cold)
-        self._cold = cold or bool(runtime.emulator) or not FORKS_SAFELY
-        self._expectation = expectation_for(task, runtime.column)
+        self._setup = setup
+        self._runner = runner
+        self._tell = tell
+        self._rerun = rerun
+        self._cold = cold or setup.launcher is not None or not FORKS_SAFELY
+        self._expectation = expectation_for(task, setup.column)
         self._lock = threading.Lock()
         self._tally = Tally()
         self._failed = 0
@@ -57,28 +60,32 @@ class CellRun:
         self._remarks: dict[str, None] = {}
         self._layouts: set[int] = set()
         self._seconds = 0.0
-        self._snapshots: set[Hashable] = set()
-        self._snapshot_runs = self._snapshot_passes = self._snapshot_surprises = 0
+        self._snapshots: set[Opening] = set()
+        self._snapshot_runs = 0
+        self._snapshot_passes = 0
+        self._snapshot_surprises = 0
         self._cold_check: ColdCheck | None = None
 
         # A repeated cell runs cold at least once: as a check after its runs from a snapshot, or else as its first run.
         self._wants_cold_run = task.repeat > 1 and not self._cold
-        self._starts_cold = self._wants_cold_run and not pool.openings.choose(runtime, task.scenario)[0]
+        opening, _ = runner.openings.choose(self.column.name, task.scenario)
+        self._starts_cold = self._wants_cold_run and opening is None
 
-        reason = runtime.error or next(filter(None, map(runtime.lacking.get, task.scenario.libraries)), None)
-        if reason:
-            self._count(_Runs(0, [error_failure(reason)]))
-        parts = 1 if reason or runtime.skipped else min(task.repeat, max(LAYOUTS, workers))
+        obstacle = _obstacle(task, setup)
+        if obstacle:
+            self._count(_Runs(0, [error_failure(obstacle)]))
+        parts = 1 if obstacle or setup.skipped else min(task.repeat, max(LAYOUTS, workers))
         self.slices = [(task.repeat + index) // parts for index in range(parts)]
 
     def work(self, count: int, on_news: Callable[[], None] = lambda: None) -> None:
         """`on_news` is called as soon as a bug is seen for the first time."""
-        if self._runtime.skipped:
+        if self._setup.skipped:
             return
         with self._lock:
-            cold_runs = int(self._starts_cold)
-            self._wants_cold_run &= not self._starts_cold
-            self._starts_cold = False
+            cold_runs = 0
+            if self._starts_cold:
+                cold_runs = 1
+                self._starts_cold = self._wants_cold_run = False
         started = time.monotonic()
         self._run(cold_runs, True, on_news)
         self._run(count - cold_runs, self._cold, on_news)
@@ -86,9 +93,11 @@ class CellRun:
             self._seconds += time.monotonic() - started
 
     def finish(self, on_news: Callable[[], None] = lambda: None) -> Cell:
-        is_unchecked = self._wants_cold_run or not self._snapshots <= self._pool.openings.checked
+        is_unchecked = self._wants_cold_run or not self._snapshots <= self._runner.openings.checked
         if self._snapshot_surprises or (is_unchecked and self.runs and not self._has_error):
             self._check_cold(on_news)
+        if self._cold_check:
+            self._tell(ColdChecked(self.task.scenario.name, self.column.name, self._cold_check))
         self._wants_cold_run = False
         self._snapshots.clear()
         return self.cell()
@@ -96,24 +105,27 @@ class CellRun:
     def cell(self) -> Cell:
         """As it stands, which may be before the end."""
         with self._lock:
-            failures, runs, failed, remarks = self._tally.failures, self.runs, self._failed, tuple(self._remarks)
+            failures = self._tally.failures
+            runs = self.runs
+            failed = self._failed
+            remarks = tuple(self._remarks)
             # Until its cold check is done, a pass from a snapshot vouches for nothing.
-            is_pending = self._cold_check is None and not self._snapshots <= self._pool.openings.checked
+            is_pending = self._cold_check is None and not self._snapshots <= self._runner.openings.checked
         cell = Cell(
             self.task.scenario.name,
             self.column.name,
             self.column.platform,
-            Outcome.SKIPPED if self._runtime.skipped else worst_outcome(failures),
+            Outcome.SKIPPED if self._setup.skipped else worst_outcome(failures),
             Verdict.INCOMPLETE,
             runs,
             failed,
             failures,
             self.column.python,
-            planned_runs=self.task.repeat + is_pending,
+            planned_runs=self.task.repeat + 1 if is_pending else self.task.repeat,
             layouts=runs if self._cold else len(self._layouts),
             snapshot_runs=self._snapshot_runs,
             seconds=round(self._seconds, 4),
-            note=self._runtime.skipped,
+            note=self._setup.skipped,
             reason=self._expectation.reason,
             rerun=self._rerun,
             cold_check=self._cold_check,
@@ -142,14 +154,17 @@ class CellRun:
                 self._snapshots.add(runs.snapshot)
                 self._snapshot_runs += runs.count
                 self._snapshot_passes += runs.count - failed
-                self._snapshot_surprises += not runs.has_error and not all(f.expected for f in runs.failures)
-            news = [self._tally.add(failure) for failure in runs.failures]
-        return any(news)
+                if not runs.has_error and not all(failure.expected for failure in runs.failures):
+                    self._snapshot_surprises += 1
+            news = [failure for failure in runs.failures if self._tally.add(failure)]
+        for failure in news:
+            self._tell(BugSeen(self.task.scenario.name, self.column.name, failure))
+        return bool(news)
 
     def _make(self, count: int, cold: bool, layouts: set[int]) -> Iterator[_Runs]:
         scenario = self.task.scenario
         try:
-            for batch in self._pool.run(self._runtime, scenario, count, cold, layouts):
+            for batch in self._runner.run(self._setup, scenario, count, cold, layouts):
                 runs = _Runs(batch.passed, snapshot=batch.snapshot)
                 if batch.remains:
                     found = examine(batch.remains, scenario)
@@ -174,7 +189,7 @@ class CellRun:
                 if any(map(self._tally.is_news, cold.failures)):
                     self._take_in(cold, on_news)
                 return
-            self._pool.openings.checked |= self._snapshots
+            self._runner.openings.checked |= self._snapshots
         self._cold_check = ColdCheck(tries, fork_unsafe=self._never_passes_from_the_snapshot())
 
     def _take_in(self, cold: _Runs, on_news: Callable[[], None]) -> None:
@@ -187,7 +202,7 @@ class CellRun:
         on_news()
         if doubtful:
             for snapshot in self._snapshots:
-                self._pool.openings.refuse(snapshot)
+                self._runner.openings.refuse(snapshot)
             self._cold_check = ColdCheck(1, tuple(cold.failures), snapshot_hid_it=True)
             self._run(max(0, self.task.repeat - self.runs), True, on_news)
 
@@ -197,3 +212,11 @@ class CellRun:
             return False
         more = list(self._make(max(0, _COLD_TRIES - self.runs), False, set()))
         return all(runs.failures and runs.count == 1 and runs.snapshot for runs in more)
+
+
+def _obstacle(task: Task, setup: Setup) -> str | None:
+    """Why the cell cannot be run at all."""
+    for name in task.scenario.libraries:
+        if name in setup.lacking:
+            return setup.lacking[name]
+    return setup.error

@@ -4,12 +4,13 @@ from dataclasses import dataclass, replace
 
 from harness.diagnose.classify import classify
 from harness.diagnose.live import gather
-from harness.execute.host import OS, PLATFORM
 from harness.judge.tally import Tally
-from harness.model.evidence import Evidence, Remains
+from harness.model.evidence import Evidence
 from harness.model.plan import Scenario
 from harness.model.results import Failure
 from harness.model.vocabulary import Outcome, signal_name
+from harness.system.host import OS, PLATFORM
+from harness.worker.protocol import Remains
 
 
 @dataclass(frozen=True)

@@ -12,14 +12,14 @@ from functools import cache
 from pathlib import Path
 
 from harness import __version__
-from harness.execute.digests import sha256_of
-from harness.execute.host import PLATFORM, PYTHON, run_helper
-from harness.execute.runtime import blank_column
+from harness.execute.setup import blank_column
 from harness.model.errors import Trouble
 from harness.model.plan import Project, Scenario, Task
 from harness.model.results import Part, Results, ScenarioInfo, Selection
 from harness.model.text import without_credentials
 from harness.spec.selection import shard_of
+from harness.system.digests import sha256_of
+from harness.system.host import PLATFORM, PYTHON, run_helper
 
 
 @dataclass(frozen=True)
@@ -68,8 +68,7 @@ def planned_results(plan: Plan) -> Results:
 
 
 def scenario_info(scenario: Scenario) -> ScenarioInfo:
-    scripts = [Path(step.action["path"]) for step in scenario.steps if step.kind == "script"]
-    digest = hashlib.sha256(b"\0".join(map(_text_of, [scenario.path, *scripts]))).hexdigest()
+    digest = hashlib.sha256(b"\0".join(map(_text_of, scenario.sources))).hexdigest()
     labels = tuple(step.label for step in scenario.steps)
     return ScenarioInfo(scenario.name, scenario.title, scenario.issue, scenario.tags, labels, digest)
 
@@ -98,14 +97,10 @@ def _digest_of_inputs(plan: Plan, scenarios: list[Scenario], infos: dict[str, Sc
 def _built_files(scenario: Scenario) -> Iterator[str]:
     """The libraries and programs that it names by path, up to the first step that could itself build one."""
     for step in scenario.steps:
-        path = step.action["command"][0] if step.kind == "run" else None
-        if step.kind == "load":
-            path = step.action["path"]
-        if isinstance(path, tuple) and path[0] == "text":
-            path = "".join(str(scenario.here) if part == ("here",) else str(part) for part in path[1])
-        if isinstance(path, str) and os.path.isabs(path) and not path.startswith(("/bin/", "/usr/", "/lib")):
-            yield path
-        if step.kind in ("run", "script") or (step.kind == "python" and not step.shareable):
+        for path in step.binaries:
+            if os.path.isabs(path) and not path.startswith(("/bin/", "/usr/", "/lib")):
+                yield path
+        if step.may_write_files:
             return
 
 

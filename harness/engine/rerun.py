@@ -5,13 +5,14 @@ import shlex
 from functools import cache
 from pathlib import Path
 
+from harness.documents.document import shown
 from harness.model.plan import Project, Task
-from harness.spec.document import shown
 from harness.spec.project import find_project_file
 
 
 def rerun_command(task: Task, project: Project, cold: bool) -> str:
-    path, name = shown(task.scenario.path), task.environment.name
+    path = shown(task.scenario.path) + task.scenario.variant
+    name = task.environment.name
     words = ["crash-harness", "run", os.path.join(".", path) if path.startswith("-") else path]
     if project.file and project.file != _nearest_project(os.getcwd()):
         words += ["--config", shown(project.file)]

@@ -1,1 +1,1 @@
-"""Plan to remains: environments, fork servers and their pool. With `worker`, the only OS-specific Python."""
+"""Plan to remains: environments that are set up, fork servers and their pool."""

@@ -1,6 +1,5 @@
 """Finds an environment's Python, and learns about it from the outside."""
 
-import glob
 import json
 import os
 import re
@@ -11,14 +10,16 @@ from dataclasses import dataclass
 from importlib.util import find_spec
 from pathlib import Path
 
-from harness.execute.host import run_helper
-from harness.execute.packages import Say, cffi_directory
-from harness.execute.uv import uv
 from harness.model.errors import Trouble
+from harness.model.events import Listener
 from harness.model.text import one_line
+from harness.sources.pypi.environments import cffi_directory, installed_packages
+from harness.sources.pypi.uv import Uv
+from harness.system.host import run_helper
 from harness.worker import probe
 
 _OLDEST = (3, 8)
+_VERSION = re.compile(r"(?:python)?(3\.\d+(?:\.\d+)?)")
 _HAND_ON = "; ".join(
     [
         "import os, sys",
@@ -32,6 +33,8 @@ _HAND_ON = "; ".join(
 
 @dataclass(frozen=True)
 class Interpreter:
+    """What worker/probe.py says of a Python."""
+
     executable: str
     version: str
     path: list[str]
@@ -39,43 +42,42 @@ class Interpreter:
     has_cffi: bool
 
     def packages(self) -> dict[str, str]:
-        found = {}
-        for directory in filter(os.path.isdir, reversed(self.path)):
-            for entry in sorted(os.listdir(directory)):
-                if match := re.fullmatch(r"([^-]+)-([^-]+)\.dist-info", entry):
-                    found[package_name(match[1])] = match[2]
-        return found
+        return installed_packages(map(Path, self.path))
 
-    def cffi_path(self, root: Path, say: Say) -> str:
+    def cffi_path(self, root: Path, tell: Listener) -> str:
         """Where a child finds cffi's backend, if not on its own path."""
         own = find_spec("_cffi_backend")
         if own and own.origin and (self.has_cffi or own.origin.endswith(self.extension_suffix)):
             return os.path.dirname(own.origin)
-        return cffi_directory(root, self.executable, say)
+        return cffi_directory(root, self.executable, tell)
 
 
-def package_name(name: str) -> str:
-    return re.sub(r"[-_.]+", "-", name).lower()
-
-
-def find_python(request: str | None) -> str:
+def find_python(request: str | None, tell: Listener) -> str:
     """`request` is a path, a command, or a version such as 3.10."""
     if request is None:
         return sys.executable
     if "/" in request:
         return request
-    version = re.fullmatch(r"(?:python)?(3\.\d+(?:\.\d+)?)", request)
-    if not version and (command := shutil.which(request)):
+    version = _VERSION.fullmatch(request)
+    if version:
+        request = version[1]
+    elif command := shutil.which(request):
         return command
     try:
-        return uv(Path("/"), "python", "find", "--no-project", "--system", version[1] if version else request).strip()
+        return Uv(Path("/"), tell).run("python", "find", "--no-project", "--system", request).strip()
     except Trouble:
-        # pyenv keeps the versions that are not selected off PATH.
-        home = os.environ.get("PYENV_ROOT") or os.path.expanduser("~/.pyenv")
-        for suffix in ("", ".*") if version else ():
-            if version and (found := glob.glob(f"{glob.escape(home)}/versions/{version[1]}{suffix}/bin/python")):
-                return max(found)
+        if version and (found := _from_pyenv(request)):
+            return found
         raise Trouble(f"there is no Python {request} here; try `uv python install {request}`") from None
+
+
+def _from_pyenv(version: str) -> str | None:
+    """pyenv keeps the versions that are not selected off PATH."""
+    home = Path(os.environ.get("PYENV_ROOT") or os.path.expanduser("~/.pyenv"))
+    for pattern in (version, f"{version}.*"):
+        if found := list(home.glob(f"versions/{pattern}/bin/python")):
+            return str(max(found))
+    return None
 
 
 def through_wrapper(wrapper: str, python: str) -> tuple[str, ...]:

@@ -7,12 +7,17 @@ from collections.abc import Mapping
 from functools import cache
 from pathlib import Path
 
-from harness.execute.digests import sha256_of
-from harness.execute.host import OS, run_helper
-from harness.execute.interpreters import Interpreter, package_name
+from packaging.utils import canonicalize_name
+
+from harness.execute.interpreters import Interpreter
 from harness.model.errors import Trouble
 from harness.model.plan import Library
 from harness.model.results import LibraryFile
+from harness.system.digests import sha256_of
+from harness.system.host import OS, run_helper
+
+_VERSION_IN_NAME = re.compile(r"\.so\.(\d+\.[\d.]+)$|\.(\d+\.[\d.]+)\.dylib$")
+_CACHE_ENTRY = re.compile(r"^\s(\S+) \(libc6,(?:x86-64|AArch64)[^)]*\) => (.+)", re.MULTILINE)
 
 
 def locate(library: Library, path: str | None, interpreter: Interpreter, variables: Mapping[str, str]) -> LibraryFile:
@@ -29,29 +34,39 @@ def locate(library: Library, path: str | None, interpreter: Interpreter, variabl
         digest = sha256_of(Path(path))
     except OSError as error:
         raise Trouble(f"the library {library.name} cannot be read at {path}: {error.strerror}") from None
-    in_name = re.search(r"\.so\.(\d+\.[\d.]+)$|\.(\d+\.[\d.]+)\.dylib$", os.path.realpath(path))
-    return LibraryFile(path, digest, version or (in_name and (in_name[1] or in_name[2])))
+    if not version and (in_name := _VERSION_IN_NAME.search(os.path.realpath(path))):
+        version = in_name[1] or in_name[2]
+    return LibraryFile(path, digest, version)
 
 
 def _in_wheel(library: Library, interpreter: Interpreter) -> tuple[str, str | None]:
+    """The file, and the version of the package that holds it."""
     assert library.binding
-    names, installed = library.binding.packages, interpreter.packages()
+    installed = interpreter.packages()
+    names = [canonicalize_name(name) for name in library.binding.packages]
+    version = next((installed[name] for name in names if name in installed), None)
     for directory in interpreter.path:
         for file in library.binding.files:
-            if os.path.isfile(path := os.path.join(directory, file)):
-                return path, next(filter(None, (installed.get(package_name(name)) for name in names)), None)
-    raise Trouble(f"this environment has no {library.name}; add {(*names, 'its wheel')[0]} to its `packages`")
+            path = os.path.join(directory, file)
+            if os.path.isfile(path):
+                return path, version
+    wheel = names[0] if names else "its wheel"
+    raise Trouble(f"this environment has no {library.name}; add {wheel} to its `packages`")
 
 
 def _by_loader_name(name: str, variables: Mapping[str, str]) -> str | None:
     for directory in filter(os.path.isabs, variables.get("LD_LIBRARY_PATH", "").split(":")):
-        if os.path.isfile(path := os.path.join(directory, name)):
+        path = os.path.join(directory, name)
+        if os.path.isfile(path):
             return path
     return _loader_cache().get(name)
 
 
 @cache
 def _loader_cache() -> dict[str, str]:
-    program = OS == "linux" and shutil.which("ldconfig", path="/sbin:/usr/sbin:/usr/bin")
-    listing = run_helper([program, "-p"]).stdout if program else ""
-    return dict(reversed(re.findall(r"^\s(\S+) \(libc6,(?:x86-64|AArch64)[^)]*\) => (.+)", listing, re.MULTILINE)))
+    """Paths by name. The loader takes the first."""
+    program = shutil.which("ldconfig", path="/sbin:/usr/sbin:/usr/bin")
+    if OS != "linux" or program is None:
+        return {}
+    entries = _CACHE_ENTRY.findall(run_helper([program, "-p"]).stdout)
+    return dict(reversed(entries))

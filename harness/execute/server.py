@@ -6,29 +6,29 @@ import re
 import socket
 import subprocess
 import tempfile
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
-from typing import Any
 
-from harness.execute.host import RECORDER, WATCHER
 from harness.model.errors import Trouble
 from harness.model.text import one_line
-from harness.worker import channel, processes, station, system
+from harness.system.host import RECORDER, WATCHER
+from harness.worker import processes, protocol, system, workdir
 from harness.worker.journal import Journal
+from harness.worker.protocol import Breakdown, Reply, Request
 
 _numbers = itertools.count(1)
 
 
-def make_station() -> str:
+def make_workdir() -> str:
     # The loader splits LD_PRELOAD at spaces and colons.
     parent = "/tmp" if re.search(r"[\s:]", tempfile.gettempdir()) else None
     directory = os.path.realpath(tempfile.mkdtemp(prefix="crash-harness-", dir=parent))
     try:
         os.mkdir(f"{directory}/records")
         os.symlink(RECORDER, f"{directory}/{system.RECORDER}")
-        os.symlink(os.path.dirname(channel.__file__), f"{directory}/_crash_worker")
+        os.symlink(os.path.dirname(protocol.__file__), f"{directory}/_crash_worker")
     except OSError:
-        station.remove(directory)
+        workdir.remove(directory)
         raise
     return directory
 
@@ -38,21 +38,24 @@ class Server:
 
     def __init__(self, command: Sequence[str], variables: dict[str, str], traced: bool) -> None:
         self.number = next(_numbers)
+        self.is_used_up = False  # it became a run's child or was killed, and only the keeper is left
         self._pid = 0
-        self._directory = make_station()
+        self.directory = make_workdir()
         self._commands, theirs = socket.socketpair()
-        lifeline, self._lifeline = (open(fd, mode, 0) for fd, mode in zip(os.pipe(), ("rb", "wb"), strict=True))
+        reading_end, writing_end = os.pipe()
+        lifeline = open(reading_end, "rb", buffering=0)
+        self._lifeline = open(writing_end, "wb", buffering=0)
         descriptors = [theirs.fileno(), lifeline.fileno()]
-        variables = variables | system.recording_variables(self._directory, variables)
+        variables = variables | system.recording_variables(self.directory, variables)
         if traced:
-            command = [str(WATCHER), self._directory, *command]
+            command = [str(WATCHER), self.directory, *command]
             variables["CRASH_HARNESS_PRELOAD"] = variables.pop(system.PRELOAD)
         try:
-            with theirs, lifeline, open(f"{self._directory}/output", "wb") as output:
+            with theirs, lifeline, open(f"{self.directory}/output", "wb") as output:
                 self._process = subprocess.Popen(
-                    [*command, self._directory, "server", *map(str, descriptors)],
+                    [*command, self.directory, "server", *map(str, descriptors)],
                     env=variables,
-                    cwd=self._directory,
+                    cwd=self.directory,
                     stdin=subprocess.DEVNULL,
                     stdout=output,
                     stderr=output,
@@ -62,16 +65,24 @@ class Server:
         except OSError:
             self._commands.close()
             self._lifeline.close()
-            station.remove(self._directory)
+            workdir.remove(self.directory)
             raise
 
-    def request(self, job: Mapping[str, Any], count: int) -> dict[str, Any]:
+    @property
+    def first_pid(self) -> int:
+        return self._process.pid
+
+    def request(self, request: Request) -> Reply | Breakdown:
         try:
-            channel.send(self._commands.fileno(), {"job": job, "count": count})
-            reply: dict[str, Any] = channel.receive(self._commands.fileno())
+            protocol.send(self._commands.fileno(), request)
+            reply = protocol.receive(self._commands.fileno())
         except (EOFError, OSError):
             raise Trouble(f"the fork server ended without a result{self._last_words()}") from None
-        self._pid = reply.get("server", self._pid)
+        if isinstance(reply, Breakdown):
+            return reply
+        assert isinstance(reply, Reply)
+        self.is_used_up = reply.server_pid is None
+        self._pid = reply.server_pid or 0
         return reply
 
     def private_memory(self) -> int:
@@ -79,7 +90,7 @@ class Server:
         return int(processes.status(str(self._pid)).get("RssAnon", "0").split()[0]) << 10
 
     def dismiss(self) -> None:
-        """The keeper ends all that is below it, and removes the station. Safe from any thread."""
+        """The keeper ends all that is below it, and removes the workdir. Safe from any thread."""
         self._lifeline.close()
         with suppress(OSError):
             self._commands.shutdown(socket.SHUT_RDWR)
@@ -89,19 +100,19 @@ class Server:
         processes.send_signal(-self._process.pid, system.SIGCONT)  # a run may have stopped the keeper
         self._process.wait()
         self._commands.close()
-        if os.path.exists(self._directory):
+        if os.path.exists(self.directory):
             self._clear_up_for_the_keeper()
 
     def _clear_up_for_the_keeper(self) -> None:
         with suppress(OSError):
-            pid = Journal(self._directory).read().pid
+            pid = Journal(self.directory).read().pid
             if pid and os.getsid(pid) == self._process.pid:  # still our run, and not a reused number
                 processes.send_signal(-pid, system.SIGKILL)
         with suppress(OSError):
-            station.remove(self._directory)
+            workdir.remove(self.directory)
 
     def _last_words(self) -> str:
-        with suppress(OSError), open(f"{self._directory}/output", errors="replace") as output:
+        with suppress(OSError), open(f"{self.directory}/output", errors="replace") as output:
             if text := one_line(output.read(4096)[-300:]):
                 return f": {text}"
         return ""

@@ -5,12 +5,21 @@ once for a thousand repeats would hide that.
 """
 
 from collections import Counter
-from collections.abc import Hashable, Iterable, Iterator
+from collections.abc import Iterable
+from typing import NamedTuple
 
-from harness.execute.runtime import Runtime
+from harness.model.events import Start
 from harness.model.plan import Scenario, Task
 
 LAYOUTS = 16
+
+
+class Opening(NamedTuple):
+    """A scenario's first steps in one environment. Scenarios with equal openings can share a snapshot."""
+
+    environment: str
+    variables: tuple[tuple[str, str], ...]
+    steps: tuple[str, ...]
 
 
 class Openings:
@@ -18,30 +27,39 @@ class Openings:
 
     def __init__(self, tasks: Iterable[Task] | None) -> None:
         """With no tasks, as when an investigation makes them up as it goes, every opening counts as shared."""
-        self._uses: Counter[Hashable] | None = None if tasks is None else Counter()
-        self._refused: set[Hashable] = set()
-        self.checked: set[Hashable] = set()  # a cold run that opened in this way has passed
+        self._all_are_shared = tasks is None
+        self._uses: Counter[Opening] = Counter()
+        self._refused: set[Opening] = set()
+        self.checked: set[Opening] = set()  # a cold run that opened in this way has passed
         for task in tasks or ():
-            for _, key in _openings(task.environment.name, task.scenario):
-                assert self._uses is not None
-                self._uses[key] += 1 + (task.repeat > LAYOUTS)
+            for opening in _openings(task.environment.name, task.scenario):
+                self._uses[opening] += 2 if task.repeat > LAYOUTS else 1
 
-    def choose(self, runtime: Runtime, scenario: Scenario) -> tuple[int, Hashable]:
-        """The longest opening that is shared and has not been refused: its length and its key."""
-        for length, key in reversed(list(_openings(runtime.column.name, scenario))):
-            if key not in self._refused and (self._uses is None or self._uses[key] > 1):
-                return length, key
-        return 0, None
+    def choose(self, environment: str, scenario: Scenario) -> tuple[Opening | None, Start]:
+        """The longest opening that is shared and has not been refused, or else why there is none."""
+        if scenario.memory:
+            return None, Start.MEMORY_LIMIT  # the peak while loading counts
+        reason = Start.NO_OPENING
+        for opening in reversed(_openings(environment, scenario)):
+            if opening in self._refused:
+                reason = Start.OPENING_REFUSED
+            elif self._all_are_shared or self._uses[opening] > 1:
+                return opening, Start.SNAPSHOT
+            elif reason is Start.NO_OPENING:
+                reason = Start.OPENING_USED_ONCE
+        return None, reason
 
-    def refuse(self, key: Hashable) -> None:
-        self._refused.add(key)
+    def refuse(self, opening: Opening) -> None:
+        self._refused.add(opening)
 
 
-def _openings(environment: str, scenario: Scenario) -> Iterator[tuple[int, Hashable]]:
-    # With `memory:`, the peak while loading counts. And a last step that is shared leaves nothing to repeat.
-    key: tuple[object, ...] = (environment, *scenario.env.items())
-    for length, step in enumerate(() if scenario.memory else scenario.steps[:-1], 1):
-        if not step.shareable:
-            return
-        key += (repr({**step.action, "line": None}),)
-        yield length, key
+def _openings(environment: str, scenario: Scenario) -> list[Opening]:
+    """Shortest first."""
+    openings: list[Opening] = []
+    keys: list[str] = []
+    for step in scenario.steps[:-1]:  # a last step that is shared leaves nothing to repeat
+        if step.opening_key is None or scenario.memory:
+            break
+        keys.append(step.opening_key)
+        openings.append(Opening(environment, tuple(scenario.env.items()), tuple(keys)))
+    return openings

@@ -1,118 +1,135 @@
 """Finds the release in which a scenario broke or was fixed."""
 
-import re
 from collections.abc import Sequence
-from dataclasses import replace
-from pathlib import Path
-from typing import Any
-
-from packaging.version import Version
+from dataclasses import dataclass
+from enum import StrEnum
 
 from harness.diagnose.identity.compare import Leeway
-from harness.execute.interpreters import package_name
-from harness.execute.uv import NoSuchRelease, resolve
 from harness.investigate.trials import Trial, Trials
 from harness.judge.expectations import is_expected
-from harness.model.errors import Trouble
+from harness.model.events import ReleaseTried
 from harness.model.plan import Environment, Scenario
 from harness.model.results import Failure
 from harness.model.vocabulary import Outcome
+from harness.sources import source_of
 
-_RUNS_EACH, _SECONDS_EACH = 150, 10.0
-_TELLING = (Outcome.FAIL, Outcome.LOAD_ERROR, Outcome.HANG, Outcome.CRASH)  # least first
-
-
-def requires(requirement: str, package: str) -> bool:
-    """For a wheel's path too, since its file name starts with the package's."""
-    name = re.match(
-        r"[\w.-]+?(?=-\d|[^\w.-]|$)", requirement.rpartition("/")[2] if requirement[0] == "/" else requirement
-    )
-    return bool(name and package_name(name[0]) == package_name(package))
+_RUNS_EACH = 150
+_SECONDS_EACH = 10.0
+_BY_GRAVITY = (Outcome.FAIL, Outcome.LOAD_ERROR, Outcome.HANG, Outcome.CRASH)
 
 
-def releases_between(root: Path, python: str, package: str, first: str, last: str) -> list[str]:
-    """Asks the resolver again and again for the newest that is left, so uv's own index settings apply."""
-    low, high = sorted([first, last], key=Version)
-    for options in (["--only-binary", ":all:"], []):  # source releases may need a build just to be listed
-        found = [high]
-        while Version(found[-1]) > Version(low):
-            try:
-                answer = resolve(root, python, [f"{package}>={low},<{found[-1]}"], "--no-deps", *options)[0]
-            except NoSuchRelease:
-                break
-            except Trouble as trouble:
-                answer = str(trouble)  # a release that cannot be read is named there, and is a release all the same
-            version = re.search(r"==(\d[\w.!+]*\w|\d)", answer)
-            if not version or Version(version[1]) >= Version(found[-1]):
-                raise Trouble(f"cannot list the releases of {package}: {answer}")
-            found.append(version[1])
-        if len(found) > 1:
-            break
-    return sorted({Version(text): text for text in [*found, low]}.values(), key=Version)
+class State(StrEnum):
+    """Of one release. One that cannot be installed, or fails in another way, is skipped."""
+
+    UNTRIED = "untried"
+    PASSES = "passes"
+    FAILS = "fails"
+    SKIPPED = "skipped"
+
+
+class Change(StrEnum):
+    """From the older release to the newer."""
+
+    BROKE = "broke"
+    FIXED = "fixed"
+
+
+_CHANGES = {(State.PASSES, State.FAILS): Change.BROKE, (State.FAILS, State.PASSES): Change.FIXED}
+
+
+@dataclass(frozen=True)
+class Release:
+    """One that was tried."""
+
+    version: str
+    result: State
+    runs: int
+    failed: int
+    detail: str | None
+
+
+@dataclass(frozen=True)
+class Boundary:
+    """The answer. Its fields are the keys of --json."""
+
+    before: str | None
+    after: str | None
+    change: Change | None
+    signature: str | None
+    untried: list[str]
+    skipped: list[str]
+    runs: list[Release]
 
 
 class Bisection:
-    def __init__(self, trials: Trials, scenario: Scenario, base: Environment, package: str) -> None:
-        self._trials, self._scenario, self._base, self._package = trials, scenario, base, package
+    """`versions` are oldest first. It has an answer at any moment, should it be interrupted."""
+
+    def __init__(
+        self, trials: Trials, scenario: Scenario, base: Environment, package: str, versions: Sequence[str]
+    ) -> None:
+        self._trials = trials
+        self._scenario = scenario
+        self._base = base
+        self._package = package
+        self._versions = versions
+        self._open = list(versions)  # the change lies between the first and the last of these
         self._seen: dict[str, Trial] = {}
         self._target: Failure | None = None
-        self._sure = 0
-        self._open: list[str] = []  # the change lies between the first and the last of these
+        self._runs_to_be_sure = 0
 
-    def run(self, versions: Sequence[str]) -> None:
-        self._open = left = sorted(versions, key=Version)
+    def run(self) -> None:
+        left = self._open
         while len(left) > 1:
             ends = [self._look(left[0]), self._look(left[-1])]
             if self._target is None and not any(trial.error for trial in ends):
                 self._choose_target(ends)
-            if unusable := [end for end in (0, -1) if self._state(left[end]) == "skipped"]:
-                left.pop(unusable[0])
-            elif self._state(left[0]) == self._state(left[-1]) or len(left) == 2:
+            if self._state(left[0]) is State.SKIPPED:
+                del left[0]
+            elif self._state(left[-1]) is State.SKIPPED:
+                del left[-1]
+            elif self._state(left[0]) is self._state(left[-1]) or len(left) == 2:
                 return
             else:
-                middle = len(left) // 2
-                self._look(left[middle])
-                if self._state(left[middle]) == "skipped":
-                    del left[middle]
-                elif self._state(left[middle]) == self._state(left[0]):
-                    del left[:middle]
-                else:
-                    del left[middle + 1 :]
+                self._halve()
 
-    def answer(self) -> dict[str, Any]:
-        states = [self._state(version) for version in (self._open[0], self._open[-1])] if self._open else []
-        change = {"passes, fails": "broke", "fails, passes": "fixed"}.get(", ".join(states))
-        runs = [
-            {
-                "version": version,
-                "result": self._state(version),
-                "runs": trial.runs,
-                "failed": trial.failed,
-                "detail": trial.error or (trial.failure.signature if trial.failure else None),
-            }
-            for version, trial in sorted(self._seen.items(), key=lambda entry: Version(entry[0]))
-        ]
-        return {
-            "before": self._open[0] if change else None,
-            "after": self._open[-1] if change else None,
-            "change": change,
-            "signature": self._target.signature if self._target else None,
-            "untried": self._open[1:-1] if change else [],
-            "skipped": [run["version"] for run in runs if run["result"] == "skipped"],
-            "runs": runs,
-        }
+    def answer(self) -> Boundary:
+        first, last = self._open[0], self._open[-1]
+        change = _CHANGES.get((self._state(first), self._state(last)))
+        releases = [self._release(version) for version in self._versions if version in self._seen]
+        return Boundary(
+            before=first if change else None,
+            after=last if change else None,
+            change=change,
+            signature=self._target.signature if self._target else None,
+            untried=self._open[1:-1] if change else [],
+            skipped=[release.version for release in releases if release.result is State.SKIPPED],
+            runs=releases,
+        )
+
+    def _halve(self) -> None:
+        left = self._open
+        middle = len(left) // 2
+        self._look(left[middle])
+        if self._state(left[middle]) is State.SKIPPED:
+            del left[middle]
+        elif self._state(left[middle]) is self._state(left[0]):
+            del left[:middle]
+        else:
+            del left[middle + 1 :]
+
+    def _release(self, version: str) -> Release:
+        trial = self._seen[version]
+        signature = trial.failure.signature if trial.failure else None
+        return Release(version, self._state(version), trial.runs, trial.failed, trial.error or signature)
 
     def _look(self, version: str) -> Trial:
-        pin = f"{self._package}=={version}"
-        self._trials.doing = pin
+        environment = source_of(self._package).pinned(self._package, version, self._base)
+        self._trials.doing = environment.name
         trial = self._seen.get(version)
         if trial is None:
-            others = tuple(text for text in self._base.packages if not requires(text, self._package))
-            trial = Trial(self._scenario, replace(self._base, name=pin, packages=(*others, pin)))
-            self._trials.search(trial, _RUNS_EACH, _SECONDS_EACH)
-            result = trial.error or (trial.failure.signature if trial.failure else f"passed {trial.runs} runs")
-            self._trials.progress.say(f"{pin}: {result}")
-        self._seen[version] = self._trials.run(trial, self._sure)
+            trial = self._trials.search(Trial(self._scenario, environment), _RUNS_EACH, _SECONDS_EACH)
+            self._trials.engine.tell(ReleaseTried(environment.name, trial.runs, trial.error, trial.failure))
+        self._seen[version] = self._trials.run(trial, self._runs_to_be_sure)
         return trial
 
     def _choose_target(self, ends: list[Trial]) -> None:
@@ -121,18 +138,24 @@ class Bisection:
         def weight(trial: Trial) -> tuple[bool, int]:
             assert trial.failure
             expected = any(is_expected(trial.failure, entry) for entry in self._scenario.expect)
-            return expected, _TELLING.index(trial.failure.outcome)
+            return expected, _BY_GRAVITY.index(trial.failure.outcome)
 
-        if failing := [trial for trial in reversed(ends) if trial.failure]:
-            chosen = self._trials.measure(max(failing, key=weight))
-            self._target, self._sure = chosen.failure, chosen.runs_to_be_sure()
-            for trial in ends:
-                self._trials.run(trial, self._sure)
+        failing = [trial for trial in reversed(ends) if trial.failure]
+        if not failing:
+            return
+        chosen = self._trials.measure(max(failing, key=weight))
+        self._target = chosen.failure
+        self._runs_to_be_sure = chosen.runs_to_be_sure()
+        for trial in ends:
+            self._trials.run(trial, self._runs_to_be_sure)
 
-    def _state(self, version: str) -> str:
-        trial, target = self._seen.get(version), self._target
+    def _state(self, version: str) -> State:
+        trial = self._seen.get(version)
+        target = self._target
         if trial is None:
-            return "untried"
+            return State.UNTRIED
         if target and (trial.has_shown(target, Leeway.NONE) or trial.has_shown(target, Leeway.EVIDENCE)):
-            return "fails"
-        return "skipped" if trial.error or (target and trial.failed) else "fails" if trial.failed else "passes"
+            return State.FAILS
+        if trial.error or (target and trial.failed):
+            return State.SKIPPED
+        return State.FAILS if trial.failed else State.PASSES

@@ -1,26 +1,52 @@
 """Finds out whether the order of steps decides a failure, and says how."""
 
-import ast
-import textwrap
 from collections import Counter
-from typing import Any
+from dataclasses import dataclass
 
-from harness.investigate.drafts import Drafts, code_of, python_step, statements
+from harness.documents.document import Node
+from harness.investigate.drafts import Drafts
 from harness.investigate.orders import Order, candidate_orders, path_between
 from harness.investigate.trials import Trial, Trials
 from harness.model.plan import Scenario, Step
 from harness.model.text import one_line, plural
 from harness.model.vocabulary import Outcome
-from harness.spec.document import Node
-from harness.spec.python_source import parse_python
+from harness.runtimes import RUNTIMES
 
-_RUNS_EACH, _SECONDS_EACH = 20, 3.0
+_RUNS_EACH = 20
+_SECONDS_EACH = 3.0
 _VERBS = {Outcome.CRASH: "crashes", Outcome.HANG: "hangs", Outcome.LOAD_ERROR: "fails to load", Outcome.FAIL: "fails"}
 
 
+@dataclass(frozen=True)
+class TriedOrder:
+    """Steps are numbered from 1."""
+
+    order: list[int]
+    outcome: Outcome
+    runs: int
+    failed: int
+    signature: str | None
+
+
+@dataclass(frozen=True)
+class Exploration:
+    """The answer. Its fields are the keys of --json."""
+
+    order_dependent: bool
+    finding: str
+    environment: str
+    steps: list[str]
+    orders: list[TriedOrder]
+    exhaustive: bool
+
+
 class Explorer:
+    """It has an answer at any moment, should it be interrupted."""
+
     def __init__(self, trials: Trials, drafts: Drafts, first: Trial) -> None:
-        self._trials, self._drafts, self._environment = trials, drafts, first.environment
+        self._trials = trials
+        self._drafts = drafts
+        self._environment = first.environment
         self._nodes = _finer_steps(drafts, first.scenario)
         self._steps = (drafts.read(self._nodes) or first.scenario).steps
         # A wrong value or an exception in another order mostly means that the order makes no sense.
@@ -48,26 +74,15 @@ class Explorer:
             if self._passing():
                 self._find_the_swap(runs)
 
-    def answer(self) -> dict[str, Any]:
-        orders = [
-            {
-                "order": [step + 1 for step in order],
-                "outcome": trial.failure.outcome if trial.failure else "error" if trial.error else "pass",
-                "runs": trial.runs,
-                "failed": trial.failed,
-                "signature": trial.failure.signature if trial.failure else None,
-            }
-            for order, trial in self._tried.items()
-            if trial.runs
-        ]
-        return {
-            "order_dependent": bool(self._failing() and self._passing()),
-            "finding": self._finding(),
-            "environment": self._environment.name,
-            "steps": [step.label for step in self._steps],
-            "orders": orders,
-            "exhaustive": self._exhausted,
-        }
+    def answer(self) -> Exploration:
+        return Exploration(
+            order_dependent=bool(self._failing() and self._passing()),
+            finding=self._finding(),
+            environment=self._environment.name,
+            steps=[step.label for step in self._steps],
+            orders=[_tried_order(order, trial) for order, trial in self._tried.items() if trial.runs],
+            exhaustive=self._exhausted,
+        )
 
     def _try(self, order: Order, runs: int) -> None:
         if order not in self._tried and (scenario := self._drafts.read([self._nodes[step] for step in order])):
@@ -77,8 +92,11 @@ class Explorer:
             self._trials.run(self._tried[order], runs)
 
     def _failing(self) -> list[Order]:
-        failures = {order: trial.failure for order, trial in self._tried.items()}
-        return [order for order, f in failures.items() if f and (self._counts_fails or f.outcome is not Outcome.FAIL)]
+        failing = []
+        for order, trial in self._tried.items():
+            if trial.failure and (self._counts_fails or trial.failure.outcome is not Outcome.FAIL):
+                failing.append(order)
+        return failing
 
     def _passing(self) -> list[Order]:
         return [order for order, trial in self._tried.items() if trial.runs and not trial.failed and not trial.error]
@@ -93,7 +111,8 @@ class Explorer:
         self._pair = next((one, other) for one, other in zip(path[1], path[0], strict=True) if one != other)
 
     def _finding(self) -> str:
-        failing, passing = self._failing(), self._passing()
+        failing = self._failing()
+        passing = self._passing()
         tried = plural(len(self._tried), "order")
         if not failing and self._failed_as_written:
             return f"unknown: it failed as written, and then in none of {tried}; try more runs with --repeat"
@@ -106,42 +125,54 @@ class Explorer:
             return f"no order dependence: it {verb}, and passed in none of {tried}"
         if self._pair is None:
             return f"it {verb} in {len(failing)} of {tried}"
-        saviour, victim = self._pair
-
-        def precedes(step: int, order: Order) -> bool:
-            return order.index(step) < order.index(victim)
-
-        saviours = [saviour]
-        for step in range(len(self._steps)):
-            unexplained = [order for order in passing if not any(precedes(other, order) for other in saviours)]
-            if any(precedes(step, o) for o in unexplained) and not any(precedes(step, o) for o in failing):
-                saviours.append(step)
+        protector, victim = self._pair
         names = _names(self._steps)
-        if all(any(precedes(step, order) for step in saviours) == (order in passing) for order in failing + passing):
-            return f"{verb} unless {' or '.join(names[step] for step in sorted(saviours))} runs before {names[victim]}"
-        swap = f"running {names[saviour]} before {names[victim]} is enough to make one of them pass"
+        if protectors := _protectors(protector, victim, failing, passing):
+            return f"{verb} unless {' or '.join(names[step] for step in protectors)} runs before {names[victim]}"
+        swap = f"running {names[protector]} before {names[victim]} is enough to make one of them pass"
         return f"{verb} in {len(failing)} of {tried}; {swap}"
 
 
+def _protectors(known: int, victim: int, failing: list[Order], passing: list[Order]) -> list[int]:
+    """Steps of which one comes before the victim in every passing order, and none in a failing one. May be empty."""
+
+    def steps_before(order: Order) -> set[int]:
+        return set(order[: order.index(victim)])
+
+    useless = set().union(*map(steps_before, failing))
+    if known in useless:
+        return []
+    protectors = {known}
+    for order in passing:
+        candidates = steps_before(order) - useless
+        if not candidates:
+            return []
+        if protectors.isdisjoint(candidates):
+            protectors.add(min(candidates))
+    return sorted(protectors)
+
+
+def _tried_order(order: Order, trial: Trial) -> TriedOrder:
+    numbers = [step + 1 for step in order]
+    if trial.failure:
+        return TriedOrder(numbers, trial.failure.outcome, trial.runs, trial.failed, trial.failure.signature)
+    return TriedOrder(numbers, Outcome.ERROR if trial.error else Outcome.PASS, trial.runs, trial.failed, None)
+
+
 def _names(steps: tuple[Step, ...]) -> list[str]:
-    short = [one_line(step.action.get("function") or step.label.removeprefix("python "), 70) for step in steps]
-    counts = Counter(short)
-    return [f"`{name}`" + f" (step {number})" * (counts[name] > 1) for number, name in enumerate(short, 1)]
+    short_names = [one_line(step.short_name or step.label, 70) for step in steps]
+    counts = Counter(short_names)
+    names = []
+    for number, name in enumerate(short_names, 1):
+        names.append(f"`{name}` (step {number})" if counts[name] > 1 else f"`{name}`")
+    return names
 
 
 def _finer_steps(drafts: Drafts, scenario: Scenario) -> list[Node]:
-    """One script or Python step has no order to vary, so its statements become the steps."""
-    code = code_of(scenario.steps[0], scenario.here) if len(scenario.steps) == 1 else None
-    if not code or "raises" in scenario.steps[0].action:
+    """One step of code has no order to vary, so its statements become the steps."""
+    step = scenario.steps[0]
+    if len(scenario.steps) > 1 or step.instruction.raises:
         return drafts.steps
-    return [python_step(part, drafts.steps[0]) for text in statements(code) for part in _unrolled(text)]
-
-
-def _unrolled(statement: str) -> list[str]:
-    """A loop over a few literals, such as a list of modules to import, is a sequence of steps too."""
-    match parse_python(statement, "").body:
-        case [ast.For(target=target, iter=ast.Tuple(elts=items) | ast.List(elts=items), body=body, orelse=[]) as loop]:
-            if 1 < len(items) < 10 and not any(isinstance(node, ast.Break | ast.Continue) for node in ast.walk(loop)):
-                rest = textwrap.indent("\n".join(map(ast.unparse, body)), "    ")
-                return [f"for {ast.unparse(target)} in [{ast.unparse(item)}]:\n{rest}" for item in items]
-    return [statement]
+    runtime = RUNTIMES[step.runtime]
+    statements = runtime.statements(step, unroll=True) or []
+    return [runtime.step_of([statement], like=drafts.steps[0]) for statement in statements] or drafts.steps

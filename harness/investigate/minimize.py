@@ -1,4 +1,4 @@
-"""Cuts a scenario down. The invariant: `steps` has always been seen to fail with the original bug."""
+"""Cuts a scenario down."""
 
 import os
 from collections.abc import Callable
@@ -6,66 +6,78 @@ from pathlib import Path
 from typing import TypeVar
 
 from harness.diagnose.identity.compare import Leeway
-from harness.investigate.drafts import Drafts, code_of, fields_of, items_of, python_step, statements
+from harness.documents.document import Node, dump_document
+from harness.investigate.drafts import Drafts, fields_of
 from harness.investigate.trials import Trial, Trials
+from harness.model.plan import Scenario
 from harness.model.results import Failure
-from harness.spec.document import Node, dump_document
+from harness.runtimes import RUNTIMES
+from harness.spec.nodes import items_of
 
 T = TypeVar("T")
+_SIGNS_OF_A_PATH = ("here", "/", "script", "directory", ".so", ".dylib", ".whl")
 
 
 class Minimizer:
+    """At every moment, `steps` has been seen to fail with the original bug."""
+
     def __init__(self, trials: Trials, drafts: Drafts, original: Trial, failure: Failure) -> None:
-        self._trials, self._drafts, self._original = trials, drafts, original
-        self._failure, self.runs_each = failure, original.runs_to_be_sure()
+        self.steps = drafts.steps
+        self.scenario = original.scenario
+        self._trials = trials
+        self._drafts = drafts
+        self._original = original
+        self._failure = failure
+        self._runs_each = original.runs_to_be_sure()
         self._rejected: set[str] = set()
-        self.steps, self.scenario = drafts.steps, original.scenario
 
     def run(self) -> None:
         """Dropping a statement can free a step, and the other way round, so it goes on until neither helps."""
-        before = None
-        while before != (before := dump_document(Node(self.steps))):
+        while True:
+            before = self.steps
             _shrink(self.steps, self._keep_if_it_recurs)
             for index in reversed(range(len(self.steps))):
                 self._shrink_code(index)
+            if self.steps is before:
+                return
 
     def text(self, out: Path) -> str:
-        if out.suffix == ".py":
-            return f"{code_of(self.scenario.steps[0], self.scenario.here)}".rstrip() + "\n"
-        fields = self._drafts.fields | {"steps": Node(self.steps)}
-        if "expect" in fields:  # step numbers have moved
-            entries = [
-                {k: v for k, v in fields_of(entry).items() if k != "step"} for entry in items_of(fields["expect"])
-            ]
-            fields["expect"] = Node([Node(entry) for entry in entries if entry.keys() - {"when", "flaky", "reason"}])
-        extra = {}
-        if self._original.failed < self._original.runs:
-            extra["repeat"] = Node(str(max(self.runs_each, self.scenario.repeat)), style="")
+        if script := as_script(self.scenario, out):
+            return script
+        fields = self._drafts.fields(self.steps)
         fields.pop("directory", None)
-        text, home = dump_document(Node(fields)), out.resolve().parent
-        uses_files = any(word in text for word in ("here", "/", "script", ".so", ".dylib", ".whl"))
+        if "expect" in fields:
+            fields["expect"] = _without_step_numbers(fields["expect"])
+        if self._original.failed < self._original.runs:
+            fields["repeat"] = Node(str(max(self._runs_each, self.scenario.repeat)), style="")
+        text = dump_document(Node(fields))
+        uses_files = any(sign in text for sign in _SIGNS_OF_A_PATH) or any(step.sources for step in self.scenario.steps)
+        home = out.resolve().parent
         if uses_files and home != self.scenario.here:
-            extra["directory"] = Node(os.path.relpath(self.scenario.here, home))
-        return dump_document(Node(extra | fields | extra))
+            directory = Node(os.path.relpath(self.scenario.here, home))
+            return dump_document(Node({"directory": directory, **fields}))
+        return text
 
     def _shrink_code(self, index: int) -> None:
-        code = code_of(self.scenario.steps[index], self.scenario.here)
-        if code is None:
-            return
-        before, node, after = self.steps[:index], self.steps[index], self.steps[index + 1 :]
-        _shrink(
-            statements(code),
-            lambda kept: self._keep_if_it_recurs([*before, python_step("\n".join(kept), node), *after]),
-        )
+        step = self.scenario.steps[index]
+        runtime = RUNTIMES[step.runtime]
+        written = list(self.steps)
+
+        def accept(statements: list[str]) -> bool:
+            shorter = runtime.step_of(statements, like=written[index])
+            return self._keep_if_it_recurs([*written[:index], shorter, *written[index + 1 :]])
+
+        _shrink(runtime.statements(step) or [], accept)
 
     def _keep_if_it_recurs(self, steps: list[Node]) -> bool:
         text = dump_document(Node(steps))
         scenario = None if text in self._rejected else self._drafts.read(steps)
         if scenario:
             self._trials.doing = f"down to {len(self.steps)} steps, trying {len(steps)}"
-            trial = Trial(scenario, self._original.environment)
-            if self._recurs(self._trials.run(trial, self.runs_each, self._is_settled)):
-                self.steps, self.scenario = steps, scenario
+            trial = self._trials.run(Trial(scenario, self._original.environment), self._runs_each, self._is_settled)
+            if self._recurs(trial):
+                self.steps = steps
+                self.scenario = scenario
                 return True
         self._rejected.add(text)
         return False
@@ -74,8 +86,26 @@ class Minimizer:
         return trial.has_shown(self._failure, Leeway.STEPS)
 
     def _is_settled(self, trial: Trial) -> bool:
-        """A candidate that only ever fails in another way, as for want of a name, needs no more runs."""
-        return self._recurs(trial) or (trial.failed == trial.runs > 2 and len(trial.tally.failures) == 1)
+        """A candidate that always fails in one other way, as when a name is missing, needs no more runs."""
+        always_fails = trial.runs > 2 and trial.failed == trial.runs
+        return self._recurs(trial) or (always_fails and len(trial.tally.failures) == 1)
+
+
+def as_script(scenario: Scenario, out: Path) -> str | None:
+    """If that is what the file's name asks for, and the scenario can be one."""
+    runtime = RUNTIMES[scenario.steps[0].runtime]
+    return runtime.as_script(scenario) if out.suffix == runtime.script_suffix else None
+
+
+def _without_step_numbers(expect: Node) -> Node:
+    """They have moved."""
+    entries = []
+    for entry in items_of(expect):
+        fields = fields_of(entry)
+        fields.pop("step", None)
+        if fields.keys() - {"when", "flaky", "reason"}:
+            entries.append(Node(fields))
+    return Node(entries)
 
 
 def _shrink(items: list[T], accept: Callable[[list[T]], bool]) -> None:
@@ -85,7 +115,8 @@ def _shrink(items: list[T], accept: Callable[[list[T]], bool]) -> None:
         end = len(items)
         while end > 0:
             start = max(0, end - size)
-            if (rest := items[:start] + items[end:]) and accept(rest):
+            rest = items[:start] + items[end:]
+            if rest and accept(rest):
                 items = rest
             end = start
         size //= 2

@@ -3,18 +3,19 @@
 from collections.abc import Iterator, Sequence
 
 from harness.model.plan import Step
+from harness.worker.actions import RunCode
 
 Order = tuple[int, ...]
 
 
 def prerequisites(steps: Sequence[Step]) -> list[set[int]]:
     """For each step, all that must come before it for every name to keep its meaning."""
-    # A Python step that sets a name, such as a loop variable, is taken not to need an earlier one's.
-    reads = [step.uses - step.defines if step.kind == "python" else step.uses for step in steps]
+    # A step that sets a name, such as a loop variable, is taken not to need an earlier one's.
+    reads = [step.uses - step.defines if isinstance(step.action, RunCode) else step.uses for step in steps]
     shared = set().union(*reads)
     before: list[set[int]] = []
     for index, step in enumerate(steps):
-        writes = (step.defines | (step.uses if step.kind == "unload" else set())) & shared
+        writes = (step.defines | step.ends) & shared
         direct = {
             earlier
             for earlier in range(index)
@@ -26,7 +27,8 @@ def prerequisites(steps: Sequence[Step]) -> list[set[int]]:
 
 def candidate_orders(steps: Sequence[Step]) -> Iterator[Order]:
     """As written; each step as early as it can be; each as late; then all the rest. May repeat itself."""
-    before, written = prerequisites(steps), range(len(steps))
+    before = prerequisites(steps)
+    written = range(len(steps))
     yield tuple(written)
     for step in written:
         yield tuple(sorted(written, key=lambda other: other != step and other not in before[step]))

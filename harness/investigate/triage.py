@@ -7,12 +7,12 @@ from harness.diagnose.identity.compare import Leeway, compare
 from harness.diagnose.logs import Log
 from harness.diagnose.names import same_module, stable_module
 from harness.diagnose.rules import is_loading
+from harness.documents.document import Node, dump_document
 from harness.model.evidence import Evidence
 from harness.model.plan import Project
 from harness.model.results import Failure, Results
 from harness.model.text import one_line
 from harness.model.vocabulary import LOADER_CAUSES, Cause, Outcome
-from harness.spec.document import Node, dump_document
 
 _STACK_FROM = {
     "linux": "a native stack: `gdb -batch -ex run -ex bt --args COMMAND`",
@@ -30,41 +30,52 @@ _BY_CAUSE = {
     Cause.MISSING_SYMBOL: "the versions of both libraries, and the output of `ldd` or `otool -L`",
     Cause.WRONG_ARCHITECTURE: "the output of `file` on the library and on the program that loads it",
 }
-_OLD_CPU = "environments:\n  no-avx: {cpu: Nehalem, optional: true}"
-_SCRUBBED_HEAP = 'environments:\n  scrubbed-heap: {env: {MALLOC_PERTURB_: "165", MallocScribble: "1"}}'
+_OLD_CPU = "no-avx: {cpu: Nehalem, optional: true}"
+_SCRUBBED_HEAP = 'scrubbed-heap: {env: {MALLOC_PERTURB_: "165", MallocScribble: "1"}}'
+WHETHER_ALWAYS = "whether it happens every time"
 
 
 @dataclass(frozen=True)
 class Finding:
+    """One crash in a report, and the scenarios that failed in the same way."""
+
     evidence: Evidence
     failure: Failure
     matches: list[str]
 
     @property
     def questions(self) -> list[str]:
-        evidence, failure = self.evidence, self.failure
-        needs_stack = failure.cause not in (*LOADER_CAUSES, Cause.KILLED, Cause.OUT_OF_MEMORY) and not failure.symbol
-        candidates = {
-            "the whole hs_err_pid file, which has the address and the stack": evidence.from_jvm
-            and evidence.address is None,
-            _STACK_FROM.get(evidence.os, _STACK_FROM[None]): needs_stack,
-            "the CPU's model and flags: `lscpu`, or `sysctl machdep.cpu`": failure.signal == "SIGILL",
-            _BY_CAUSE.get(failure.cause or Cause.UNKNOWN, ""): failure.cause in _BY_CAUSE,
-            "the operating system and CPU architecture": evidence.os is None,
-            "exact package versions, and what ran before the failing call": True,
-            "whether it happens every time": failure.outcome is Outcome.CRASH,
-        }
-        return [question for question, applies in candidates.items() if applies]
+        """What to ask the reporter for."""
+        evidence = self.evidence
+        failure = self.failure
+        questions = []
+        if evidence.from_jvm and evidence.address is None:
+            questions.append("the whole hs_err_pid file, which has the address and the stack")
+        if failure.cause not in (*LOADER_CAUSES, Cause.KILLED, Cause.OUT_OF_MEMORY) and not failure.symbol:
+            questions.append(_STACK_FROM.get(evidence.os, _STACK_FROM[None]))
+        if failure.signal == "SIGILL":
+            questions.append("the CPU's model and flags: `lscpu`, or `sysctl machdep.cpu`")
+        if failure.cause in _BY_CAUSE:
+            questions.append(_BY_CAUSE[failure.cause])
+        if evidence.os is None:
+            questions.append("the operating system and CPU architecture")
+        questions.append("exact package versions, and what ran before the failing call")
+        if failure.outcome is Outcome.CRASH:
+            questions.append(WHETHER_ALWAYS)
+        return questions
+
+    @property
+    def column(self) -> str | None:
+        """A column in which this is likelier to show, as a line of YAML."""
+        cause = self.failure.cause
+        if cause is Cause.UNSUPPORTED_INSTRUCTION or (self.failure.signal == "SIGILL" and cause is Cause.UNKNOWN):
+            return None if self.evidence.arch == "arm64" else _OLD_CPU
+        return _SCRUBBED_HEAP if cause is Cause.HEAP_CORRUPTION else None
 
     @property
     def environment(self) -> str | None:
-        """YAML for the project file, for a column in which this is likelier to show."""
-        if self.failure.cause is Cause.UNSUPPORTED_INSTRUCTION or (self.failure.signal, self.failure.cause) == (
-            "SIGILL",
-            Cause.UNKNOWN,
-        ):
-            return None if self.evidence.arch == "arm64" else _OLD_CPU
-        return _SCRUBBED_HEAP if self.failure.cause is Cause.HEAP_CORRUPTION else None
+        """The same, as it stands in the project file."""
+        return f"environments:\n  {self.column}" if self.column else None
 
 
 def triage(log: Log, against: Results | None) -> list[Finding]:
@@ -82,23 +93,24 @@ def triage(log: Log, against: Results | None) -> list[Finding]:
 def scaffold(finding: Finding, project: Project) -> str:
     """Its last step raises, so that it cannot pass for a guard until someone has filled it in."""
     failure = finding.failure
+    library = _library_for(failure, project)
     established = {
         "outcome": failure.outcome,
         "signal": failure.signal,
         "cause": failure.cause if failure.cause is not Cause.UNKNOWN else None,
-        "phase": "load" if is_loading(finding.evidence) and _library_for(failure, project) else None,
+        "phase": "load" if is_loading(finding.evidence) and library else None,
         "module": stable_module(failure.module) if failure.module and not failure.symbol else None,
         "symbol": failure.symbol,
         "reason": failure.explanation,
     }
-    steps = [{"load": library}] if (library := _library_for(failure, project)) else []
+    steps = [{"load": library}] if library else []
     steps.append({"python": 'raise NotImplementedError("put the calls from the report here")'})
     document = {
         "title": _text(f"From a report: {failure.signature}"),
         "steps": Node([Node({key: _text(value) for key, value in step.items()}) for step in steps]),
         "expect": Node([Node({key: _text(value) for key, value in established.items() if value})]),
     }
-    notes = [f"Reported on {finding.evidence.os}."] * bool(finding.evidence.os)
+    notes = [f"Reported on {finding.evidence.os}."] if finding.evidence.os else []
     if finding.environment:
         notes += ["To reproduce it, try this column in crash-harness.yaml:", *finding.environment.split("\n")]
     return "".join(f"# {note}\n" for note in notes) + dump_document(Node(document))

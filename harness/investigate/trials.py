@@ -9,14 +9,16 @@ from harness.diagnose.identity.compare import Leeway, compare
 from harness.engine import Engine
 from harness.judge.tally import Tally
 from harness.model.errors import Trouble
+from harness.model.events import TrialAdvanced
 from harness.model.plan import Environment, Expectation, Scenario, Task
-from harness.model.results import Failure
+from harness.model.results import Cell, Failure
 from harness.model.vocabulary import Outcome
-from harness.report.progress import Progress
 
 _MISS = 0.005  # the accepted chance of not seeing a failure that is there
 _ENOUGH_FOR_A_RATE = 7
-_DEFAULT_RUNS, _MOST_RUNS, _LARGEST_BATCH = 300, 3000, 32
+_DEFAULT_RUNS = 300
+_MOST_RUNS = 3000
+_LARGEST_BATCH = 32
 _PATIENCE = 20.0  # seconds, unless the user or the scenario asks for a number of runs
 
 
@@ -37,6 +39,17 @@ class Trial:
         """The most frequent, with a death ahead of a mere wrong value."""
         return min(self.tally.failures, key=lambda f: f.outcome is Outcome.FAIL, default=None)
 
+    def add(self, cell: Cell, seconds: float) -> None:
+        self.runs += cell.runs
+        self.seconds += seconds
+        if cell.findings and cell.outcome is not Outcome.ERROR:
+            self.failed += cell.failed
+            for failure in cell.findings:
+                self.tally.add(failure)
+        errors = [failure.explanation for failure in cell.failures if failure.outcome is Outcome.ERROR]
+        if errors or cell.outcome in (Outcome.SKIPPED, Outcome.ERROR):
+            self.error = cell.note or errors[0]
+
     def has_shown(self, failure: Failure, leeway: Leeway) -> bool:
         return any(compare(seen, failure, leeway).same for seen in self.tally.failures)
 
@@ -49,27 +62,24 @@ class Trial:
 
 
 class Trials:
-    def __init__(self, engine: Engine, progress: Progress, repeat: int | None) -> None:
-        self.engine, self.progress, self._repeat = engine, progress, repeat
+    """Makes the runs. `repeat` is the user's own number for them."""
+
+    def __init__(self, engine: Engine, repeat: int | None) -> None:
+        self.engine = engine
         self.doing = "running"
+        self._repeat = repeat
 
     def run(self, trial: Trial, most: int, enough: Callable[[Trial], object] = lambda trial: trial.failed) -> Trial:
         """Adds runs, in batches that grow, until there are `most` or `enough` holds."""
         while trial.runs < most and not trial.error and not (trial.runs and enough(trial)):
-            self.progress.status(f"{self.doing}: run {trial.runs + 1:,} of at most {most:,}")
+            self.engine.tell(TrialAdvanced(self.doing, trial.runs + 1, most))
             # Only the first failure is unexpected, so that only it is checked cold.
             expect = (Expectation(outcome=tuple(Outcome)),) if trial.failed else ()
             batch = min(trial.runs + 1, most - trial.runs, _LARGEST_BATCH)
-            self.engine.runtime(trial.environment)  # an install is not on the clock
+            self.engine.setup(trial.environment)  # an install is not on the clock
             started = time.monotonic()
             cell = self.engine.run(Task(replace(trial.scenario, expect=expect), trial.environment, batch))
-            trial.runs, trial.seconds = trial.runs + cell.runs, trial.seconds + time.monotonic() - started
-            if cell.findings and cell.outcome is not Outcome.ERROR:
-                trial.failed += cell.failed
-                for failure in cell.findings:
-                    trial.tally.add(failure)
-            if cell.outcome is Outcome.SKIPPED or Outcome.ERROR in (cell.outcome, *(f.outcome for f in cell.failures)):
-                trial.error = cell.note or next(f.explanation for f in cell.failures if f.outcome is Outcome.ERROR)
+            trial.add(cell, time.monotonic() - started)
         return trial
 
     def search(self, trial: Trial, runs: int = _DEFAULT_RUNS, patience: float = _PATIENCE) -> Trial:

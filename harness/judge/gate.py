@@ -8,6 +8,7 @@ from harness.judge.baseline import Baseline, rebuilt_libraries
 from harness.judge.merging import with_missing_cells
 from harness.judge.provenance import check_shards, different_origins, narrowing
 from harness.judge.verdicts import judged, stored_standard
+from harness.model.naming import is_named
 from harness.model.results import Cell, ColumnKey, Results
 from harness.model.text import one_line, plural
 from harness.model.vocabulary import ExitCode, Verdict, Watch
@@ -91,7 +92,7 @@ def decide(
 def names_column(name: str, column: ColumnKey) -> bool:
     """`name` is a column's, or NAME@PLATFORM."""
     environment, _, platform = name.rpartition("@")
-    return name == column[0] or (environment == column[0] and _covers(platform, {column[1]}))
+    return is_named(column[0], name) or (is_named(column[0], environment) and _covers(platform, {column[1]}))
 
 
 def _is_required(column: ColumnKey, environments: Sequence[str]) -> bool:

@@ -1,4 +1,4 @@
-"""The two ways in which the harness itself gives up. Both are caught in one place, at the door."""
+"""The two ways in which the harness itself gives up. The command line turns both into a message and an exit code."""
 
 from collections.abc import Iterable
 
@@ -11,11 +11,13 @@ class Trouble(Exception):
     """The harness could not do its work. Never a finding about the library."""
 
 
-def suggest(word: str, choices: Iterable[str]) -> str:
+def suggest(word: str, choices: Iterable[str], list_all: bool = True) -> str:
     """The tail of a message about an unknown name: the nearest valid one, or all if they are few."""
     import difflib
 
     known = {choice.lower(): choice for choice in choices}
     if nearest := difflib.get_close_matches(word.lower()[:100], known, n=1):
         return f"; did you mean '{known[nearest[0]]}'?"
-    return f"; choose from {', '.join(known.values())}" if 0 < len(known) <= 24 else ""
+    if list_all and 0 < len(known) <= 24:
+        return f"; choose from {', '.join(known.values())}"
+    return ""

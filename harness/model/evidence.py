@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 
+from harness.model.facts import Fact
 from harness.model.vocabulary import Outcome, Phase
 
 
@@ -16,28 +17,6 @@ class Frame:
     size: int | None = None  # of a named function's code
     fingerprint: str | None = None  # for a nameless function: its instructions, and which of them this is
     rank: int | None = None  # for a nameless function: how many functions come before it in its module
-
-
-@dataclass(frozen=True)
-class Remains:
-    """What a run left behind, unread, unless it simply passed."""
-
-    state: str  # the journal's last word; see worker/journal.py
-    step: int
-    pid: int = 0
-    signal: int | None = None
-    exit_code: int | None = None
-    limit: str | None = None  # "time" or "memory", when the run went past one
-    limit_at: int | None = None  # when the harness began to end the run for that, in nanoseconds
-    complaint: dict[str, str] = field(default_factory=dict)  # the worker's own account of a failed step
-    records: dict[str, str] = field(default_factory=dict)  # the recorder's and the watcher's files, by name
-    running_threads: list[int] = field(default_factory=list)  # at a limit: those that were using a CPU
-    lingering: list[str] = field(default_factory=list)  # programs that outlasted the run and its grace
-    output: str = ""
-    step_output: str = ""  # the end of what was printed since the last step began
-    scratch: str = ""
-    started: float = 0.0
-    disk_full: bool = False
 
 
 @dataclass(frozen=True)
@@ -62,7 +41,7 @@ class Evidence:
     other_threads: tuple[tuple[tuple[Frame, ...], ...], ...] = ()  # for a hang: the looks at each of its siblings
     sampled_statements: tuple[tuple[str, ...], ...] = ()
     temporary: frozenset[str] = frozenset()  # modules that the run itself made, whose names may be random
-    marks: frozenset[str] = frozenset()  # established facts, named in diagnose/rules.py
+    facts: frozenset[Fact] = frozenset()
     unloaded: str | None = None  # the library that used to be at the address
     requester: str | None = None  # the library being loaded, for a loader message that does not say
     thread: str | None = None
@@ -72,7 +51,8 @@ class Evidence:
     registers: dict[str, str] = field(default_factory=dict)
     last_words: str = ""  # text that may hold an abort or loader message
     last_line: str = ""  # what the step had printed last
-    kind: str = ""  # of a `fail`: the exception's class, "wrong value", "nothing raised" or "exit CODE"
+    kind: str = ""  # of a `fail`: the exception's class, "wrong value" or "nothing raised"
+    exit_code: int | None = None  # of a `fail` that is an exit
     detail: str = ""  # the harness's own words on the outcome
     sequel: Outcome | None = None  # how the step ended that a process's crash did not end
     output: str = ""

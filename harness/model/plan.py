@@ -1,11 +1,13 @@
 """What the user asked for, validated: the project, its scenarios, and the cells to run."""
 
 from dataclasses import dataclass, field
-from fnmatch import fnmatchcase
 from pathlib import Path
-from typing import Any
 
-from harness.model.vocabulary import Outcome
+from harness.model.naming import fits_any
+from harness.model.vocabulary import Cause, Outcome, Phase
+from harness.worker.actions import Action, Instruction
+from harness.worker.operands import Operand
+from harness.worker.protocol import Declarations
 
 DEFAULT_TIMEOUT = 60.0
 PROJECT_FILE = "crash-harness.yaml"
@@ -13,6 +15,8 @@ PROJECT_FILE = "crash-harness.yaml"
 
 @dataclass(frozen=True)
 class Parameter:
+    """A parameter of a binding's function."""
+
     name: str
     required: bool
     wants_text: bool
@@ -33,6 +37,8 @@ class Binding:
 
 @dataclass(frozen=True)
 class Library:
+    """A native library that the project file names."""
+
     name: str
     path: str | None = None  # absolute, or a bare name for the system loader
     declare: tuple[str, ...] = ()
@@ -42,6 +48,8 @@ class Library:
 
 @dataclass(frozen=True)
 class Environment:
+    """A column of the matrix, as the project file or --with describes it."""
+
     name: str
     packages: tuple[str, ...] = ()
     python: str | None = None
@@ -53,18 +61,16 @@ class Environment:
     optional: bool = False
 
     def covers(self, scenario: str, platform: str) -> bool:
-        return self.runs_on(platform) and _fits(scenario, self.only)
+        return self.runs_on(platform) and (not self.only or fits_any(scenario, self.only))
 
     def runs_on(self, platform: str) -> bool:
-        return _fits(platform, self.platforms)
-
-
-def _fits(name: str, patterns: tuple[str, ...]) -> bool:
-    return not patterns or any(fnmatchcase(name, pattern) for pattern in patterns)
+        return not self.platforms or fits_any(platform, self.platforms)
 
 
 @dataclass(frozen=True)
 class Project:
+    """The project file, or the defaults where there is none."""
+
     root: Path
     file: Path | None = None
     scenario_directories: tuple[Path, ...] = ()
@@ -74,17 +80,33 @@ class Project:
 
 @dataclass(frozen=True)
 class Step:
-    kind: str  # load, unload, new, call, python, script, run or binding
+    """One step, with all that the rest of the harness needs to know of it, whichever runtime it belongs to."""
+
+    runtime: str
     label: str
-    line: int
-    action: dict[str, Any]  # plain data for the worker; see worker/steps.py
-    defines: frozenset[str] = frozenset()  # names; for a load, "library:NAME" or "path:PATH"
+    instruction: Instruction
+    short_name: str = ""  # for a sentence, where the label is too long
+    phase: Phase = Phase.STEP
+    is_one_call: bool = False  # it enters the library through a single function
+    # What decides the orders in which steps can run. A loaded library has a name here too.
+    defines: frozenset[str] = frozenset()
     uses: frozenset[str] = frozenset()
-    shareable: bool = False  # only loads or imports, so a snapshot may run it once for many runs
+    ends: frozenset[str] = frozenset()
+    libraries: frozenset[str] = frozenset()  # those of the project's that it needs
+    opening_key: str | None = None  # if it only loads or imports: equal for steps that one snapshot can run for all
+    sources: tuple[Path, ...] = ()  # files of code that it reads
+    binaries: tuple[str, ...] = ()  # libraries and programs that it names by path
+    may_write_files: bool = False
+
+    @property
+    def action(self) -> Action:
+        return self.instruction.action
 
 
 @dataclass(frozen=True)
 class Condition:
+    """An expectation's `when`. Each field that is not empty must hold."""
+
     os: tuple[str, ...] = ()
     arch: tuple[str, ...] = ()
     environment: tuple[str, ...] = ()
@@ -94,20 +116,41 @@ class Condition:
 
 
 @dataclass(frozen=True)
+class Details:
+    """The values that an expectation allows in each field of a failure. Empty means any."""
+
+    signal: tuple[str, ...] = ()
+    cause: tuple[Cause, ...] = ()
+    phase: tuple[Phase, ...] = ()
+    step: tuple[int, ...] = ()
+    module: tuple[str, ...] = ()
+    symbol: tuple[str, ...] = ()
+    signature: tuple[str, ...] = ()
+    output: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
 class Expectation:
+    """One entry of `expect`."""
+
     when: Condition = field(default_factory=Condition)
     outcome: tuple[Outcome, ...] = ()
-    details: dict[str, tuple[Any, ...]] = field(default_factory=dict)  # a field of Failure: its allowed values
+    details: Details = field(default_factory=Details)
     flaky: bool = False
     reason: str | None = None
 
 
 @dataclass(frozen=True)
 class Scenario:
+    """A row of the matrix: a scenario file, or one combination of its `params`."""
+
     name: str
     path: Path
     here: Path  # what relative paths and ${here} start from
     steps: tuple[Step, ...]
+    variant: str = ""  # the end of its name that picks it among its file's rows, such as [size=0]
+    params: dict[str, Operand] = field(default_factory=dict)
+    included: tuple[Path, ...] = ()
     title: str = ""
     issue: str | None = None
     tags: tuple[str, ...] = ()
@@ -118,14 +161,18 @@ class Scenario:
     crashed_with: tuple[str, ...] = ()
     expect: tuple[Expectation, ...] = ()
     declare: tuple[str, ...] = ()  # when a step needs C: every declaration that the steps can see
-    compiled: str | None = None  # the same as a cffi module
-    functions: dict[str, str] = field(default_factory=dict)  # name: the type of a pointer to it
+    declarations: Declarations | None = None  # the same, compiled
 
     @property
     def libraries(self) -> list[str]:
         """The project's libraries that its steps name."""
-        names = {name for step in self.steps for name in step.defines | step.uses}
-        return sorted(name.removeprefix("library:") for name in names if name.startswith("library:"))
+        return sorted({name for step in self.steps for name in step.libraries})
+
+    @property
+    def sources(self) -> list[Path]:
+        """Its own file, and every other file of steps or code that it is known to read."""
+        read_by_steps = [path for step in self.steps for path in step.sources]
+        return list(dict.fromkeys([self.path, *self.included, *read_by_steps]))
 
 
 @dataclass(frozen=True)

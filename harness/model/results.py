@@ -35,6 +35,7 @@ class Failure:
     crash_log: str | None = None
     process: str | None = None
     managed_stack: tuple[str, ...] = ()
+    rule: str | None = None  # the one in diagnose/ that gave the cause
     identity: Identity | None = None  # the first release stored none
     former_signature: str | None = None  # as the first release wrote it, if it differs; `expect` accepts it too
 
@@ -90,6 +91,8 @@ class Cell:
 
 @dataclass(frozen=True)
 class LibraryFile:
+    """The file behind one of the project's libraries in a column."""
+
     path: str | None = None
     sha256: str | None = None
     version: str | None = None

@@ -4,6 +4,8 @@ from enum import IntEnum, StrEnum
 
 
 class Outcome(StrEnum):
+    """How a run ended."""
+
     PASS = "pass"
     CRASH = "crash"
     HANG = "hang"
@@ -37,12 +39,16 @@ _RANKS = {verdict: rank for rank, verdict in enumerate(Verdict)}
 
 
 class Phase(StrEnum):
+    """When in a run something happened."""
+
     LOAD = "load"
     STEP = "step"
     EXIT = "exit"
 
 
 class Cause(StrEnum):
+    """Why a process died, or a library did not load."""
+
     NULL_DEREFERENCE = "null-dereference"
     BAD_ADDRESS = "bad-address"
     UNLOADED_CODE = "unloaded-code"
@@ -77,6 +83,8 @@ class Watch(StrEnum):
 
 
 class ExitCode(IntEnum):
+    """Of every command."""
+
     OK = 0
     REGRESSION = 1
     BAD_INPUT = 2

@@ -16,14 +16,16 @@ from pathlib import Path
 
 import pytest
 
-from harness.execute.host import PLATFORM, PYTHON, RECORDER
 from harness.judge.verdicts import Standard, judged
-from harness.model.evidence import Remains
 from harness.model.identity import VERSION, Identity
 from harness.model.plan import Scenario, Step
 from harness.model.results import Cell, Column, Failure, ScenarioInfo
 from harness.model.vocabulary import Outcome, Verdict
 from harness.plugin import transport
+from harness.system.host import PLATFORM, PYTHON, RECORDER
+from harness.worker.actions import Instruction, RunScript
+from harness.worker.journal import STEP
+from harness.worker.protocol import Remains
 
 _COLUMN = Column("pytest-forked", PLATFORM, PYTHON)
 _STAGES = ("setup", "call", "teardown")  # a crash has a report of none of them
@@ -44,8 +46,11 @@ def watching(item: pytest.Item) -> Iterator[None]:
 
 
 class _Watch:
+    """A plugin that lasts for one test."""
+
     def __init__(self, item: pytest.Item) -> None:
-        self._item, self._parent = item, os.getpid()
+        self._item = item
+        self._parent = os.getpid()
         self.records = tempfile.mkdtemp(prefix="crash-harness-")
 
     @pytest.hookimpl(tryfirst=True)
@@ -59,7 +64,8 @@ class _Watch:
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         expected = hasattr(report, "wasxfail")
-        if signal := re.search(r"CRASHED with signal (\d+)", f"{report.longrepr}" * (report.when not in _STAGES)):
+        signal = None if report.when in _STAGES else re.search(r"CRASHED with signal (\d+)", str(report.longrepr))
+        if signal:
             packed, _, text = self._in_a_fork(report, int(signal[1]), expected).partition("\n")
             if packed:
                 transport.attach(report, packed)
@@ -109,8 +115,10 @@ class _Watch:
 
         records = {path.name: path.read_text("utf-8", "replace") for path in Path(self.records).iterdir()}
         pid = next((int(name) for name in records if name.isdecimal()), 0)
-        remains = Remains("step", 1, pid, signal=signal, records=records, output=output, step_output=output)
-        step = Step("script", self._item.name, 1, {"path": str(self._item.path)})
+        remains = Remains(STEP, 1, pid, records, signal=signal, output=output, step_output=output)
+        step = Step(
+            "python", self._item.name, Instruction(RunScript(str(self._item.path), [], str(self._item.path.parent)))
+        )
         found = examine(remains, Scenario(self._item.nodeid, self._item.path, self._item.path.parent, (step,)))
         packed, cell = self._pack(replace(found.failures[-1], expected=expected))
         return f"{packed}\n{wording.as_text(wording.cell_facts(cell, [self._item.name]))}"

@@ -9,6 +9,7 @@ import pytest
 from harness.judge.gate import Decision, decide
 from harness.judge.merging import with_missing_cells
 from harness.model.errors import BadInput, Trouble
+from harness.model.plan import Task
 from harness.model.results import Results
 from harness.model.vocabulary import ExitCode, Outcome
 from harness.plugin import located, project_file_above, transport
@@ -29,8 +30,11 @@ def matrix_of(config: pytest.Config) -> "Matrix":
 
 
 class Matrix:
+    """A plugin in the controlling process."""
+
     def __init__(self, config: pytest.Config) -> None:
-        self._config, self._ids = config, set[str]()
+        self._config = config
+        self._ids: set[str] = set()
         self._chosen = config.getoption("crash_out")
         self._directory = directory_of(config)
         self._ledger: Ledger | None = None
@@ -41,20 +45,15 @@ class Matrix:
 
     def plan(self, ids: list[str]) -> None:
         from harness.engine.provenance import planned_results
-        from harness.plugin.scenarios import plan_of, tasks_of
+        from harness.plugin.scenarios import plan_of
 
         if self._ledger or self._bad_input:
             return  # every xdist worker reports the same collection
-        wanted = {(located(self._config, nodeid), nodeid.partition("::")[2]): nodeid for nodeid in ids}
+        planned: dict[str, Task] = {}
         try:
-            planned = {
-                wanted[path, task.environment.name]: task
-                for path in dict.fromkeys(path for path, _ in wanted)
-                for task in tasks_of(path, self._config)
-                if (path, task.environment.name) in wanted
-            }
+            planned = self._tasks_by_id(ids)
         except BadInput:
-            planned, self._bad_input = {}, True
+            self._bad_input = True
         if not (planned or self._bad_input):
             return
         claim_directory(self._config, create=not self._bad_input)
@@ -71,6 +70,16 @@ class Matrix:
             self._ledger = Ledger(start, self._directory)
         except Trouble as trouble:
             pytest.exit(f"crash-harness: {trouble}", ExitCode.INCOMPLETE)
+
+    def _tasks_by_id(self, ids: list[str]) -> dict[str, Task]:
+        from harness.plugin.scenarios import tasks_of
+
+        found = {}
+        for nodeid in ids:
+            tasks = tasks_of(located(self._config, nodeid), self._config)
+            if task := tasks.get(nodeid.partition("::")[2]):
+                found[nodeid] = task
+        return found
 
     def add(self, report: pytest.TestReport) -> None:
         if not (self._ledger and report.nodeid in self._ids):
@@ -99,17 +108,20 @@ class Matrix:
         except Trouble as trouble:
             self._decision = replace(self._decision, gaps=(*self._decision.gaps, str(trouble)))
             code = code or ExitCode.INCOMPLETE
-        reporter = self._config.pluginmanager.getplugin("terminalreporter")
-        failed = [
-            report for kind in ("failed", "error") for report in (reporter.stats.get(kind, ()) if reporter else ())
-        ]
-        only_ours = all(report.nodeid in self._ids for report in failed)
-        if self._ledger and session.exitstatus in (0, 1) and only_ours:
+        if self._ledger and session.exitstatus in (0, 1) and not self._another_test_failed():
             session.exitstatus = code
+
+    def _another_test_failed(self) -> bool:
+        reporter = self._config.pluginmanager.getplugin("terminalreporter")
+        if reporter is None:
+            return False
+        failed = [*reporter.stats.get("failed", ()), *reporter.stats.get("error", ())]
+        return any(report.nodeid not in self._ids for report in failed)
 
     def pytest_terminal_summary(self, terminalreporter: pytest.TerminalReporter) -> None:
         if self._decision and self._decision.results.cells:
-            Terminal(text := io.StringIO()).print_matrix(self._decision, details=False)
+            text = io.StringIO()
+            Terminal(text).print_matrix(self._decision, details=False)
             terminalreporter.section("crash-harness")
             terminalreporter.write(text.getvalue())
 

@@ -1,5 +1,6 @@
 """Scenario files as pytest items, one a cell."""
 
+import threading
 from collections.abc import Generator, Iterator
 from contextlib import nullcontext
 from functools import cache
@@ -10,7 +11,6 @@ import pytest
 
 from harness.engine import Engine
 from harness.engine.provenance import Plan, scenario_info
-from harness.execute.host import PLATFORM
 from harness.model.errors import BadInput
 from harness.model.plan import Project, Task
 from harness.model.results import Selection
@@ -18,12 +18,16 @@ from harness.model.text import plural, printable
 from harness.model.vocabulary import Verdict
 from harness.plugin import project_file_above, transport
 from harness.report import wording
+from harness.report.narration import Narrator
 from harness.report.progress import Progress
-from harness.spec.discovery import all_scenario_files, is_scenario_file, read_all, scenario_name
+from harness.spec.discovery import ScenarioFile, all_scenario_files, is_scenario_file, read_all, scenario_name
 from harness.spec.project import read_project
+from harness.spec.scenario import variants_of
 from harness.spec.selection import empty_columns, plan_tasks
+from harness.system.host import PLATFORM
 
 _ENGINES = pytest.StashKey[dict[Path, Engine]]()
+_TASKS = pytest.StashKey[dict[Path, dict[str, Task]]]()
 _project = cache(read_project)
 
 
@@ -38,23 +42,33 @@ def project_of(path: Path) -> Project | None:
     return project if inside and is_scenario_file(path) else None
 
 
-def tasks_of(path: Path, config: pytest.Config) -> list[Task]:
-    project = project_of(path)
-    if project is None:
-        return []
-    path = path.parent.resolve() / path.name
+def tasks_of(path: Path, config: pytest.Config) -> dict[str, Task]:
+    """By the name of the item: its column's, and then its row's parameters."""
+    known = config.stash.setdefault(_TASKS, {})
+    if path not in known:
+        project = project_of(path)
+        tasks = _read_tasks(path.parent.resolve() / path.name, project, config) if project else []
+        known[path] = {task.environment.name + task.scenario.variant: task for task in tasks}
+    return known[path]
+
+
+def _read_tasks(path: Path, project: Project, config: pytest.Config) -> list[Task]:
     name = scenario_name(path, project)
-    twins = (base / f"{name}{suffix}" for base in project.scenario_directories for suffix in (".yaml", ".yml"))
-    scenarios = read_all([(name, file) for file in (path, *filter(Path.is_file, twins))], project)
+    files = [ScenarioFile(name, path)]
+    for directory in project.scenario_directories:
+        for suffix in (".yaml", ".yml"):
+            twin = directory / f"{name}{suffix}"
+            if twin.is_file():  # another file of this name is a mistake
+                files.append(ScenarioFile(name, twin))
     repeat = max(0, config.getoption("crash_repeat") or 0)
-    return plan_tasks(scenarios, list(project.environments.values()), PLATFORM, repeat)
+    return plan_tasks(read_all(files, project), list(project.environments.values()), PLATFORM, repeat)
 
 
 def plan_of(tasks: list[Task], config: pytest.Config) -> Plan:
     """The cells that the session chose, and how much of their project that is."""
     project = project_of(tasks[0].scenario.path)
     assert project
-    names = {name for name, _ in all_scenario_files(project)}
+    names = _row_names(project)
     environments = project.environments.values()
     total = sum(environment.covers(name, PLATFORM) for name in names for environment in environments)
     if len(tasks) < total:
@@ -63,16 +77,28 @@ def plan_of(tasks: list[Task], config: pytest.Config) -> Plan:
     return Plan(project, tasks, problems=tuple(empty_columns(environments, names, PLATFORM)))
 
 
+def _row_names(project: Project) -> list[str]:
+    names = []
+    for file in all_scenario_files(project):
+        try:
+            names += [file.name + variant for variant in variants_of(file.path)]
+        except BadInput:
+            names.append(file.name)  # it is not among the session's files, so the session is only a part
+    return names
+
+
 def collect(path: Path, parent: pytest.Collector) -> pytest.Collector | None:
     try:
         if project_of(path) is None:
             return None
     except BadInput:
         pass  # reported as this file's collection error
-    return ScenarioFile.from_parent(parent, path=path)
+    return YamlFile.from_parent(parent, path=path)
 
 
-class ScenarioFile(pytest.File):
+class YamlFile(pytest.File):
+    """A scenario file."""
+
     def collect(self) -> Iterator[pytest.Item]:
         try:
             tasks = tasks_of(self.path, self.config)
@@ -80,20 +106,24 @@ class ScenarioFile(pytest.File):
             raise self.CollectError(printable(str(error))) from None
         if not self.config.pluginmanager.is_registered(_Reporter):
             self.config.pluginmanager.register(_Reporter)
-        for task in tasks:
-            yield CellItem.from_parent(self, name=task.environment.name, task=task)
+        for name, task in tasks.items():
+            yield CellItem.from_parent(self, name=name, task=task)
 
 
 class CellItem(pytest.Item):
+    """One row in one column."""
+
     def __init__(self, *, task: Task, **arguments: Any) -> None:
         super().__init__(**arguments)
-        self.task, self.packed = task, ""
+        self.task = task
+        self.packed = ""
         self.extra_keyword_matches.update([task.scenario.name, *task.scenario.tags])
 
     def runtest(self) -> None:
-        engine, info = self._engine(), scenario_info(self.task.scenario)
+        engine = self._engine()
+        info = scenario_info(self.task.scenario)
         cell = engine.run(self.task)
-        self.packed = transport.pack(cell, engine.runtime(self.task.environment).column, info)
+        self.packed = transport.pack(cell, engine.setup(self.task.environment).column, info)
         if cell.verdict is Verdict.KNOWN:
             pytest.xfail(printable(cell.reason or wording.brief(cell)))
         if cell.verdict is Verdict.SKIPPED:
@@ -104,25 +134,42 @@ class CellItem(pytest.Item):
             pytest.fail(f"{cell.verdict}: {wording.brief(cell)}\n{facts}", pytrace=False)
 
     def reportinfo(self) -> tuple[Path, int, str]:
-        return self.path, 0, printable(f"{self.task.scenario.name} in {self.name}")
+        return self.path, 0, printable(f"{self.task.scenario.name} in {self.task.environment.name}")
 
     def _engine(self) -> Engine:
-        project, engines = project_of(self.path), self.config.stash.setdefault(_ENGINES, {})
+        project = project_of(self.path)
         assert project
-        if project.root not in engines:
-            items = [item for item in self.session.items if isinstance(item, CellItem)]
-            tasks = [item.task for item in items if project_of(item.path) is project]
-            engines[project.root] = Engine(project, self._say, tasks, self.config.getoption("crash_cold"))
-            self.config.add_cleanup(engines[project.root].close)
-        return engines[project.root]
+        engines = self.config.stash.setdefault(_ENGINES, {})
+        if project.root in engines:
+            return engines[project.root]
+        items = [item for item in self.session.items if isinstance(item, CellItem)]
+        paths = {path for path in {item.path for item in items} if project_of(path) is project}
+        tasks = [item.task for item in items if item.path in paths]
+        narrator = Narrator(_UncapturedProgress(self.config), self.config.getoption("crash_verbose"))
+        engine = engines[project.root] = Engine(project, narrator, tasks, self.config.getoption("crash_cold"))
+        self.config.add_cleanup(engine.close)
+        if not hasattr(self.config, "workerinput"):  # an xdist worker does not know which cells it will get
+            environments = {task.environment.name: task.environment for task in tasks}
+            list(engine.as_they_are_ready(list(environments.values())))
+        return engine
 
-    def _say(self, text: str) -> None:
-        capture = self.config.pluginmanager.getplugin("capturemanager")
-        with capture.global_and_fixture_disabled() if capture else nullcontext():
-            Progress().say(text)
+
+class _UncapturedProgress(Progress):
+    """An install takes long, so its line must not wait for the test's end."""
+
+    def __init__(self, config: pytest.Config) -> None:
+        super().__init__()
+        self._capture = config.pluginmanager.getplugin("capturemanager")
+        self._capture_lock = threading.Lock()
+
+    def say(self, text: str) -> None:
+        with self._capture_lock, self._capture.global_and_fixture_disabled() if self._capture else nullcontext():
+            super().say(text)
 
 
 class _Reporter:
+    """Puts a cell on its item's report."""
+
     @staticmethod
     @pytest.hookimpl(wrapper=True)
     def pytest_runtest_makereport(item: pytest.Item) -> Generator[None, pytest.TestReport, pytest.TestReport]:

@@ -5,38 +5,51 @@ import re
 from collections.abc import Iterable, Iterator
 
 from harness.judge.gate import Decision
+from harness.model.results import Cell, Results
 from harness.model.text import one_line
-from harness.model.vocabulary import Verdict
 from harness.report import wording
 
 # GitHub drops a summary over 1 MiB. The three budgets add up to less.
-_REASONS_BYTES, _MATRIX_BYTES, _DETAILS_BYTES = 50_000, 400_000, 400_000
+_REASONS_BYTES = 50_000
+_MATRIX_BYTES = 400_000
+_DETAILS_BYTES = 400_000
 _MOST_COLUMNS = 40
-# An underscore inside a word is no markup, and symbols are full of them.
-_MARKUP = re.compile(r"[\\`*\[\]|~$@#]|(?<![^\W_])_|_(?![^\W_])|:(?=//|\w+:(?!:))|(?<=www)\.")
+_MARKUP = re.compile(
+    r"""
+      [\\`*\[\]|~$@\#]
+    | (?<![^\W_])_ | _(?![^\W_])  # an underscore inside a word is no markup, and symbols are full of them
+    | :(?=//)                     # a URL
+    | :(?=\w+:(?!:))              # an :emoji:, but not a C++ name
+    | (?<=www)\.                  # a link without a scheme
+    """,
+    re.VERBOSE,
+)
 
 
 def render_markdown(decision: Decision) -> str:
-    reasons = (f"- {_text(line)}" for line in (*decision.gaps, *decision.notes))
+    reasons = [f"- {_escaped(reason)}" for reason in (*decision.gaps, *decision.notes)]
     blocks = [
-        f"## {_text(decision.headline)}",
+        f"## {_escaped(decision.headline)}",
         decision.tally,
-        _text(wording.origin_text(decision.results) or ""),
-        _within(reasons, _REASONS_BYTES),
-        _within(_matrix(decision), _MATRIX_BYTES),
-        _within(_details(decision), _DETAILS_BYTES),
+        _escaped(wording.origin_text(decision.results) or ""),
+        _join_within(reasons, _REASONS_BYTES),
+        _join_within(_matrix(decision.results), _MATRIX_BYTES),
+        _join_within(_details(decision), _DETAILS_BYTES),
     ]
-    return "\n\n".join(filter(None, blocks)) + "\n"
+    return "\n\n".join(block for block in blocks if block) + "\n"
 
 
-def _text(text: str) -> str:
-    return _MARKUP.sub(lambda match: "\\" + match[0], html.escape(one_line(text), quote=False))
+def _escaped(text: str) -> str:
+    """On one line, and safe from being read as HTML or Markdown."""
+    without_html = html.escape(one_line(text), quote=False)
+    return _MARKUP.sub(lambda match: "\\" + match[0], without_html)
 
 
-def _within(pieces: Iterable[str], budget: int) -> str:
+def _join_within(pieces: Iterable[str], budget: int) -> str:
+    """As many whole pieces as fit in so many bytes."""
     kept = []
     for piece in pieces:
-        budget -= len(piece.encode()) + 1
+        budget -= len(piece.encode()) + len("\n")
         if budget < 0:
             kept.append("\nThe rest is left out for size; `index.html` has it all.")
             break
@@ -44,28 +57,46 @@ def _within(pieces: Iterable[str], budget: int) -> str:
     return "\n".join(kept)
 
 
-def _matrix(decision: Decision) -> Iterator[str]:
-    labels = wording.column_labels(decision.results)
-    keys, table = list(labels), wording.rows(decision.results)
-    for group in (keys[start : start + _MOST_COLUMNS] for start in range(0, len(keys), _MOST_COLUMNS)):
-        yield (
-            "| Scenario | " + " | ".join(_text(labels[key]) for key in group) + " |\n" + "|---" * (len(group) + 1) + "|"
-        )
-        for name, row in table.items():
-            texts = []
-            for cell in map(row.get, group):
-                failure = cell and wording.leading_failure(cell)
-                text = _text(f"{wording.cell_text(cell)} {(failure and failure.cause) or ''}") if cell else "-"
-                texts.append(f"**{text}**" if cell and cell.verdict.rank <= Verdict.INCOMPLETE.rank else text)
-            yield f"| {_text(name)} | {' | '.join(texts)} |"
+def _matrix(results: Results) -> Iterator[str]:
+    labels = wording.column_labels(results)
+    rows = wording.rows(results)
+    all_keys = list(labels)
+    for start in range(0, len(all_keys), _MOST_COLUMNS):
+        keys = all_keys[start : start + _MOST_COLUMNS]
+        headings = ["Scenario", *(_escaped(labels[key]) for key in keys)]
+        rule = "|---" * len(headings) + "|"
+        yield f"{_table_row(headings)}\n{rule}"  # one piece, so that the budget cannot part them
+        for name, row in rows.items():
+            entries = [_entry(row.get(key)) for key in keys]
+            yield _table_row([_escaped(name), *entries])
         yield ""
 
 
+def _table_row(entries: list[str]) -> str:
+    return "| " + " | ".join(entries) + " |"
+
+
+def _entry(cell: Cell | None) -> str:
+    if cell is None:
+        return "-"
+    text = wording.cell_text(cell)
+    failure = wording.leading_failure(cell)
+    if failure and failure.cause:
+        text += f" {failure.cause}"
+    if wording.needs_attention(cell):
+        return f"**{_escaped(text)}**"
+    return _escaped(text)
+
+
 def _details(decision: Decision) -> Iterator[str]:
-    labels, steps = wording.column_labels(decision.results), wording.steps_by_scenario(decision.results)
+    labels = wording.column_labels(decision.results)
+    steps = wording.steps_by_scenario(decision.results)
     titles = {info.name: info.title for info in decision.results.scenarios}
     for cell in (*decision.blocking, *decision.incomplete):
+        heading = f"{cell.verdict}: {cell.scenario} in {labels[cell.column]}"
+        paragraphs = [f"### {_escaped(heading)}"]
+        if title := titles.get(cell.scenario):
+            paragraphs.append(f"Title: {_escaped(title)}")
         facts = wording.as_text(wording.cell_facts(cell, steps[cell.scenario]))
-        heading = _text(f"{cell.verdict}: {cell.scenario} in {labels[cell.column]}")
-        title = titles.get(cell.scenario) and f"Title: {_text(titles[cell.scenario])}\n\n"
-        yield f"### {heading}\n\n{title or ''}<pre>{html.escape(facts, quote=False)}</pre>\n"
+        paragraphs.append(f"<pre>{html.escape(facts, quote=False)}</pre>")
+        yield "\n\n".join(paragraphs) + "\n"

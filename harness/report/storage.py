@@ -2,6 +2,7 @@
 
 import json
 import os
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import replace
 from functools import cache
@@ -9,6 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from harness.model.errors import BadInput, Trouble
+from harness.model.events import CellAbandoned, CellChanged, CellFinished, Event
 from harness.model.results import FORMAT, Cell, CellKey, Column, Part, Results
 from harness.model.text import without_credentials
 from harness.report.claim import RESULTS_FILE
@@ -17,7 +19,10 @@ if TYPE_CHECKING:
     from pydantic import TypeAdapter
 
 MAX_RESULTS_BYTES = 1 << 30
-_OPENING, _CLOSING = '"cells": [', "\n]}\n"
+
+# What stands before and after the cells. A new cell is written over the closing, and ends with it again.
+_OPENING = '"cells": ['
+_CLOSING = "\n]}\n"
 
 
 def to_json(value: object) -> str:
@@ -39,16 +44,18 @@ def write_file(path: Path, text: str) -> None:
 
 def save_results(results: Results, directory: Path) -> None:
     """One cell a line, and the cells last."""
-    head = ",\n".join(f'"{name}": {to_json(value)}' for name, value in vars(results).items() if name != "cells")
+    fields = [f'"{name}": {to_json(value)}' for name, value in vars(results).items() if name != "cells"]
     cells = ",".join(f"\n{to_json(cell)}" for cell in results.cells)
-    write_file(directory / RESULTS_FILE, f"{{{head},\n{_OPENING}{cells}{_CLOSING}")
+    fields.append(_OPENING + cells + _CLOSING)
+    write_file(directory / RESULTS_FILE, "{" + ",\n".join(fields))
 
 
 class Ledger:
     """The results of a run in progress. Adding a cell costs the same however many came before it."""
 
     def __init__(self, start: Results, directory: Path) -> None:
-        self._start, self._directory = start, directory
+        self._start = start
+        self._directory = directory
         self._columns = {column.key: column for column in start.environments}
         self._cells: dict[CellKey, Cell] = {}
         self.problems: list[str] = []
@@ -56,78 +63,121 @@ class Ledger:
 
     @property
     def results(self) -> Results:
-        plan = (*self._start.plan, *[Part("", problems=tuple(self.problems))] * bool(self.problems))
-        return replace(
-            self._start, plan=plan, environments=tuple(self._columns.values()), cells=tuple(self._cells.values())
-        )
+        plan = self._start.plan
+        if self.problems:
+            plan += (Part(platform="", problems=tuple(self.problems)),)
+        columns = tuple(self._columns.values())
+        # Columns run as they become ready, which must not show in the file.
+        places = {key: place for place, key in enumerate(self._columns)}
+        cells = tuple(sorted(self._cells.values(), key=lambda cell: places.get(cell.column, len(places))))
+        return replace(self._start, plan=plan, environments=columns, cells=cells)
 
-    def keep(self, entries: list[tuple[Cell, Column]]) -> None:
-        """In memory only, for the last save."""
-        for cell, column in entries:
-            self._cells[cell.key], self._columns[column.key] = cell, column
+    def listen(self, event: Event) -> None:
+        if isinstance(event, CellChanged | CellFinished):
+            self.add(event.cell, event.column)
+        elif isinstance(event, CellAbandoned):
+            self._keep(event.cell, event.column)  # for the last save, since the disk may be why the run is ending
+
+    def _keep(self, cell: Cell, column: Column) -> None:
+        self._cells[cell.key] = cell
+        self._columns[column.key] = column
 
     def add(self, cell: Cell, column: Column) -> None:
         """Raises Trouble if the disk refuses. The cell is kept in memory all the same."""
-        is_news = not self._cells or self._columns.get(column.key) != column
-        self.keep([(cell, column)])
-        if is_news:
+        is_first = not self._cells
+        column_has_changed = self._columns.get(column.key) != column
+        self._keep(cell, column)
+        if is_first or column_has_changed:
             save_results(self.results, self._directory)
-            return
+        else:
+            self._append(cell)
+
+    def _append(self, cell: Cell) -> None:
+        path = self._directory / RESULTS_FILE
         try:
-            with open(self._directory / RESULTS_FILE, "r+b") as file:
+            with open(path, "r+b") as file:
                 file.seek(-len(_CLOSING), os.SEEK_END)
                 file.write(f",\n{to_json(cell)}{_CLOSING}".encode())
         except OSError as error:
-            raise Trouble(f"cannot write {self._directory / RESULTS_FILE}: {error.strerror}") from None
+            raise Trouble(f"cannot write {path}: {error.strerror}") from None
 
 
 @cache
 def results_adapter() -> "TypeAdapter[Results]":
-    from pydantic import TypeAdapter
+    from pydantic import TypeAdapter  # slow to import, and `run` does not need it
 
     return TypeAdapter(Results)
 
 
 def load_results(path: Path) -> Results:
     """A directory without results is a runner that died, and so a gap. A path that is not there is a mistake."""
+    file = path
+    if path.is_dir():
+        file = path / RESULTS_FILE
+        if not file.exists():
+            gap = Part(platform="", problems=(f"{path} holds no {RESULTS_FILE}",))
+            return Results(plan=(gap,))
+    results = _validated(_read_json(file), file)
+    return replace(results, cells=_final_entries(results.cells))
+
+
+def _validated(data: Any, file: Path) -> Results:
     from pydantic import ValidationError
 
-    file = path / RESULTS_FILE if path.is_dir() else path
-    if path.is_dir() and not file.exists():
-        return Results(plan=(Part("", problems=(f"{path} holds no {RESULTS_FILE}",)),))
-    data = _read_json(file)
     if not isinstance(data, dict) or type(data.get("format")) is not int or "cells" not in data:
         raise BadInput(f"{file}:1: not a results file: it has no `format` and `cells`")
     if data["format"] > FORMAT:
         rule = f"format {data['format']} is newer than format {FORMAT}, which this release reads; upgrade crash-harness"
         raise BadInput(f"{file}:1: {rule}")
     try:
-        results = results_adapter().validate_python(data)
+        return results_adapter().validate_python(data)
     except ValidationError as error:
         first = error.errors()[0]
-        raise BadInput(f"{file}: not valid results at {'.'.join(map(str, first['loc']))}: {first['msg']}") from None
-    latest: dict[CellKey, Cell] = {}
-    for cell in results.cells:
-        # Only a cell that was still running gives way to a later entry, so no repeat can erase a crash.
-        earlier = latest.get(cell.key)
-        if not earlier or earlier.runs < earlier.planned_runs or cell.verdict.rank <= earlier.verdict.rank:
-            latest[cell.key] = cell
-    return replace(results, cells=tuple(latest.values()))
+        place = ".".join(str(part) for part in first["loc"])
+        raise BadInput(f"{file}: not valid results at {place}: {first['msg']}") from None
+
+
+def _final_entries(entries: Iterable[Cell]) -> tuple[Cell, ...]:
+    """One for each cell, which may have been saved several times."""
+    final: dict[CellKey, Cell] = {}
+    for entry in entries:
+        earlier = final.get(entry.key)
+        if earlier is None or _supersedes(entry, earlier):
+            final[entry.key] = entry
+    return tuple(final.values())
+
+
+def _supersedes(later: Cell, earlier: Cell) -> bool:
+    """Only a cell that was still running gives way to a better verdict, so no repeat can erase a crash."""
+    was_running = earlier.runs < earlier.planned_runs
+    return was_running or later.verdict.rank <= earlier.verdict.rank
 
 
 def _read_json(file: Path) -> Any:
+    text = _read_text(file)
+    try:
+        return json.loads(text)
+    except (ValueError, RecursionError) as error:
+        line = getattr(error, "lineno", 1)
+    try:
+        return _read_cut_off(text, file)
+    except (ValueError, RecursionError, LookupError, TypeError, AttributeError):
+        raise BadInput(f"{file}:{line}: not a results file: it is not valid JSON") from None
+
+
+def _read_text(file: Path) -> str:
     try:
         if file.stat().st_size > MAX_RESULTS_BYTES:
             raise BadInput(f"{file}:1: the file is over the limit of {MAX_RESULTS_BYTES >> 20} MiB")
-        # The first release kept credentials, even in a column's name.
-        text = without_credentials(file.read_text(encoding="utf-8-sig", errors="replace"))
-        return json.loads(text)
+        text = file.read_text(encoding="utf-8-sig", errors="replace")
     except OSError as error:
         raise BadInput(f"{file}: cannot be read: {error.strerror}") from None
-    except (ValueError, RecursionError) as error:
-        # A run that was killed in the middle of a write leaves a last line that is cut short.
-        with suppress(ValueError, RecursionError, LookupError, TypeError, AttributeError):
-            data = json.loads(text.rpartition("\n")[0].rstrip(",") + _CLOSING)
-            data["plan"].append({"platform": "", "problems": [f"{file} was cut off"]})
-            return data
-        raise BadInput(f"{file}:{getattr(error, 'lineno', 1)}: not a results file: it is not valid JSON") from None
+    return without_credentials(text)  # the first release kept them, even in a column's name
+
+
+def _read_cut_off(text: str, file: Path) -> Any:
+    """A run that was killed in the middle of a write leaves a last line that is cut short. The rest still counts."""
+    whole_lines, _, _ = text.rpartition("\n")
+    data = json.loads(whole_lines.rstrip(",") + _CLOSING)
+    data["plan"].append({"platform": "", "problems": [f"{file} was cut off"]})
+    return data

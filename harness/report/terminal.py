@@ -4,138 +4,259 @@ import os
 import shutil
 import textwrap
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from typing import TextIO
+from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple, TextIO
 
 from harness.judge.gate import Decision
-from harness.judge.statistics import describe_rate
-from harness.model.results import Cell, ColumnKey
+from harness.judge.statistics import Rate, rate_of
+from harness.model.results import Cell, ColumnKey, Results
 from harness.model.text import one_line, plural
 from harness.model.vocabulary import ExitCode, Verdict
 from harness.report import wording
 
-_MOST_ROWS, _MOST_DETAILS, _MOST_LINES = 80, 25, 10
-_LONGEST_NAME, _LONGEST_LABEL = 50, 24
-_COLOURS = {Verdict.NEW: "1;31", Verdict.CHANGED: "1;31", Verdict.INCOMPLETE: "1;35", Verdict.FIXED: "36"}
-_COLOURS |= {Verdict.KNOWN: "33", Verdict.OK: "32", Verdict.SKIPPED: "2"}
-_AS_VERDICT = {ExitCode.OK: Verdict.OK, ExitCode.REGRESSION: Verdict.NEW, ExitCode.INCOMPLETE: Verdict.INCOMPLETE}
+_USUAL_WIDTH = 80
+_LEAST_WIDTH = 40
+_MOST_ROWS = 80
+_MOST_DETAILS = 25
+_MOST_LINES = 10
+_MOST_LISTED = 50
+_MOST_GAPS = 30
+_LONGEST_NAME = 50
+_LONGEST_HEADING = 24
+_NAME_HEADING = "scenario"
+_GUTTER = "  "
+
+# As ANSI escape codes number them.
+_COLOURS = {
+    Verdict.NEW: "1;31",  # bold red
+    Verdict.CHANGED: "1;31",
+    Verdict.INCOMPLETE: "1;35",  # bold magenta
+    Verdict.FIXED: "36",  # cyan
+    Verdict.KNOWN: "33",  # yellow
+    Verdict.OK: "32",  # green
+    Verdict.SKIPPED: "2",  # dim
+}
+_HEADLINE_COLOURS = {
+    ExitCode.OK: _COLOURS[Verdict.OK],
+    ExitCode.REGRESSION: _COLOURS[Verdict.NEW],
+    ExitCode.INCOMPLETE: _COLOURS[Verdict.INCOMPLETE],
+}
+
+
+class _TableColumn(NamedTuple):
+    """A column of the matrix, as it is laid out."""
+
+    key: ColumnKey
+    heading: str
+    width: int
 
 
 class Terminal:
+    """Prints results to a stream. A real terminal gets colour and its own width."""
+
     def __init__(self, stream: TextIO) -> None:
         self._stream = stream
-        self._colour = stream.isatty() and not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
-        self._width = max(40, shutil.get_terminal_size().columns) if stream.isatty() else 80
+        self._has_colour = False
+        self._width = _USUAL_WIDTH
+        if stream.isatty():
+            self._has_colour = not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
+            self._width = max(_LEAST_WIDTH, shutil.get_terminal_size().columns)
 
     def print_matrix(self, decision: Decision, details: bool = True) -> None:
-        self._print(
-            [*self._matrix(decision), *(self._details(decision) if details else ()), "", *self._summary(decision, ())]
-        )
+        lines = list(self._matrix(decision.results))
+        if details:
+            lines += self._details(decision.results)
+        lines.append("")
+        lines.append(self._headline(decision))
+        lines += self._gaps_and_notes(decision)
+        lines += self._wrap(decision.tally)
+        self._print(lines)
 
     def print_gate(self, decision: Decision) -> None:
-        *reasons, tally = self._summary(decision, [*decision.blocking, *decision.incomplete, *decision.excused])
-        self._print([*reasons, *self._wrap(wording.origin_text(decision.results) or "", ""), tally])
+        lines = [self._headline(decision)]
+        lines += self._deciding_cells(decision)
+        lines += self._gaps_and_notes(decision)
+        if origin := wording.origin_text(decision.results):
+            lines += self._wrap(origin)
+        lines += self._wrap(decision.tally)
+        self._print(lines)
 
     def print_facts(self, title: str, facts: Sequence[tuple[str, str]]) -> None:
-        self._print([*self._wrap(title, ""), *self._facts(facts)])
+        self._print([*self._wrap(title), *self._labelled(facts)])
 
-    def _print(self, lines: Sequence[str]) -> None:
+    def _print(self, lines: Iterable[str]) -> None:
         print("\n".join(line.rstrip() for line in lines), file=self._stream, flush=True)
 
-    def _paint(self, text: str, verdict: Verdict) -> str:
-        return f"\x1b[{_COLOURS[verdict]}m{text}\x1b[0m" if self._colour else text
+    def _paint(self, text: str, colour: str) -> str:
+        if not self._has_colour:
+            return text
+        return f"\x1b[{colour}m{text}\x1b[0m"
 
-    def _wrap(self, text: str, lead: str) -> list[str]:
-        indent = " " * (len(lead) or 2)
+    def _wrap(self, text: str, lead: str = "") -> list[str]:
+        """`lead` starts the first line, and the others are indented to match it."""
+        indent = " " * len(lead) if lead else "  "
         return textwrap.wrap(text, self._width, initial_indent=lead, subsequent_indent=indent, break_on_hyphens=False)
 
-    def _matrix(self, decision: Decision) -> Iterator[str]:
-        table, labels = wording.rows(decision.results), wording.column_labels(decision.results)
-        names = list(table)
-        if len(names) > _MOST_ROWS:
-            names = [n for n in names if any(c.verdict is not Verdict.OK for c in table[n].values())][:_MOST_ROWS]
-        for number, (key, label) in enumerate(labels.items(), 1):
-            if len(label) > _LONGEST_LABEL and names:
-                labels[key] = f"[{number}]"
-                yield from self._wrap(label, f"[{number}] ")
-        texts = {cell.key: wording.cell_text(cell) for name in names for cell in table[name].values()}
-        widths = {
-            key: max([len(label), *(len(texts.get((n, *key), "")) for n in names)]) for key, label in labels.items()
-        }
-        first = min(max([8, *(len(one_line(name)) for name in names)]), _LONGEST_NAME)
-        for group in self._fitting(widths, first) if names else ():
-            yield ""
-            yield "  ".join(["scenario".ljust(first), *(labels[key].ljust(widths[key]) for key in group)])
-            yield "  ".join("-" * width for width in [first, *map(widths.__getitem__, group)])
-            for name in (name for name in names if table[name].keys() & group):
-                shown = one_line(name)
-                if len(shown) > first:
-                    yield from self._wrap(shown, "")
-                    shown = ""
-                cells = [(table[name].get(key), texts.get((name, *key), "-").ljust(widths[key])) for key in group]
-                yield "  ".join([shown.ljust(first), *(self._paint(t, c.verdict) if c else t for c, t in cells)])
-        if len(names) < len(table):
-            yield f"({plural(len(table) - len(names), 'scenario')} not listed here; index.html has them all)"
+    def _matrix(self, results: Results) -> Iterator[str]:
+        all_rows = wording.rows(results)
+        rows = _rows_to_show(all_rows)
+        if rows:
+            columns = []
+            for number, (key, label) in enumerate(wording.column_labels(results).items(), 1):
+                heading = label
+                if len(label) > _LONGEST_HEADING:
+                    # A number stands in for it, and a line above the table says which column that is.
+                    heading = f"[{number}]"
+                    yield from self._wrap(label, lead=f"{heading} ")
+                columns.append(_TableColumn(key, heading, _column_width(key, heading, rows)))
+            name_width = _name_width(rows)
+            for fitting in self._split_to_fit(columns, name_width):
+                yield ""
+                yield from self._table(rows, fitting, name_width)
+        if left_out := len(all_rows) - len(rows):
+            yield f"({plural(left_out, 'scenario')} not listed here; index.html has them all)"
 
-    def _fitting(self, widths: dict[ColumnKey, int], first: int) -> list[list[ColumnKey]]:
+    def _split_to_fit(self, columns: list[_TableColumn], name_width: int) -> list[list[_TableColumn]]:
         """Columns that do not fit side by side go into a further table."""
-        groups: list[list[ColumnKey]] = []
-        for key, width in widths.items():
-            if not groups or first + sum(widths[other] + 2 for other in groups[-1]) + width + 2 > self._width:
-                groups.append([])
-            groups[-1].append(key)
-        return groups
+        tables: list[list[_TableColumn]] = []
+        room = 0
+        for column in columns:
+            needed = len(_GUTTER) + column.width
+            if needed > room:
+                tables.append([])
+                room = self._width - name_width
+            tables[-1].append(column)
+            room -= needed
+        return tables
 
-    def _details(self, decision: Decision) -> Iterator[str]:
-        labels, steps = wording.column_labels(decision.results), wording.steps_by_scenario(decision.results)
-        cells = sorted(decision.results.cells, key=lambda cell: (cell.verdict.rank, cell.key))
-        # A column that could not be set up has one reason, however many cells it has.
-        unrun: dict[tuple[ColumnKey, str], list[Cell]] = defaultdict(list)
-        for cell in (cell for cell in cells if not cell.runs):
-            unrun[cell.column, wording.brief(cell)].append(cell)
+    def _table(self, rows: dict[str, wording.Row], columns: list[_TableColumn], name_width: int) -> Iterator[str]:
+        headings = [column.heading.ljust(column.width) for column in columns]
+        yield _GUTTER.join([_NAME_HEADING.ljust(name_width), *headings])
+        rules = ["-" * column.width for column in columns]
+        yield _GUTTER.join(["-" * name_width, *rules])
+        for scenario, row in rows.items():
+            if not any(column.key in row for column in columns):
+                continue
+            name = one_line(scenario)
+            if len(name) > name_width:
+                yield from self._wrap(name)  # above its row, so that the columns stay in line
+                name = ""
+            entries = [self._entry(row.get(column.key), column.width) for column in columns]
+            yield _GUTTER.join([name.ljust(name_width), *entries])
+
+    def _entry(self, cell: Cell | None, width: int) -> str:
+        if cell is None:
+            return "-".ljust(width)
+        return self._paint(wording.cell_text(cell).ljust(width), _COLOURS[cell.verdict])
+
+    def _details(self, results: Results) -> Iterator[str]:
+        labels = wording.column_labels(results)
+        steps = wording.steps_by_scenario(results)
+        cells = sorted(results.cells, key=lambda cell: (cell.verdict.rank, cell.key))
         notable = [cell for cell in cells if cell.runs and cell.verdict.rank <= Verdict.FIXED.rank]
         for cell in notable[:_MOST_DETAILS]:
             yield ""
             title = f"{cell.verdict.upper()} {one_line(cell.scenario)} in {labels[cell.column]}"
-            yield from (self._paint(line, cell.verdict) for line in self._wrap(title, ""))
-            yield from self._facts(wording.cell_facts(cell, steps[cell.scenario]))
+            for line in self._wrap(title):
+                yield self._paint(line, _COLOURS[cell.verdict])
+            yield from self._labelled(wording.cell_facts(cell, steps[cell.scenario]))
         if len(notable) > _MOST_DETAILS:
-            yield f"\n... and {len(notable) - _MOST_DETAILS:,} more; index.html groups them by signature"
-        for (column, reason), alike in list(unrun.items())[:_MOST_DETAILS]:
-            which = one_line(alike[0].scenario) if len(alike) == 1 else plural(len(alike), "cell")
             yield ""
-            yield from self._wrap(f"{wording.cell_text(alike[0]).upper()} {which} in {labels[column]}: {reason}", "")
-        rates: dict[str, list[Cell]] = defaultdict(list)
-        for cell in cells:
-            if cell.verdict in (Verdict.KNOWN, Verdict.OK) and (rate := describe_rate(cell)):
-                rates[rate].append(cell)
-        yield from [""] * bool(rates)
-        for rate, alike in list(rates.items())[:_MOST_LINES]:
-            which = f"{one_line(alike[0].scenario)} in {labels[alike[0].column]}"
-            yield from self._wrap(f"{which if len(alike) == 1 else f'in each of {len(alike):,} cells'}: {rate}", "")
+            yield f"... and {len(notable) - _MOST_DETAILS:,} more; index.html groups them by signature"
+        yield from self._cells_not_run(cells, labels)
+        yield from self._rates(cells, labels)
 
-    def _facts(self, facts: Sequence[tuple[str, str]]) -> Iterator[str]:
-        for label, text in facts:
-            lead = f"  {label:7}"
-            if label == "rerun":
+    def _cells_not_run(self, cells: list[Cell], labels: dict[ColumnKey, str]) -> Iterator[str]:
+        """A column that could not be set up has one reason, however many cells it has."""
+        groups: dict[tuple[ColumnKey, wording.Reason], list[Cell]] = defaultdict(list)
+        for cell in cells:
+            if not cell.runs:
+                groups[cell.column, wording.reason_of(cell)].append(cell)
+        for group in list(groups.values())[:_MOST_DETAILS]:
+            first = group[0]
+            state = wording.cell_text(first).upper()
+            which = one_line(first.scenario) if len(group) == 1 else plural(len(group), "cell")
+            yield ""
+            yield from self._wrap(f"{state} {which} in {labels[first.column]}: {wording.brief(first)}")
+
+    def _rates(self, cells: list[Cell], labels: dict[ColumnKey, str]) -> Iterator[str]:
+        """Of the repeated cells that went as expected. The others have their rate among their details."""
+        groups: dict[Rate, list[Cell]] = defaultdict(list)
+        for cell in cells:
+            rate = rate_of(cell)
+            if rate and cell.verdict in (Verdict.KNOWN, Verdict.OK):
+                groups[rate].append(cell)
+        if groups:
+            yield ""
+        for rate, group in list(groups.items())[:_MOST_LINES]:
+            if len(group) == 1:
+                which = f"{one_line(group[0].scenario)} in {labels[group[0].column]}"
+            else:
+                which = f"in each of {len(group):,} cells"
+            yield from self._wrap(f"{which}: {rate.describe()}")
+
+    def _labelled(self, lines: Sequence[tuple[str, str]]) -> Iterator[str]:
+        for line in lines:
+            label, text = line
+            lead = "  " + label.ljust(wording.LABEL_WIDTH)
+            if isinstance(line, wording.CommandLine):
                 yield lead + text  # unbroken, to be copied
-            elif text.startswith("| "):
-                first, *rest = self._wrap(text[2:], lead + "| ") or [lead + "|"]
-                yield from [first, *(f"{'|':>10} {line.lstrip()}" for line in rest)]
+            elif isinstance(line, wording.OutputLine):
+                yield from self._quoted(text, lead)
             else:
                 yield from self._wrap(text, lead)
 
-    def _summary(self, decision: Decision, cells: Sequence[Cell]) -> list[str]:
+    def _quoted(self, text: str, lead: str) -> Iterator[str]:
+        """A line of a child's output, with the bar before each piece that it wraps into."""
+        pieces = self._wrap(text, lead + wording.OUTPUT_BAR)
+        if not pieces:  # it was all spaces
+            yield lead + wording.OUTPUT_BAR
+            return
+        yield pieces[0]
+        for piece in pieces[1:]:
+            yield " " * len(lead) + wording.OUTPUT_BAR + piece.lstrip()
+
+    def _headline(self, decision: Decision) -> str:
+        """Never wrapped, for those who search logs."""
+        return self._paint(decision.headline, _HEADLINE_COLOURS[decision.code])
+
+    def _deciding_cells(self, decision: Decision) -> Iterator[str]:
         labels = wording.column_labels(decision.results)
-        reasons = [
-            f"{c.verdict}: {one_line(c.scenario)} in {labels[c.column]}: {wording.brief(c)}"
-            for c in cells[:_MOST_LINES]
-        ]
-        reasons += [f"... and {plural(len(cells) - _MOST_LINES, 'more cell')}"] * (len(cells) > _MOST_LINES)
-        reasons += [f"incomplete: {one_line(gap)}" for gap in decision.gaps[: 3 * _MOST_LINES]]
-        reasons += [f"note: {one_line(note)}" for note in decision.notes[:_MOST_LINES]]
-        lines = [line for reason in reasons for line in self._wrap(reason, "- ")]
+        cells = [*decision.blocking, *decision.incomplete, *decision.excused]
+        for cell in cells[:_MOST_LISTED]:
+            which = f"{one_line(cell.scenario)} in {labels[cell.column]}"
+            yield from self._bullet(f"{cell.verdict}: {which}: {wording.brief(cell)}")
+        if len(cells) > _MOST_LISTED:
+            yield from self._bullet(f"... and {plural(len(cells) - _MOST_LISTED, 'more cell')}")
+
+    def _gaps_and_notes(self, decision: Decision) -> Iterator[str]:
+        for gap in decision.gaps[:_MOST_GAPS]:
+            yield from self._bullet(f"incomplete: {one_line(gap)}")
+        for note in decision.notes[:_MOST_LINES]:
+            yield from self._bullet(f"note: {one_line(note)}")
         if len(decision.notes) > _MOST_LINES:
-            lines.append(f"- ... and {plural(len(decision.notes) - _MOST_LINES, 'more note')}")
-        headline = self._paint(decision.headline, _AS_VERDICT[decision.code])  # one line, for those who search logs
-        return [headline, *lines, "\n".join(self._wrap(decision.tally, ""))]
+            yield from self._bullet(f"... and {plural(len(decision.notes) - _MOST_LINES, 'more note')}")
+
+    def _bullet(self, text: str) -> list[str]:
+        return self._wrap(text, lead="- ")
+
+
+def _rows_to_show(rows: dict[str, wording.Row]) -> dict[str, wording.Row]:
+    """All of a short matrix. A long one leaves out the rows that are all `ok`, and is cut if it is still too long."""
+    if len(rows) <= _MOST_ROWS:
+        return rows
+    names = []
+    for name, row in rows.items():
+        if any(cell.verdict is not Verdict.OK for cell in row.values()):
+            names.append(name)
+    return {name: rows[name] for name in names[:_MOST_ROWS]}
+
+
+def _column_width(key: ColumnKey, heading: str, rows: dict[str, wording.Row]) -> int:
+    texts = [wording.cell_text(row[key]) for row in rows.values() if key in row]
+    return max(len(text) for text in [heading, *texts])
+
+
+def _name_width(names: Iterable[str]) -> int:
+    longest = max(len(one_line(name)) for name in [_NAME_HEADING, *names])
+    return min(longest, _LONGEST_NAME)

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from harness.diagnose.machinery import is_host
 from harness.judge.statistics import describe_rate
@@ -10,48 +11,99 @@ from harness.model.results import Cell, ColumnKey, Failure, Results
 from harness.model.text import one_line, plural, printable
 from harness.model.vocabulary import Outcome, Phase, Verdict
 
+LABEL_WIDTH = 7
+OUTPUT_BAR = "| "  # keeps a CI service from reading a line of output as a command to itself
+
 _MOST_FAILURES = 5
+_LONGEST_OUTPUT_LINE = 300
+
+Row = dict[ColumnKey, Cell]  # the cells of one scenario
+
+
+class Line(NamedTuple):
+    """A labelled line about a cell or a failure. One with an empty label continues the one before."""
+
+    label: str
+    text: str
+
+
+class OutputLine(Line):
+    """A line that a child printed. It must be shown behind OUTPUT_BAR."""
+
+
+class CommandLine(Line):
+    """A command for the reader to copy. It must be shown unbroken."""
+
+
+class Reason(NamedTuple):
+    """Why a cell got its verdict: the harness's own error or else a bug, and the judge's note."""
+
+    error: str = ""
+    signal: str = ""
+    signature: str = ""
+    note: str = ""
 
 
 def column_labels(results: Results) -> dict[ColumnKey, str]:
     """A column's name, with its platform and Python only where they vary."""
+    keys = _columns_in_use(results)
+    platforms = {platform for _, platform, _ in keys if platform}
+    pythons = {python for _, _, python in keys if python}
+    labels = {}
+    for key in keys:
+        name, platform, python = key
+        words = [name]
+        if len(platforms) > 1:
+            words.append(platform)
+        if python and len(pythons) > 1:
+            words.append(f"py{python}")
+        labels[key] = one_line(" ".join(words))
+    return labels
+
+
+def _columns_in_use(results: Results) -> list[ColumnKey]:
+    """Those that the results describe, in their order, and then any that only a cell names."""
     used = {cell.column for cell in results.cells}
-    keys = [key for key in dict.fromkeys([*(c.key for c in results.environments), *sorted(used)]) if key in used]
-    platforms, pythons = ({key[part] for key in keys} - {""} for part in (1, 2))
-    return {
-        (name, platform, python): one_line(
-            f"{name} {platform * (len(platforms) > 1)} {f'py{python}' * bool(python and len(pythons) > 1)}"
-        )
-        for name, platform, python in keys
-    }
+    described = [column.key for column in results.environments if column.key in used]
+    return list(dict.fromkeys([*described, *sorted(used)]))
 
 
-def rows(results: Results) -> dict[str, dict[ColumnKey, Cell]]:
+def rows(results: Results) -> dict[str, Row]:
     """By scenario, those that need attention first."""
-    table: dict[str, dict[ColumnKey, Cell]] = defaultdict(dict)
+    table: dict[str, Row] = defaultdict(dict)
     for cell in results.cells:
         table[cell.scenario][cell.column] = cell
-    worst = {
-        name: min(Verdict.KNOWN.rank, *(cell.verdict.rank for cell in row.values())) for name, row in table.items()
-    }
-    return {name: table[name] for name in sorted(table, key=lambda name: (worst[name], name))}
+    names = sorted(table, key=lambda name: (_row_rank(table[name]), name))
+    return {name: table[name] for name in names}
+
+
+def _row_rank(row: Row) -> int:
+    worst = min(cell.verdict.rank for cell in row.values())
+    return min(worst, Verdict.KNOWN.rank)  # known, ok and skipped rows rank alike, and so go by name
+
+
+def needs_attention(cell: Cell) -> bool:
+    return cell.verdict.rank <= Verdict.INCOMPLETE.rank
 
 
 def leading_failure(cell: Cell) -> Failure | None:
     """An unexpected finding comes first, even beside an expected crash."""
-    failures = [failure for failure in cell.findings if failure.expected is False] or cell.failures
-    return min(failures, key=lambda failure: failure.outcome is not cell.outcome, default=None)
+    unexpected = [failure for failure in cell.findings if failure.expected is False]
+    candidates = unexpected or cell.failures
+    for failure in candidates:
+        if failure.outcome is cell.outcome:
+            return failure
+    return candidates[0] if candidates else None
 
 
 def cell_text(cell: Cell) -> str:
     """Capitals mark what needs attention, so that colour is never needed."""
-    failure = leading_failure(cell)
-    words = [cell.verdict.upper() if cell.verdict.rank <= Verdict.INCOMPLETE.rank else str(cell.verdict)]
     if cell.missing:
         return "MISSING"
     if cell.outcome is Outcome.ERROR:
         return "ERROR"
-    if failure:
+    words = [cell.verdict.upper() if needs_attention(cell) else str(cell.verdict)]
+    if failure := leading_failure(cell):
         words.append(failure.signal or failure.outcome)
     if cell.runs > 1:
         words.append(f"{cell.failed}/{cell.runs}")
@@ -59,29 +111,53 @@ def cell_text(cell: Cell) -> str:
 
 
 def headline(failure: Failure) -> str:
-    what = ", ".join(filter(None, [failure.signal or failure.outcome, failure.cause]))
-    where = (
-        f"{failure.symbol} ({failure.module})"
-        if failure.symbol and failure.module
-        else failure.symbol or failure.module
-    )
-    return one_line(f"{what} in {where}" if where else what)
+    text = failure.signal or str(failure.outcome)
+    if failure.cause:
+        text += f", {failure.cause}"
+    if where := _symbol_and_place(failure.symbol, failure.module):
+        text += f" in {where}"
+    return one_line(text)
+
+
+def reason_of(cell: Cell) -> Reason:
+    note = cell.note or ""
+    not_expected = [failure for failure in cell.findings if not failure.expected]
+    failure = not_expected[0] if not_expected else leading_failure(cell)
+    if failure is None:
+        return Reason(note=note)
+    if failure.outcome is Outcome.ERROR:
+        return Reason(error=failure.explanation, note=note)
+    return Reason(signal=failure.signal or "", signature=failure.signature, note=note)
 
 
 def brief(cell: Cell) -> str:
-    failure = next((f for f in cell.findings if not f.expected), None) or leading_failure(cell)
-    told = ""
-    if failure:
-        told = (
-            failure.explanation if failure.outcome is Outcome.ERROR else f"{failure.signal or ''} {failure.signature}"
-        )
-    return one_line("; ".join(filter(None, [told, cell.note])), 900)
+    """The cell's reason, on one line."""
+    reason = reason_of(cell)
+    parts = []
+    if reason.error:
+        parts.append(reason.error)
+    if reason.signal or reason.signature:
+        parts.append(f"{reason.signal} {reason.signature}")
+    if reason.note:
+        parts.append(reason.note)
+    return one_line("; ".join(parts), 900)
 
 
 def frame_text(frame: Frame) -> str:
-    offset = "" if frame.offset is None else f"{frame.offset:#x}"
-    place = "+".join(filter(None, [frame.module, offset]))
-    return one_line(f"{frame.symbol} ({place})" if frame.symbol and place else frame.symbol or place or "?", 200)
+    place = []
+    if frame.module:
+        place.append(frame.module)
+    if frame.offset is not None:
+        place.append(f"{frame.offset:#x}")
+    text = _symbol_and_place(frame.symbol, "+".join(place))
+    return one_line(text or "?", 200)
+
+
+def _symbol_and_place(symbol: str | None, place: str | None) -> str | None:
+    """Both, or the one that is known."""
+    if symbol and place:
+        return f"{symbol} ({place})"
+    return symbol or place
 
 
 def when_text(failure: Failure, steps: Sequence[str]) -> str | None:
@@ -89,31 +165,45 @@ def when_text(failure: Failure, steps: Sequence[str]) -> str | None:
         return "at exit, after the last step"
     if failure.step is None:
         return None
-    label = f": {steps[failure.step - 1]}" if 0 < failure.step <= len(steps) else ""
-    return f"step {failure.step}{' (loading)' * (failure.phase is Phase.LOAD)}{label}"
+    text = f"step {failure.step}"
+    if failure.phase is Phase.LOAD:
+        text += " (loading)"
+    if 0 < failure.step <= len(steps):
+        text += f": {steps[failure.step - 1]}"
+    return text
 
 
 def process_text(failure: Failure) -> str | None:
     if failure.process is None:
         return None
-    return f"another process of the run: {failure.process}".removesuffix(": ")
+    if not failure.process:  # its name is not known
+        return "another process of the run"
+    return f"another process of the run: {failure.process}"
 
 
 def weakness_text(failure: Failure) -> str | None:
-    weakness = failure.identity and failure.identity.weakness
-    return f"no baseline can excuse this, because {weakness}" if weakness else None
+    if failure.identity and failure.identity.weakness:
+        return f"no baseline can excuse this, because {failure.identity.weakness}"
+    return None
 
 
 def origin_text(results: Results) -> str | None:
     """Which run these results are of."""
-    runs = sorted((part for part in results.plan if part.started), key=lambda part: part.started)
+    runs = [part for part in results.plan if part.started]
     if not runs:
         return None
+    runs.sort(key=lambda part: part.started)
     first = runs[0]
-    words = [f"Run {first.run_id[:8]}" if first.run_id and len(runs) == 1 else plural(len(runs), "run")]
-    words.append(f"started {first.started}")
-    if runs[-1].started != first.started:
-        words[-1] += f" to {runs[-1].started}"
+    last = runs[-1]
+    words = []
+    if first.run_id and len(runs) == 1:
+        words.append(f"Run {first.run_id[:8]}")
+    else:
+        words.append(plural(len(runs), "run"))
+    if last.started == first.started:
+        words.append(f"started {first.started}")
+    else:
+        words.append(f"started {first.started} to {last.started}")
     if first.commit:
         words.append(f"commit {first.commit[:12]}")
     if first.harness:
@@ -122,25 +212,55 @@ def origin_text(results: Results) -> str | None:
 
 
 def failure_facts(failure: Failure, steps: Sequence[str], frames: int, output: int) -> list[tuple[str, str]]:
-    """Labelled lines. A line with an empty label continues the one before."""
-    facts = [("what", headline(failure)), ("why", failure.explanation), ("when", when_text(failure, steps))]
-    facts += [("in", process_text(failure)), ("thread", failure.thread if failure.thread != "main" else None)]
-    facts += [("bug", failure.signature), ("weak", weakness_text(failure) if steps else None)]
-    lines = [(label, one_line(text, 800)) for label, text in facts if text]
-    own = [
-        i for i, frame in enumerate(failure.frames) if (frame.module, frame.symbol) == (failure.module, failure.symbol)
-    ]
-    start = own[0] if own else 0
-    end = next((i for i, frame in enumerate(failure.frames) if i > start and is_host(frame)), len(failure.frames))
-    shown = range(max(0, start - frames // 2), min(end, start + frames))
-    blocks = {
-        "frames": [f"#{index} {frame_text(failure.frames[index])}" for index in shown],
-        "java": [one_line(method) for method in failure.managed_stack[:frames]],
-        "python": [one_line(line) for line in failure.python_stack[:frames]],
-        # The bar keeps a CI service from reading a line of output as a command to itself.
-        "output": [f"| {line[:300]}" for line in printable(failure.output).rstrip().split("\n")[-output:] if line],
+    """A Line for each thing that is known. `frames` limits each stack, and `output` the output, unless it is 0."""
+    texts = {
+        "what": headline(failure),
+        "why": failure.explanation,
+        "when": when_text(failure, steps),
+        "in": process_text(failure),
+        "thread": failure.thread if failure.thread != "main" else None,
+        "bug": failure.signature,
+        "weak": weakness_text(failure) if steps else None,  # a pasted log has no steps, and meets no baseline
     }
-    return lines + [(label * (not n), line) for label, block in blocks.items() for n, line in enumerate(block)]
+    lines: list[tuple[str, str]] = [Line(label, one_line(text, 800)) for label, text in texts.items() if text]
+    lines += _block("frames", _frames_around_blame(failure, frames))
+    lines += _block("java", [one_line(method) for method in failure.managed_stack[:frames]])
+    lines += _block("python", [one_line(place) for place in failure.python_stack[:frames]])
+    lines += _block("output", _end_of_output(failure, output), kind=OutputLine)
+    return lines
+
+
+def _block(label: str, texts: Sequence[str], kind: type[Line] = Line) -> list[Line]:
+    """Only the first line has the label."""
+    lines = []
+    for text in texts:
+        lines.append(kind(label, text))
+        label = ""
+    return lines
+
+
+def _frames_around_blame(failure: Failure, count: int) -> list[str]:
+    """Up to `count` frames from the one that is blamed, and half as many above it. The host's frames end them."""
+    blamed = _blamed_index(failure)
+    texts = []
+    for index in range(max(0, blamed - count // 2), min(len(failure.frames), blamed + count)):
+        frame = failure.frames[index]
+        if index > blamed and is_host(frame):
+            break
+        texts.append(f"#{index} {frame_text(frame)}")
+    return texts
+
+
+def _blamed_index(failure: Failure) -> int:
+    for index, frame in enumerate(failure.frames):
+        if frame.module == failure.module and frame.symbol == failure.symbol:
+            return index
+    return 0
+
+
+def _end_of_output(failure: Failure, count: int) -> list[str]:
+    lines = printable(failure.output).rstrip().split("\n")
+    return [line[:_LONGEST_OUTPUT_LINE] for line in lines[-count:] if line]
 
 
 def cold_text(cell: Cell) -> str | None:
@@ -149,26 +269,57 @@ def cold_text(cell: Cell) -> str | None:
         return None
     if check.snapshot_hid_it:
         return "only a cold run showed this, so the passes from the snapshot were set aside and run again cold"
-    seen = "; ".join(f"{failure.count} failed: {failure.signature}" for failure in check.failures) or "all passed"
+    seen = "all passed"
+    if check.failures:
+        seen = "; ".join(f"{failure.count} failed: {failure.signature}" for failure in check.failures)
     return f"this cell was forked; of {plural(check.runs, 'cold run')} made to check it, {seen}"
 
 
 def cell_facts(cell: Cell, steps: Sequence[str], frames: int = 5, output: int = 6) -> list[tuple[str, str]]:
+    """The lines of each failure, and then those about the cell as a whole."""
     lines = []
-    for failure in sorted(cell.failures, key=lambda failure: bool(failure.expected))[:_MOST_FAILURES]:
+    unexpected_first = sorted(cell.failures, key=lambda failure: bool(failure.expected))
+    for failure in unexpected_first[:_MOST_FAILURES]:
         lines += failure_facts(failure, steps, frames, output)
         if len(cell.failures) > 1:
-            lines.append(("seen", f"in {plural(failure.count, 'run')}{', as expected' if failure.expected else ''}"))
-    more = len(cell.failures) - _MOST_FAILURES
-    facts = [("also", more > 0 and f"{plural(more, 'more bug')}, in results.json"), ("rate", describe_rate(cell))]
-    facts += [("cold", cold_text(cell)), ("note", cell.note), *(("note", remark) for remark in cell.remarks)]
-    facts.append(("rerun", cell.rerun))
-    return lines + [(label, printable(text).replace("\n", "\\n")) for label, text in facts if text]
+            lines.append(Line("seen", _seen_text(failure)))
+    if len(cell.failures) > _MOST_FAILURES:
+        lines.append(Line("also", f"{plural(len(cell.failures) - _MOST_FAILURES, 'more bug')}, in results.json"))
+    if rate := describe_rate(cell):
+        lines.append(Line("rate", rate))
+    if cold := cold_text(cell):
+        lines.append(Line("cold", _escaped(cold)))
+    for note in (cell.note, *cell.remarks):
+        if note:
+            lines.append(Line("note", _escaped(note)))
+    if cell.rerun:
+        lines.append(CommandLine("rerun", _escaped(cell.rerun)))
+    return lines
+
+
+def _seen_text(failure: Failure) -> str:
+    text = f"in {plural(failure.count, 'run')}"
+    if failure.expected:
+        text += ", as expected"
+    return text
+
+
+def _escaped(text: str) -> str:
+    """On one line, with its spaces as they are and nothing cut."""
+    return printable(text).replace("\n", "\\n")
 
 
 def as_text(facts: Sequence[tuple[str, str]]) -> str:
-    return "\n".join(f"{label:7}{text}" for label, text in facts)
+    """Labelled lines, unwrapped."""
+    lines = []
+    for line in facts:
+        label, text = line
+        if isinstance(line, OutputLine):
+            text = OUTPUT_BAR + text
+        lines.append(label.ljust(LABEL_WIDTH) + text)
+    return "\n".join(lines)
 
 
 def steps_by_scenario(results: Results) -> dict[str, tuple[str, ...]]:
+    """A scenario that the results do not describe has none."""
     return defaultdict(tuple, {info.name: info.steps for info in results.scenarios})

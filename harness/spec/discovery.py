@@ -3,20 +3,32 @@
 import os
 from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
+from harness.documents.document import shown
 from harness.model.errors import BadInput, suggest
 from harness.model.plan import Project, Scenario
-from harness.spec.document import shown
 from harness.spec.project import find_project_file, read_project
-from harness.spec.scenario import read_scenario
+from harness.spec.scenario import read_scenarios, script_suffixes
 
 _MOST_ERRORS = 20
 
 
+class ScenarioFile(NamedTuple):
+    """A file that has not been read yet. With a `variant`, only that one of its rows is wanted."""
+
+    name: str
+    path: Path
+    variant: str = ""
+
+
 def open_project(config: Path | None, paths: Sequence[str] = ()) -> Project:
     """The project named, or else the one around the current directory, or else the one around the first path."""
-    starts = [Path.cwd(), *(Path(path).resolve() for path in paths[:1] if os.path.exists(path))]
-    return read_project(config or next(filter(None, map(find_project_file, starts)), None))
+    file = config or find_project_file(Path.cwd())
+    for text, _ in _readings(paths[0]) if paths and not file else ():
+        if os.path.exists(text):
+            return read_project(find_project_file(Path(text).resolve()))
+    return read_project(file)
 
 
 def is_scenario_file(path: Path) -> bool:
@@ -24,54 +36,106 @@ def is_scenario_file(path: Path) -> bool:
 
 
 def scenario_name(path: Path, project: Project, fallback: Path | None = None) -> str:
-    bases = (os.path.join(base, "") for base in (*project.scenario_directories, fallback or path.parent))
-    return os.path.splitext(str(path).removeprefix(next(filter(str(path).startswith, bases))))[0]
+    """Its path below the project's scenario directory, or else below `fallback`, without the suffix."""
+    text = os.path.splitext(path)[0]
+    for base in (*project.scenario_directories, fallback or path.parent):
+        prefix = os.path.join(base, "")
+        if text.startswith(prefix):
+            return text.removeprefix(prefix)
+    return path.stem
 
 
 def load_scenarios(project: Project, paths: Sequence[str] = ()) -> list[Scenario]:
-    """`paths` are files, directories or scenario names. Raises BadInput with the first error of each bad file."""
-    found = [entry for path in paths for entry in _named_by(path, project)] if paths else all_scenario_files(project)
-    return read_all(found, project)
+    """`paths` are files, directories, or the names of scenarios or of single rows."""
+    if not paths:
+        return read_all(all_scenario_files(project), project)
+    return read_all([file for text in paths for file in _named_by(text, project)], project)
 
 
-def read_all(found: Sequence[tuple[str, Path]], project: Project) -> list[Scenario]:
-    scenarios, errors = [], []
-    files: dict[str, Path] = {}
-    for name, path in sorted(set(found)):
+def read_all(files: Sequence[ScenarioFile], project: Project) -> list[Scenario]:
+    """Raises BadInput with the first error of each bad file."""
+    variants: dict[tuple[str, Path], set[str]] = {}
+    for name, path, variant in sorted(files):
+        variants.setdefault((name, path), set()).add(variant)
+    scenarios: list[Scenario] = []
+    owners: dict[str, Path] = {}
+    errors = []
+    for (name, path), wanted in variants.items():
         try:
-            if files.setdefault(name, path) != path:
-                raise BadInput(f"{shown(path)}:1: two scenarios are named '{name}'; the other is {shown(files[name])}")
-            scenarios.append(read_scenario(path, name, project))
+            _claim_name(name, path, owners)
+            rows = read_scenarios(path, name, project)
+            for row in rows:
+                _claim_name(row.name, path, owners)
+            scenarios += _chosen(rows, wanted, name)
         except BadInput as error:
             errors.append(str(error))
+    if len(errors) > _MOST_ERRORS:
+        errors[_MOST_ERRORS:] = [f"... and {len(errors) - _MOST_ERRORS} more files"]
     if errors:
-        more = [f"... and {len(errors) - _MOST_ERRORS} more files"] * (len(errors) > _MOST_ERRORS)
-        raise BadInput("\n".join(errors[:_MOST_ERRORS] + more))
+        raise BadInput("\n".join(errors))
     return scenarios
 
 
-def all_scenario_files(project: Project) -> list[tuple[str, Path]]:
-    """With their names, unread."""
-    directories = filter(Path.is_dir, project.scenario_directories)
-    return [(scenario_name(path, project), path) for directory in directories for path in _walk(directory)]
+def all_scenario_files(project: Project) -> list[ScenarioFile]:
+    files = []
+    for directory in filter(Path.is_dir, project.scenario_directories):
+        files += [ScenarioFile(scenario_name(path, project), path) for path in _walk(directory)]
+    return files
 
 
-def _named_by(text: str, project: Project) -> list[tuple[str, Path]]:
+def is_whole(project: Project, paths: Sequence[str]) -> bool:
+    """Whether these paths leave none of the project's rows out."""
+    chosen = {file for text in paths for file in _named_by(text, project)}
+    return not paths or chosen.issuperset(all_scenario_files(project))
+
+
+def _claim_name(name: str, path: Path, owners: dict[str, Path]) -> None:
+    if owners.setdefault(name, path) != path:
+        raise BadInput(f"{shown(path)}:1: two scenarios are named '{name}'; the other is {shown(owners[name])}")
+
+
+def _chosen(rows: list[Scenario], variants: set[str], name: str) -> list[Scenario]:
+    for variant in sorted(variants - {"", *(row.variant for row in rows)}):
+        hint = suggest(name + variant, [row.name for row in rows]) if rows[0].variant else "; it has no 'params'"
+        raise BadInput(f"{name} has no row {variant}{hint}")
+    return [row for row in rows if "" in variants or row.variant in variants]
+
+
+def _readings(text: str) -> Iterator[tuple[str, str]]:
+    """The ways to take text as a file or a name and then a variant. A file's own name may have brackets too."""
+    yield text, ""
+    for index, character in enumerate(text if text.endswith("]") else ""):
+        if character == "[" and index:
+            yield text[:index], text[index:]
+
+
+def _named_by(text: str, project: Project) -> list[ScenarioFile]:
     if os.path.isdir(text):
         directory = Path(text).resolve()
         if directory == project.root and project.file:
             return all_scenario_files(project)
-        return [(scenario_name(path, project, directory), path) for path in _walk(directory)]
-    if os.path.exists(text):
-        path = Path(text).parent.resolve() / Path(text).name
-        if not is_scenario_file(path) and path.suffix.lower() != ".py":
-            raise BadInput(f"{text}: not a scenario; give a .yaml, .yml or .py file, or a directory")
-        return [(scenario_name(path, project), path)]
+        return [ScenarioFile(scenario_name(path, project, directory), path) for path in _walk(directory)]
+    for start, variant in _readings(text):
+        if os.path.exists(start) and not os.path.isdir(start):
+            return [_file_at(start, project)._replace(variant=variant)]
+
     known = all_scenario_files(project)
-    if matching := [(name, path) for name, path in known if f"{name}/".startswith(text.rstrip("/") + "/")]:
-        return matching
-    choices = [shown(path) if Path(text).suffix else name for name, path in known]
+    below = text.rstrip("/") + "/"
+    if found := [file for file in known if f"{file.name}/".startswith(below)]:
+        return found
+    for start, variant in _readings(text):
+        if found := [file._replace(variant=variant) for file in known if file.name == start]:
+            return found
+    choices = [shown(file.path) if Path(text).suffix else file.name for file in known]
     raise BadInput(f"{text}: no such file or scenario{suggest(text, choices)}")
+
+
+def _file_at(text: str, project: Project) -> ScenarioFile:
+    path = Path(text).parent.resolve() / Path(text).name
+    if not is_scenario_file(path) and path.suffix.lower() not in script_suffixes():
+        kinds = ", ".join([".yaml", ".yml", *script_suffixes()[:-1]])
+        raise BadInput(f"{text}: not a scenario; give a {kinds} or {script_suffixes()[-1]} file, or a directory")
+    return ScenarioFile(scenario_name(path, project), path)
 
 
 def _walk(top: Path) -> Iterator[Path]:

@@ -2,14 +2,15 @@
 
 import re
 import shlex
+from contextlib import suppress
 from pathlib import Path
 
 from packaging.requirements import InvalidRequirement, Requirement
 from packaging.specifiers import SpecifierSet
 
+from harness.documents.document import Node
+from harness.documents.shapes import WORD, later, many, scalar
 from harness.model.errors import BadInput
-from harness.spec.document import Node
-from harness.spec.shapes import WORD, later, many, scalar
 
 _NAMED_URL = re.compile(r"[\w.\[\],-]+\s*@\s*[\w+]+://\S+")
 _ARCHIVES = (".whl", ".tar.gz", ".zip")
@@ -35,18 +36,18 @@ def read_requirements(nodes: tuple[Node, ...], base: Path) -> tuple[str, ...]:
 
 def split_requirements(text: str) -> tuple[str, ...]:
     """The value of one --with."""
-    try:
-        if (
-            _NAMED_URL.fullmatch(text.strip())
-            or Path(text).is_file()
-            or ("/" not in text and text.strip() and _is_requirement(text))
-        ):
-            return (requirement(text, Path.cwd()),)
-        if words := shlex.split(text):
+    with suppress(ValueError, OSError):
+        words = [text] if _is_single(text) else shlex.split(text)
+        if words:
             return tuple(requirement(word, Path.cwd()) for word in words)
-    except (ValueError, OSError):
-        pass
     raise BadInput(f"--with {text!r}: give requirements with spaces between them, such as 'numpy==2.2.0 cffi'")
+
+
+def _is_single(text: str) -> bool:
+    """Whether it is one requirement, for all its spaces."""
+    if _NAMED_URL.fullmatch(text.strip()) or Path(text).is_file():
+        return True
+    return "/" not in text and _is_requirement(text)
 
 
 def _is_requirement(text: str) -> bool:

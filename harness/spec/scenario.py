@@ -1,122 +1,136 @@
 """A scenario file."""
 
+from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
-from typing import Any
 
-from harness.model.errors import suggest
-from harness.model.plan import Condition, Expectation, Project, Scenario
-from harness.model.vocabulary import Cause, Outcome, Phase
-from harness.spec.declarations import declare
-from harness.spec.document import Node, read_document, shown
-from harness.spec.project import existing, with_here
-from harness.spec.requirements import REQUIREMENTS, VERSION_RANGES, read_requirements
-from harness.spec.shapes import (
-    BOOLEAN,
-    COUNT,
-    DURATION,
-    SIGNAL,
-    SIZE,
-    TEXT,
-    VARIABLES,
-    WORD,
-    Shape,
-    choice,
-    later,
-    many,
-    named,
-    record,
-)
-from harness.spec.steps import STEP, StepReader
+from harness.documents.document import Node, read_document, shown
+from harness.documents.paths import existing
+from harness.documents.shapes import ANY, COUNT, DURATION, SIZE, TEXT, VARIABLES, WORD, Shape, later, many, record
+from harness.model.plan import Project, Scenario
+from harness.runtimes import RUNTIMES
+from harness.runtimes.scope import Scope
+from harness.spec.columns import with_here
+from harness.spec.expectations import EXPECTATION, read_expectation
+from harness.spec.includes import Expander, Expansion
+from harness.spec.nodes import entry, items_of
+from harness.spec.requirements import REQUIREMENTS, read_requirements
+from harness.spec.rows import ROW_SOURCES
+from harness.spec.rows.row import Row
+from harness.spec.steps import read_steps, step_shape
 
 _LEAST_MEMORY = 1 << 20
-
-
-def _any_of(shape: Shape) -> Shape:
-    return many(shape, at_least_one=True)
-
-
-_WHEN = record(
-    {
-        "os": _any_of(choice(["linux", "macos"], {"darwin": "macos", "osx": "macos", "mac": "macos"})),
-        "arch": _any_of(choice(["x86_64", "arm64"], {"x86-64": "x86_64", "amd64": "x86_64", "aarch64": "arm64"})),
-        "environment": _any_of(later(TEXT)),
-        "cpu": _any_of(TEXT),
-        "python": VERSION_RANGES,
-        "versions": named(VERSION_RANGES),
-    }
-)
-_DETAILS = {
-    "signal": _any_of(SIGNAL),
-    "cause": _any_of(choice(Cause)),
-    "phase": _any_of(choice(Phase)),
-    "step": _any_of(COUNT),
-    "module": _any_of(TEXT),
-    "symbol": _any_of(TEXT),
-    "signature": _any_of(TEXT),
-    "output": _any_of(TEXT),
+_KEYS = {
+    "title": TEXT,
+    "issue": TEXT,
+    "tags": many(TEXT),
+    "timeout": DURATION,
+    "memory": later(SIZE),
+    "repeat": COUNT,
+    "env": VARIABLES,
+    "declare": later(TEXT),
+    "directory": later(WORD),
+    "crashed_with": REQUIREMENTS,
+    "steps": many(ANY, at_least_one=True),
+    "expect": many(later(EXPECTATION)),
 }
-# An `error` or a skip says nothing about the library, so neither can be expected.
-_OUTCOMES = _any_of(choice(outcome for outcome in Outcome if outcome not in (Outcome.ERROR, Outcome.SKIPPED)))
-_EXPECTATION = record({"when": _WHEN, "outcome": _OUTCOMES, **_DETAILS, "flaky": BOOLEAN, "reason": TEXT})
-SCENARIO = record(
-    {
-        "title": TEXT,
-        "issue": TEXT,
-        "tags": many(TEXT),
-        "timeout": DURATION,
-        "memory": later(SIZE),
-        "repeat": COUNT,
-        "env": VARIABLES,
-        "declare": later(TEXT),
-        "directory": later(WORD),
-        "crashed_with": REQUIREMENTS,
-        "steps": many(STEP, at_least_one=True),
-        "expect": many(later(_EXPECTATION)),
-    },
-    required=("steps",),
-)
 
 
-def scenario_document(path: Path) -> Node:
-    """A Python file stands for a scenario of one `script` step."""
-    if path.suffix.lower() == ".py":
-        step = Node({"script": Node(path.name, shown(path))}, shown(path))
-        return Node({"steps": Node([step], shown(path))}, shown(path))
+def _second_spelling(node: Node, key: str) -> None:
+    """A row source has taken the key out, so this is another."""
+    raise node.error(f"duplicate key '{key}', in two letter cases")
+
+
+_ROW_KEYS = {key: shape for source in ROW_SOURCES for key, shape in source.keys.items()}
+_ROW = record(_KEYS | dict.fromkeys(_ROW_KEYS, Shape(_second_spelling, {})), required=("steps",))
+
+
+@dataclass(frozen=True)
+class Draft:
+    """A row with its includes and parameters in place, and not yet checked."""
+
+    row: Row
+    here: Path
+    expansion: Expansion
+
+
+def scenario_schema() -> dict[str, object]:
+    keys = _KEYS | _ROW_KEYS | {"steps": many(step_shape())}
+    return record(keys, required=("steps",)).schema
+
+
+def script_suffixes() -> list[str]:
+    return [runtime.script_suffix for runtime in RUNTIMES.values() if runtime.script_suffix]
+
+
+def read_scenarios(path: Path, name: str, project: Project, document: Node | None = None) -> list[Scenario]:
+    """One for each of the file's rows."""
+    return [read_draft(draft, path, name, project) for draft in drafts_of(path, document)]
+
+
+def variants_of(path: Path) -> list[str]:
+    """The ends of its rows' names, without reading their steps."""
+    return [row.variant for row in _rows_of(path, None)]
+
+
+def _rows_of(path: Path, document: Node | None) -> list[Row]:
+    document = document or _document_of(path)
+    if document.typed is None:
+        raise document.error("the file is empty; a scenario needs 'steps'")
+    source = next(source for source in ROW_SOURCES if source.claims(document))
+    return list(source.rows(document, path))
+
+
+def drafts_of(path: Path, document: Node | None = None) -> list[Draft]:
+    read_included = cache(read_document)
+    drafts = []
+    for row in _rows_of(path, document):
+        here = path.parent
+        if directory := entry(row.document, "directory"):
+            here = existing(later(WORD).read(directory, "directory"), here, directory=True)
+        steps = entry(row.document, "steps")
+        expansion = Expander(path, here, row.params, read_included).expand(items_of(steps) if steps else [])
+        drafts.append(Draft(row, here, expansion))
+    return drafts
+
+
+def read_draft(draft: Draft, path: Path, name: str, project: Project) -> Scenario:
+    values = _ROW.read(draft.row.document, "a scenario")
+    declarations = [later(TEXT).read(node, "declare") for node in draft.expansion.declarations]
+    if "declare" in values:
+        declarations.append(values["declare"])
+    scope = Scope(project.libraries, draft.row.params, declarations)
+    steps = read_steps(draft.expansion.steps, draft.here, scope)
+    scope.here = draft.here
+    as_they_stand = {key: values[key] for key in ("title", "issue", "tags", "timeout", "repeat") if key in values}
+    return Scenario(
+        name + draft.row.variant,
+        path,
+        draft.here,
+        steps,
+        variant=draft.row.variant,
+        params={key: scope.parameter(node) for key, node in draft.row.params.items()},
+        included=tuple(draft.expansion.files),
+        memory=_memory(values["memory"]) if "memory" in values else None,
+        env=with_here(values.get("env", {}), draft.here),
+        crashed_with=read_requirements(values.get("crashed_with", ()), draft.here),
+        expect=tuple(read_expectation(node, project) for node in values.get("expect", ())),
+        declare=scope.declare,
+        declarations=scope.declarations,
+        **as_they_stand,
+    )
+
+
+def _document_of(path: Path) -> Node:
+    """A script stands for a scenario of one step."""
+    for runtime in RUNTIMES.values():
+        if path.suffix.lower() == runtime.script_suffix:
+            return Node({"steps": Node([runtime.script_step(path)], shown(path))}, shown(path))
     return read_document(path)
 
 
-def read_scenario(path: Path, name: str, project: Project, document: Node | None = None) -> Scenario:
-    document = document or scenario_document(path)
-    if document.typed is None:
-        raise document.error("the file is empty; a scenario needs 'steps'")
-    values = SCENARIO.read(document, "a scenario")
-    here = existing(values.pop("directory"), path.parent, directory=True) if "directory" in values else path.parent
-    if "memory" in values:
-        node = values["memory"]
-        values["memory"] = int(SIZE.read(node, "memory"))
-        if values["memory"] < _LEAST_MEMORY:
-            raise node.error(f"'memory' is only {values['memory']} bytes; give a unit, as in 512M")
-    reader = StepReader(project, here, values["steps"], values.pop("declare", None))
-    values["steps"] = reader.read()
-    values["env"] = with_here(values.get("env", {}), here)
-    values["crashed_with"] = read_requirements(values.get("crashed_with", ()), here)
-    values["expect"] = tuple(_expectation(node, project) for node in values.get("expect", ()))
-    if reader.needs_c:
-        declarations = declare(*reader.declare)
-        values |= {"declare": reader.declare, "compiled": declarations.compiled, "functions": declarations.functions}
-    return Scenario(name, path, here, **values)
-
-
-def _expectation(node: Node, project: Project) -> Expectation:
-    values: dict[str, Any] = _EXPECTATION.read(node, "expect")
-    when = values.pop("when", {})
-    for item in when.get("environment", ()):
-        if item.value not in project.environments:
-            raise item.error(f"unknown environment '{item.value}'{suggest(item.value, project.environments)}")
-    when["environment"] = tuple(item.value for item in when.get("environment", ()))
-    details = {key: values.pop(key) for key in _DETAILS if key in values}
-    if not details and "outcome" not in values:
-        raise node.error("an entry in 'expect' needs an 'outcome'")
-    if details and values.get("outcome") == (Outcome.PASS,):
-        raise node.error(f"a pass has no '{next(iter(details))}'")
-    return Expectation(Condition(**when), details=details, **values)
+def _memory(node: Node) -> int:
+    size = int(SIZE.read(node, "memory"))
+    if size < _LEAST_MEMORY:
+        raise node.error(f"'memory' is only {size} bytes; give a unit, as in 512M")
+    return size

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
-import marshal
 import mmap
 import os
+
+from . import message
+from .protocol import StepFailure
 
 IDLE = "idle"  # no run in progress
 STARTING = "starting"  # the harness is still setting the child up
@@ -25,16 +27,18 @@ class Position:
     def __init__(self, text: bytes) -> None:
         try:
             state, step, pid, output_size = text[_POSITION].split()
-            self.state, self.step, self.pid, self.output_size = state.decode(), int(step), int(pid), int(output_size)
+            self.step, self.pid, self.output_size = map(int, (step, pid, output_size))
+            self.state = state.decode()
         except ValueError:
-            self.state, self.step, self.pid, self.output_size = "", 0, 0, 0
+            self.step = self.pid = self.output_size = 0
+            self.state = ""
 
 
 class Journal:
     """One line of text in a shared mapping, which works for a child that has closed every descriptor."""
 
     def __init__(self, directory: str) -> None:
-        self._complaint = directory + "/complaint"
+        self._failure = directory + "/failure"
         self._output = directory + "/output"
         fd = os.open(directory + "/journal", os.O_RDWR | os.O_CREAT, 0o600)
         if os.fstat(fd).st_size < _SIZE:
@@ -66,22 +70,23 @@ class Journal:
     def read_disk_full(self) -> bool:
         return self._line[_DISK_FULL] == b"F"
 
-    def complain(self, step: int, complaint: dict[str, str]) -> None:
+    def write_failure(self, step: int, failure: StepFailure) -> None:
         step_began_at = self.read().output_size
         self._put(_POSITION, f"{FAILED} {step} {os.getpid()} {step_began_at}")
         try:
-            with open(self._complaint, "wb") as file:
-                marshal.dump(complaint, file)
+            with open(self._failure, "wb") as file:
+                file.write(message.dumps(failure))
         except OSError:
             pass  # the state above still says that the step failed
 
-    def take_complaint(self) -> dict[str, str]:
+    def take_failure(self) -> StepFailure | None:
         try:
-            with open(self._complaint, "rb") as file:
-                os.unlink(self._complaint)
-                return dict(marshal.load(file))
+            with open(self._failure, "rb") as file:
+                os.unlink(self._failure)
+                failure = message.loads(file.read())
         except (OSError, EOFError, ValueError):
-            return {}
+            return None
+        return failure if isinstance(failure, StepFailure) else None
 
     def _put(self, field: slice, text: str) -> None:
         self._line[field] = text.encode().ljust(field.stop - field.start)

@@ -10,6 +10,8 @@ import mmap
 import os
 import sys
 
+from .operands import Constant, CString
+from .protocol import Job
 from .system import libc
 
 TYPE_CHECKING = False
@@ -24,11 +26,12 @@ class NotExported(Exception):
     """A function that is declared but not there: a mistake in the project, and no finding."""
 
 
-def load_declarations(job: dict[str, Any]) -> Any:
-    source = job["compiled"]
+def load_declarations(job: Job) -> Any:
+    assert job.declarations
+    source = job.declarations.module
     if source not in _declarations:
         module: dict[str, Any] = {}
-        sys.path.append(job["cffi_path"])
+        sys.path.append(job.cffi_path)
         try:
             exec(source, module)
         finally:
@@ -38,16 +41,18 @@ def load_declarations(job: dict[str, Any]) -> Any:
 
 
 class Native:
-    def __init__(self) -> None:
-        self.job: dict[str, Any] = {}
+    """The libraries that a run has loaded, and the way from Python's values to C's."""
+
+    def __init__(self, job: Job) -> None:
+        self.job = job
         self._loaded: list[tuple[str, int]] = []
 
     @property
     def ffi(self) -> Any:
         return load_declarations(self.job)
 
-    def load(self, name: str, path: str, mode: str) -> None:
-        scope = os.RTLD_GLOBAL if mode == "global" else os.RTLD_LOCAL
+    def load(self, name: str, path: str, is_global: bool) -> None:
+        scope = os.RTLD_GLOBAL if is_global else os.RTLD_LOCAL
         handle = libc.dlopen(os.fsencode(path), os.RTLD_NOW | scope)
         if not handle:
             raise OSError(os.fsdecode(libc.dlerror()))
@@ -61,15 +66,39 @@ class Native:
 
     def function(self, name: str, library: str | None = None) -> Any:
         """From the given library if it is loaded; otherwise from the newest that has it, then the process."""
-        if name not in self.job["functions"]:
+        types = self.job.declarations.functions if self.job.declarations else {}
+        if name not in types:
             raise NotExported(f"{name} is not declared")
-        own = [handle for loaded, handle in self._loaded if loaded == library][-1:]
-        for handle in own or [*(handle for _, handle in reversed(self._loaded)), _RTLD_DEFAULT]:
+        own = [handle for loaded, handle in self._loaded if loaded == library]
+        newest_first = [handle for _, handle in reversed(self._loaded)]
+        for handle in own[-1:] or [*newest_first, _RTLD_DEFAULT]:
             address = libc.dlsym(handle, name.encode())
             if address:
-                return self.ffi.cast(self.job["functions"][name], address)
+                return self.ffi.cast(types[name], address)
         lack = f"{library} does not export it" if own else "no loaded library exports it"
         raise NotExported(f"{name} is declared, but {lack}")
+
+    def argument(self, value: Any, type_name: str) -> Any:
+        ffi = self.ffi
+        ctype = ffi.typeof(type_name)
+        if ctype.kind == "pointer" and isinstance(value, (str, bytes, list)):
+            # In memory of its own, because the function may keep the pointer or write through it.
+            item = ffi.getctype(ctype.item, "[]") if isinstance(value, list) else "char[]"
+            return ffi.cast(ctype, self.new(item, self.to_c(value)))
+        if ctype.cname in ("int64_t", "double", "int") and type(value) in (int, float):
+            return ffi.cast(ctype, ffi.new(ffi.getctype(ctype, "*"), value)[0])  # "..." takes only typed values
+        return self.to_c(value)
+
+    def to_c(self, value: Any) -> Any:
+        if isinstance(value, list):
+            return [self.to_c(item) for item in value]
+        if isinstance(value, dict):
+            return {key: self.to_c(item) for key, item in value.items()}
+        if isinstance(value, CString) and isinstance(value.text, Constant):
+            return self.new("char[]", self.to_c(value.text.value))
+        if isinstance(value, str):
+            return value.encode()
+        return self.ffi.NULL if value is None else value
 
     def new(self, ctype: str, value: Any, guard: bool = False) -> Any:
         ffi = self.ffi
@@ -85,7 +114,8 @@ class Native:
         usable = -(-size // mmap.PAGESIZE) * mmap.PAGESIZE
         map_pages = ffi.cast("char *(*)(void *, size_t, int, int, int, long)", libc.dlsym(_RTLD_DEFAULT, b"mmap"))
         protect = ffi.cast("int (*)(void *, size_t, int)", libc.dlsym(_RTLD_DEFAULT, b"mprotect"))
-        access, flags = mmap.PROT_READ | mmap.PROT_WRITE, mmap.MAP_PRIVATE | mmap.MAP_ANON
+        access = mmap.PROT_READ | mmap.PROT_WRITE
+        flags = mmap.MAP_PRIVATE | mmap.MAP_ANON
         start = map_pages(ffi.NULL, usable + mmap.PAGESIZE, access, flags, -1, 0)
         if protect(start + usable, mmap.PAGESIZE, 0):
             raise MemoryError

@@ -1,74 +1,104 @@
-"""Values in a step. The parent sends plain data, in which a tuple stands for something known only now:
-
-("name", NAME)          what an earlier step called NAME
-("text", [PART, ...])   text, where a part that is a 1-tuple is a ${placeholder}
-("typed", VALUE, TEXT)  an unquoted scalar such as 3.10, to be compared as whichever the result is
-("not", OPERAND)        in `returns`: anything else
-"""
+"""The values in a step, some of which are known only once it runs."""
 
 from __future__ import annotations
 
+from .message import Message
+
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from typing import Any
+    from typing import Any, Union
+
+    Operand = Union["Constant", "Name", "Text", "Items", "Fields", "CString", "Unquoted", "Not"]
+else:
+    Operand = Message
 
 
-class Unbound(Exception):
+class Constant(Message):
+    """A value as it stands. None is NULL to C."""
+
+    value: bool | int | float | str | bytes | None
+
+
+class Name(Message):
+    """What an earlier step called this."""
+
+    name: str
+
+
+class Placeholder(Message):
+    """`${scratch}`, `${python}` or `${library:NAME}`."""
+
+    name: str
+    library: str | None = None
+
+
+class Text(Message):
+    """Text with placeholders in it."""
+
+    parts: list[str | Placeholder]
+
+
+class Items(Message):
+    """A list, or a C array."""
+
+    items: list[Operand]
+
+
+class Fields(Message):
+    """A mapping, or a C struct."""
+
+    fields: dict[str, Operand]
+
+
+class CString(Message):
+    """Text for a pointer inside an array or a struct, which needs memory of its own."""
+
+    text: Operand
+
+
+class Unquoted(Message):
+    """In `returns`: a scalar such as 3.10, which is a number or text, whichever the result is."""
+
+    value: bool | int | float
+    text: str
+
+
+class Not(Message):
+    """In `returns`: anything else."""
+
+    operand: Operand
+
+
+class UnknownName(Exception):
     """A $name that an earlier Python step was expected to set."""
 
 
-def resolve(operand: Any, names: dict[str, Any], placeholders: dict[str, str]) -> Any:
-    if isinstance(operand, list):
-        return [resolve(item, names, placeholders) for item in operand]
-    if isinstance(operand, dict):
-        return {key: resolve(item, names, placeholders) for key, item in operand.items()}
-    if not isinstance(operand, tuple) or operand[0] == "typed":
-        return operand
-    if operand[0] == "not":
-        return "not", resolve(operand[1], names, placeholders)
-    if operand[0] == "text":
-        return "".join(part if isinstance(part, str) else placeholders[part[0]] for part in operand[1])
-    if operand[1] not in names:
-        raise Unbound(f"no earlier step has set ${operand[1]}")
-    return names[operand[1]]
+class Values:
+    """Gives operands their values in a run. What C needs on top of that is in native.py."""
 
+    def __init__(self, names: dict[str, Any]) -> None:
+        self.names = names
+        self.places: dict[str, str] = {}
+        self.libraries: dict[str, str] = {}
 
-def comparable(actual: Any, expected: Any, ffi: Any) -> Any:
-    """A step's result as plain Python, read in the shape of what is expected of it."""
-    if isinstance(expected, tuple) and expected[0] == "not":
-        expected = expected[1]
-    if type(actual).__module__ == "_cffi_backend" and ffi.typeof(actual).kind != "primitive":
-        if actual == ffi.NULL:
-            return None
-        if isinstance(expected, list):
-            return ffi.unpack(actual, len(expected))
-        if isinstance(expected, (str, tuple)):
-            actual = ffi.string(ffi.cast("char *", actual))
-    return actual
+    def of(self, operand: Operand) -> Any:
+        if isinstance(operand, (Constant, Unquoted)):
+            return operand.value
+        if isinstance(operand, Name):
+            if operand.name not in self.names:
+                raise UnknownName(f"no earlier step has set ${operand.name}")
+            return self.names[operand.name]
+        if isinstance(operand, Text):
+            return "".join(map(self._part, operand.parts))
+        if isinstance(operand, Items):
+            return [self.of(item) for item in operand.items]
+        if isinstance(operand, Fields):
+            return {key: self.of(item) for key, item in operand.fields.items()}
+        if isinstance(operand, CString):
+            return CString(Constant(self.of(operand.text)))
+        raise TypeError("`not` is only for `returns`")
 
-
-def matches(actual: Any, expected: Any) -> bool:
-    if isinstance(expected, tuple) and expected[0] == "not":
-        return not matches(actual, expected[1])
-    if isinstance(expected, tuple):
-        return matches(actual, expected[2] if isinstance(actual, (str, bytes)) else expected[1])
-    if isinstance(expected, str) and isinstance(actual, bytes):
-        return actual == expected.encode()
-    if hasattr(actual, "tolist"):
-        actual = actual.tolist()
-    if isinstance(expected, list) and isinstance(actual, (list, tuple, bytes)):
-        return len(actual) == len(expected) and all(map(matches, actual, expected))
-    if isinstance(expected, dict) and isinstance(actual, dict):
-        return actual.keys() == expected.keys() and all(matches(actual[key], expected[key]) for key in actual)
-    if isinstance(actual, float) and isinstance(expected, (int, float)) and actual != expected:
-        both_nan = actual != actual and expected != expected
-        return both_nan or abs(actual - expected) < 1e-6 * abs(expected)  # 0.1 is not exact as a C float
-    return bool(actual == expected)
-
-
-def describe(expected: Any) -> str:
-    if isinstance(expected, tuple):
-        return "anything but " + describe(expected[1]) if expected[0] == "not" else str(expected[2])
-    if isinstance(expected, list):
-        return "[" + ", ".join(map(describe, expected)) + "]"
-    return "null" if expected is None else repr(expected)[:200]
+    def _part(self, part: str | Placeholder) -> str:
+        if isinstance(part, str):
+            return part
+        return self.places[part.name] if part.library is None else self.libraries[part.library]

@@ -6,8 +6,8 @@ import os
 import time
 
 from . import processes
-from .station import Station, remove
 from .system import LINUX, SIGCONT, SIGKILL, SIGURG, load_recorder
+from .workdir import Workdir, remove
 
 _PATIENCE = 1.5  # seconds to wait for the recorders' answers
 _STILLNESS = 0.1  # a thread that has not run for this long is blocked
@@ -16,18 +16,18 @@ _BETWEEN_GLANCES = 0.007
 _MOST_GLANCED_THREADS = 16
 
 
-def sample_and_kill(station: Station, group: int, is_hang: bool) -> list[int]:
+def sample_and_kill(workdir: Workdir, group: int, is_hang: bool) -> list[int]:
     """Returns the threads that were using a CPU."""
     victims = processes.descendants(group)
     busy = _busy_threads(victims, _STILLNESS if is_hang else 0)
     running = [thread for pid, thread in busy if processes.status(f"{pid}/task/{thread}").get("State", "")[:1] == "R"]
     try:
         if is_hang:
-            _glance(station, busy)
-        open(station.sampling, "w").close()
-        asked = [victim for victim in victims if _ask_for_stacks(station, victim)]
+            _glance(workdir, busy)
+        open(workdir.sampling, "w").close()
+        asked = [victim for victim in victims if _ask_for_stacks(workdir, victim)]
         give_up = time.monotonic() + _PATIENCE
-        while time.monotonic() < give_up and not all(_has_answered(station, victim) for victim in asked):
+        while time.monotonic() < give_up and not all(_has_answered(workdir, victim) for victim in asked):
             time.sleep(0.01)
     except OSError:
         pass  # a full disk costs the stacks, and the run still ends
@@ -35,8 +35,8 @@ def sample_and_kill(station: Station, group: int, is_hang: bool) -> list[int]:
     for victim in victims:
         processes.send_signal(victim, SIGKILL)
     processes.end_descendants(group)
-    remove(station.glancing)
-    remove(station.sampling)
+    remove(workdir.glancing)
+    remove(workdir.sampling)
     return running
 
 
@@ -60,21 +60,21 @@ def _busy_threads(pids: list[int], seconds: float) -> list[tuple[int, int]]:
     return sorted(busy, key=lambda ids: ids[0] != ids[1])
 
 
-def _glance(station: Station, threads: list[tuple[int, int]]) -> None:
-    recorder = load_recorder(station.recorder)
+def _glance(workdir: Workdir, threads: list[tuple[int, int]]) -> None:
+    recorder = load_recorder(workdir.recorder)
     if recorder is None or not threads:
         return
-    open(station.glancing, "w").close()
+    open(workdir.glancing, "w").close()
     for _ in range(_GLANCES):
         for pid, thread in threads[:_MOST_GLANCED_THREADS]:
             recorder.crash_recorder_sample(pid, thread, False)
         time.sleep(_BETWEEN_GLANCES)
-    os.unlink(station.glancing)
+    os.unlink(workdir.glancing)
 
 
-def _ask_for_stacks(station: Station, pid: int) -> bool:
+def _ask_for_stacks(workdir: Workdir, pid: int) -> bool:
     """Signals each thread to record its stack. Returns whether there may be a recorder to answer."""
-    recorder = load_recorder(station.recorder)
+    recorder = load_recorder(workdir.recorder)
     if not LINUX or recorder is None:
         processes.send_signal(pid, SIGURG)
     elif not _has_sample_signal(processes.status(str(pid)).get("SigCgt", "0")):
@@ -90,9 +90,9 @@ def _has_sample_signal(mask: str) -> bool:
     return bool(int(mask, 16) >> (SIGURG - 1) & 1)
 
 
-def _has_answered(station: Station, pid: int) -> bool:
+def _has_answered(workdir: Workdir, pid: int) -> bool:
     try:
-        with open(f"{station.records}/{pid}", "rb") as record:
+        with open(f"{workdir.records}/{pid}", "rb") as record:
             if record.read().endswith(b"sampled\n"):
                 return True
     except FileNotFoundError:

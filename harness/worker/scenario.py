@@ -2,59 +2,52 @@
 
 from __future__ import annotations
 
-import marshal
 import os
 import sys
 
-from . import system
+from . import message, system
+from .actions import RunCode, RunScript
+from .failures import StepFailed, failure_from
 from .journal import EXITING, STARTING, STEP, Journal
-from .native import load_declarations
-from .steps import Complaint, Steps, compile_file, complaint_about
+from .protocol import Job, StepFailure
+from .steps import Steps
 from .strays import StrayErrors
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from typing import Any, Callable
+    from typing import Callable
 
 
 def main(directory: str, scratch: str) -> None:
     """A cold run, in an interpreter of its own."""
     with open(directory + "/job", "rb") as file:
-        job = marshal.load(file)
+        job = message.loads(file.read())
+    assert isinstance(job, Job)
     child = Child(directory, Journal(directory), job)
     child.enter(job, scratch)
     child.finish()
 
 
-def prepare(job: dict[str, Any]) -> None:
-    """Work of the harness's own that a server does once, and not each of its children."""
-    for path in job["bindings"].values():
-        try:
-            compile_file(path)
-        except (OSError, SyntaxError):
-            pass  # the step that needs it will say so
-    if job["c_first"]:
-        load_declarations(job)
-
-
 class Child:
-    def __init__(self, directory: str, journal: Journal, job: dict[str, Any]) -> None:
+    """The process in which a scenario runs, or from which such processes are forked."""
+
+    def __init__(self, directory: str, journal: Journal, job: Job) -> None:
         self.failed = False
         self._journal = journal
+        self._strays = StrayErrors()
+        self._steps = Steps(directory, self._strays, job)
         self._done = 0
         self._pid = 0
-        self._strays = StrayErrors()
-        self._steps = Steps(directory, self._strays)
-        _restore_variables(directory, job["traced"])
-        if not job["debugger"]:
+        _restore_variables(directory, job)
+        if not job.in_debugger:
             system.start_recording(f"{directory}/{system.RECORDER}", directory + "/records")
 
-    def enter(self, job: dict[str, Any], scratch: str) -> None:
+    def enter(self, job: Job, scratch: str) -> None:
         self._pid = os.getpid()
-        self._strays.adopt(job["own_files"])
+        self._strays.adopt(_own_files(job))
         self._journal.write(STARTING)
         os.chdir(scratch)
-        if job["own_tmpdir"]:
+        if job.own_tmpdir:
             os.environ["TMPDIR"] = scratch
         self._steps.enter(job, scratch)
 
@@ -62,28 +55,43 @@ class Child:
         while self._done < last and not self.failed:
             self._done += 1
             self._journal.write(STEP, self._done)
-            complaint = None
+            failure = None
             try:
                 self._steps.run(self._done)
-            except Complaint as raised:
-                complaint = raised.fields
+            except StepFailed as raised:
+                failure = raised.failure
             if os.getpid() != self._pid:
-                # A copy that the step forked. Its work is done; only the original is the scenario.
-                os._exit(int(complaint.get("status", 1)) if complaint else 0)
-            if complaint:
+                os._exit(_exit_code(failure))  # a copy that the step forked; only the original is the scenario
+            if failure:
                 self.failed = True
-                self._journal.complain(self._done, complaint)
-                if complaint["outcome"] == "error":
+                self._journal.write_failure(self._done, failure)
+                if failure.outcome == "error":
                     os._exit(1)  # what exit handlers make of a half-run scenario is no finding
 
     def finish(self) -> None:
-        self.run_steps(len(self._steps.job["steps"]))
+        self.run_steps(len(self._steps.job.steps))
         if not self.failed:
             self._journal.write(EXITING, self._done)
             self._strays.report_to(_failing_at_exit(self._journal, self._done))
         if self._steps.ran_users_python:
             sys.exit(0)
         system.exit_through_c(0)  # still runs exit handlers and static destructors
+
+
+def _exit_code(failure: StepFailure | None) -> int:
+    if failure is None:
+        return 0
+    return 1 if failure.exit_code is None else failure.exit_code
+
+
+def _own_files(job: Job) -> list[str]:
+    files = []
+    for step in job.steps:
+        if isinstance(step.action, RunCode):
+            files.append(step.action.file)
+        elif isinstance(step.action, RunScript):
+            files.append(step.action.path)
+    return files
 
 
 def _failing_at_exit(journal: Journal, step: int) -> Callable[[BaseException], None]:
@@ -94,16 +102,16 @@ def _failing_at_exit(journal: Journal, step: int) -> Callable[[BaseException], N
 
     def fail(error: BaseException) -> None:
         if journal.read().state == EXITING:
-            journal.complain(step, {**complaint_about(error).fields, "at_exit": "yes"})
+            journal.write_failure(step, failure_from(error).failure.changed(at_exit=True))
 
     return fail
 
 
-def _restore_variables(directory: str, traced: bool) -> None:
+def _restore_variables(directory: str, job: Job) -> None:
     """Leaves the scenario the variables that the user set. Without the watcher, its subprocesses need the recorder."""
-    for name in system.emulating_variables(["", "", ""]):
+    for name in job.wrapper.variables if job.wrapper else ():
         os.environ.pop(name, None)
-    if traced or not system.LINUX:  # macOS stops some of its own programs if a library is inserted into them
+    if job.is_traced or not system.LINUX:  # macOS stops some of its own programs if a library is inserted into them
         preloads = system.other_preloads(directory, dict(os.environ))
         os.environ.pop(system.RECORDS, None)
         os.environ.pop(system.PRELOAD, None)

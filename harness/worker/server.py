@@ -6,168 +6,191 @@ both end everything below them.
 
 A server may first run the opening steps of its first job, and so become a snapshot. If that fails or
 leaves it unfit to fork, it carries on as that job's ordinary child, with the keeper watching.
-
-A request is {"job", "count"}. The reply is {"passed", "remains"}: the runs stop at the first that does
-not pass, whose files stay in place until the next request so that the harness can read them.
 """
 
 from __future__ import annotations
 
-import marshal
 import os
 import select
 import time
 
-from . import channel, processes, snapshot, system
-from .command import emulated
+from . import message, processes, protocol, snapshot, system
+from .command import wrapped
 from .journal import IDLE, STARTING, STEP
-from .scenario import Child, prepare
-from .station import Station, remove
-from .supervise import Abandoned, Promoted, supervise
+from .preparation import prepare
+from .protocol import Breakdown, Job, Reply, Request
+from .scenario import Child
+from .supervise import BecameServer, HarnessGone, supervise
+from .workdir import Workdir, remove
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from typing import Any, NoReturn
+    from typing import NoReturn
 
 _REPLY_EVERY = 0.25  # seconds; keeps progress moving in a long series of passes
 
 
-def main(directory: str, *descriptors: str) -> None:
+class _Lines:
+    """The descriptors that lead to the harness. Nothing is ever sent on the lifeline: it only closes."""
+
+    def __init__(self, commands: int, lifeline: int) -> None:
+        self.commands = commands
+        self.lifeline = lifeline
+
+    def next_request(self) -> Request:
+        request = protocol.receive(self.commands)
+        assert isinstance(request, Request)
+        return request
+
+
+def main(directory: str, commands: str, lifeline: str) -> None:
     """Returns only in a run's child, which then leaves through the interpreter's normal exit."""
-    commands, lifeline = map(int, descriptors)
-    station = Station(directory)
+    lines = _Lines(int(commands), int(lifeline))
+    workdir = Workdir(directory)
     try:
-        request = channel.receive(commands)
+        request = lines.next_request()
     except EOFError:
         remove(directory)
         os._exit(0)
     system.forbid_core_files()
     processes.adopt_orphans()
-    station.output.renew()
-    _begin(station, request["job"])
-    promotion, announce = os.pipe()
+    workdir.output.renew()
+    _begin(workdir, request.job)
+    readiness, announcement = os.pipe()
     server = os.fork()
     if server:
-        os.close(announce)
-        _keep(station, server, commands, lifeline, promotion)
-    os.close(promotion)
+        os.close(announcement)
+        _keep(workdir, server, lines, readiness)
+    os.close(readiness)
     os.setpgid(0, 0)
-    for fd in (commands, lifeline):
-        os.set_inheritable(fd, False)
+    os.set_inheritable(lines.commands, False)
+    os.set_inheritable(lines.lifeline, False)
 
-    job = request["job"]
-    child = Child(directory, station.journal, job)
-    if not job["opening"] or _open_snapshot(child, station, job):
-        station.journal.write(IDLE)
-        os.write(announce, b"!")
-        os.close(announce)
-        job = _serve(station, request, commands, lifeline)
-        child.enter(job, station.scratch)
+    child = Child(directory, workdir.journal, request.job)
+    if not request.job.opening or _open_snapshot(child, workdir, request.job):
+        workdir.journal.write(IDLE)
+        os.write(announcement, b"!")
+        os.close(announcement)
+        job = _serve(workdir, request, lines)
+        child.enter(job, workdir.scratch)
     else:
-        os.close(announce)
-    os.close(commands)
-    os.close(lifeline)
+        os.close(announcement)
+    os.close(lines.commands)
+    os.close(lines.lifeline)
     child.finish()
 
 
-def _begin(station: Station, job: dict[str, Any]) -> None:
-    station.new_scratch()
-    station.output.reset()
-    station.journal.write_limits(time.clock_gettime(time.CLOCK_MONOTONIC) + job["timeout"], job["memory"])
-    station.journal.write_disk_full(False)
-    station.journal.write(STARTING)
+def _begin(workdir: Workdir, job: Job) -> None:
+    workdir.new_scratch()
+    workdir.output.reset()
+    workdir.journal.write_limits(time.clock_gettime(time.CLOCK_MONOTONIC) + job.timeout, job.memory)
+    workdir.journal.write_disk_full(False)
+    workdir.journal.write(STARTING)
 
 
-def _open_snapshot(child: Child, station: Station, job: dict[str, Any]) -> bool:
-    child.enter(job, station.scratch)
-    before, started = snapshot.holdings(station.scratch), time.monotonic()
-    child.run_steps(job["opening"])
-    if child.failed or not snapshot.is_fit(before, station.scratch, time.monotonic() - started):
+def _open_snapshot(child: Child, workdir: Workdir, job: Job) -> bool:
+    child.enter(job, workdir.scratch)
+    before = snapshot.holdings(workdir)
+    started = time.monotonic()
+    child.run_steps(job.opening)
+    if child.failed:
         return False
-    if os.listdir(station.records):
-        return False  # a process that the opening started has crashed, and that belongs to every run
-    station.output.keep_as_opening()
-    station.forward_scratch()
+    unfit = snapshot.objections(before, workdir, time.monotonic() - started)
+    if unfit:
+        workdir.write_objections(unfit)
+        return False
+    workdir.output.keep_as_opening()
+    workdir.forward_scratch()
     return True
 
 
-def _serve(station: Station, request: dict[str, Any], commands: int, lifeline: int) -> dict[str, Any]:
+def _serve(workdir: Workdir, request: Request, lines: _Lines) -> Job:
     """Returns, with the job to run, only in a forked child."""
     processes.adopt_orphans()
     try:
         while True:
-            job: dict[str, Any] = request["job"]
-            if job["cold"]:
-                with open(station.directory + "/job", "wb") as file:
-                    marshal.dump(job, file)
-            else:
-                prepare(job)
-            passed, remains, reply_at = 0, None, time.monotonic() + _REPLY_EVERY
-            while not remains and passed < request["count"] and not (passed and time.monotonic() > reply_at):
-                _begin(station, job)
-                pid = _execute(station, job) if job["cold"] else os.fork()
-                if pid == 0:
-                    os.setpgid(0, 0)
-                    return job
-                remains = supervise(station, pid, lifeline)
-                passed += remains is None
-            station.journal.write(IDLE)
-            channel.send(commands, {"passed": passed, "remains": remains, "server": os.getpid()})
-            request = channel.receive(commands)
-    except (Abandoned, EOFError, ConnectionError):
+            reply = _make_runs(workdir, request, lines.lifeline)
+            if reply is None:
+                return request.job
+            workdir.journal.write(IDLE)
+            protocol.send(lines.commands, reply)
+            request = lines.next_request()
+    except (HarnessGone, EOFError, ConnectionError):
         os._exit(0)
     except BaseException as error:  # never through exit handlers: a snapshot's are the library's
-        _report_trouble(station, commands, error)
+        _report_breakdown(workdir, lines, error)
         os._exit(1)
 
 
-def _execute(station: Station, job: dict[str, Any]) -> int:
-    command = [*job["cold"], station.directory, "scenario", station.scratch]
-    program = command[0]
-    variables = dict(os.environ, **system.recording_variables(station.directory, dict(os.environ)))
-    if job["emulator"]:
-        program, command = emulated(program, command, job["emulator"], variables)
+def _make_runs(workdir: Workdir, request: Request, lifeline: int) -> Reply | None:
+    """Returns None in a forked child."""
+    job = request.job
+    if job.cold_command:
+        with open(workdir.directory + "/job", "wb") as file:
+            file.write(message.dumps(job))
+    else:
+        prepare(job)
+    passed = 0
+    reply_at = time.monotonic() + _REPLY_EVERY
+    while True:
+        _begin(workdir, job)
+        pid = _start_cold(workdir, job, job.cold_command) if job.cold_command else os.fork()
+        if pid == 0:
+            os.setpgid(0, 0)
+            return None
+        remains = supervise(workdir, pid, lifeline)
+        if remains is None:
+            passed += 1
+        if remains or passed == request.count or time.monotonic() > reply_at:
+            return Reply(passed, remains, os.getpid())
+
+
+def _start_cold(workdir: Workdir, job: Job, interpreter: list[str]) -> int:
+    command = [*interpreter, workdir.directory, "scenario", workdir.scratch]
+    variables = dict(os.environ)
+    variables.update(system.recording_variables(workdir.directory, variables))
+    program, command = wrapped(command[0], command, job.wrapper, variables)
     return os.posix_spawn(program, command, variables, setpgroup=0)
 
 
-def _keep(station: Station, server: int, commands: int, lifeline: int, promotion: int) -> NoReturn:
+def _keep(workdir: Workdir, server: int, lines: _Lines, readiness: int) -> NoReturn:
     group = server
     os.environ.pop(system.PRELOAD, None)  # not for the `ps` that it starts on macOS
     try:
         try:
-            remains = supervise(station, server, lifeline, promotion)
-        except Promoted:
+            remains = supervise(workdir, server, lines.lifeline, readiness)
+        except BecameServer:
             while os.WIFSTOPPED(os.waitpid(server, os.WUNTRACED)[1]):
                 processes.send_signal(server, system.SIGCONT)
-            group = _orphaned_run(station, server, lifeline)
-            station.output.follow()
-            remains = supervise(station, group, lifeline)
-        channel.send(commands, {"passed": int(remains is None), "remains": remains, "last": True})
-        select.select([lifeline], [], [])
-    except (Abandoned, ConnectionError):
+            group = _orphaned_run(workdir, server, lines.lifeline)
+            workdir.output.follow()
+            remains = supervise(workdir, group, lines.lifeline)
+        protocol.send(lines.commands, Reply(0 if remains else 1, remains, None, workdir.read_objections()))
+        select.select([lines.lifeline], [], [])
+    except (HarnessGone, ConnectionError):
         pass
     except BaseException as error:
-        _report_trouble(station, commands, error)
+        _report_breakdown(workdir, lines, error)
     finally:
         try:
             processes.end_descendants(group)
-            remove(station.directory)
+            remove(workdir.directory)
         finally:
             os._exit(0)
 
 
-def _orphaned_run(station: Station, server: int, lifeline: int) -> int:
-    position = station.journal.read()
+def _orphaned_run(workdir: Workdir, server: int, lifeline: int) -> int:
+    position = workdir.journal.read()
     if select.select([lifeline], [], [], 0)[0]:
-        raise Abandoned
+        raise HarnessGone
     if position.state in (IDLE, STARTING) or position.pid == server or not system.LINUX:
         raise RuntimeError("the fork server was killed" + (" during a step" if position.state == STEP else ""))
     return position.pid
 
 
-def _report_trouble(station: Station, commands: int, error: BaseException) -> None:
-    began = station.journal.read().state not in (IDLE, STARTING)
+def _report_breakdown(workdir: Workdir, lines: _Lines, error: BaseException) -> None:
+    run_had_begun = workdir.journal.read().state not in (IDLE, STARTING)
     try:
-        channel.send(commands, {"trouble": str(error) or repr(error), "began": began})
+        protocol.send(lines.commands, Breakdown(str(error) or repr(error), run_had_begun))
     except OSError:
         pass

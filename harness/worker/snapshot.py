@@ -7,13 +7,15 @@ import os
 
 from .processes import read_proc, status, threads_of
 from .system import libc
+from .workdir import Workdir
 
 # Below this, running the opening in every child costs next to nothing and tests more.
 _WORTH_SHARING = 0.005
 _SIGCHLD = 17
+TOO_QUICK = "too quick"
 
 
-def holdings(scratch: str) -> dict[str, object]:
+def holdings(workdir: Workdir) -> dict[str, object]:
     """Everything that a fork would lose, or would share between runs. It must not change over the opening."""
     fields = status("self")
     timer = ctypes.create_string_buffer(32)
@@ -27,12 +29,16 @@ def holdings(scratch: str) -> dict[str, object]:
         "pending signals": (fields["SigPnd"], fields["ShdPnd"]),
         "child signal": [int(fields[key], 16) >> (_SIGCHLD - 1) & 1 for key in ("SigIgn", "SigCgt")],
         "directory": os.getcwd(),
-        "files": os.listdir(scratch),
+        "scratch files": os.listdir(workdir.scratch),
+        "crashed subprocesses": os.listdir(workdir.records),
     }
 
 
-def is_fit(before: dict[str, object], scratch: str, seconds: float) -> bool:
-    return seconds >= _WORTH_SHARING and holdings(scratch) == before
+def objections(before: dict[str, object], workdir: Workdir, seconds: float) -> list[str]:
+    """The holdings that have changed, or TOO_QUICK. With none, this process may be a snapshot."""
+    if seconds < _WORTH_SHARING:
+        return [TOO_QUICK]
+    return [name for name, now in holdings(workdir).items() if now != before[name]]
 
 
 def _target(fd: str) -> str | None:

@@ -8,78 +8,71 @@ import time
 
 from . import memory, processes
 from .journal import EXITING, FAILED
+from .protocol import MEMORY, TIME, Remains
 from .sampling import sample_and_kill
-from .station import Station
 from .system import LINUX, SIGKILL
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from typing import Any
+from .workdir import Workdir
 
 GRACE = 2.0  # seconds
 _POLL = 0.02
 _MEMORY_POLL = _POLL if LINUX else 0.2  # without /proc, each look runs ps
 
 
-class Abandoned(Exception):
+class HarnessGone(Exception):
     """The harness has ended or been killed."""
 
 
-class Promoted(Exception):
+class BecameServer(Exception):
     """The child has become a server."""
 
 
-def supervise(station: Station, pid: int, lifeline: int, promotion: int | None = None) -> dict[str, Any] | None:
-    """Returns None for a plain pass, and otherwise the fields of `model.evidence.Remains`."""
-    deadline, memory_limit = station.journal.read_limits()
+def supervise(workdir: Workdir, pid: int, lifeline: int, readiness: int | None = None) -> Remains | None:
+    """Returns None for a plain pass. `readiness` is the pipe on which a server says that it has started."""
+    deadline, memory_limit = workdir.journal.read_limits()
     running: list[int] = []
     lingering: list[str] = []
     try:
-        limit, ending = _wait(station, pid, lifeline, promotion, deadline, memory_limit)
+        limit, ending = _wait(workdir, pid, lifeline, readiness, deadline, memory_limit)
         # Both are taken now, because sampling can wake a hung process and let it go on.
-        position = station.journal.read()
+        position = workdir.journal.read()
         limit_at = time.time_ns() if ending is None else None
         if ending is None:
-            running = sample_and_kill(station, pid, is_hang=limit == "time")
+            running = sample_and_kill(workdir, pid, is_hang=limit == TIME)
         else:
-            lingering = _outlasting_the_grace(station, pid, lifeline)
-    except Abandoned:
+            lingering = _outlasting_the_grace(workdir, pid, lifeline)
+    except HarnessGone:
         for descendant in processes.descendants(pid):
             processes.send_signal(descendant, SIGKILL)
         processes.end_descendants(pid)
         raise
     processes.end_descendants(pid)
 
-    station.note_if_disk_is_full()
-    disk_full = station.journal.read_disk_full()
-    records = station.take_records()
+    workdir.note_if_disk_is_full()
+    disk_full = workdir.journal.read_disk_full()
+    records = workdir.take_records()
     if ending == 0 and position.state == EXITING and not (limit or records or lingering or disk_full):
         return None
-    remains = {
-        "state": position.state,
-        "step": position.step,
-        "pid": position.pid,
-        "limit": limit,
-        "limit_at": limit_at,
-        "records": records,
-        "running_threads": running,
-        "lingering": lingering,
-        "output": station.output.read().decode(errors="backslashreplace"),
-        "step_output": station.output.read_from(position.output_size).decode(errors="backslashreplace"),
-        "scratch": station.scratch,
-        "disk_full": disk_full,
-    }
-    if ending is not None and os.WIFSIGNALED(ending):
-        remains["signal"] = os.WTERMSIG(ending)
-    elif ending is not None:
-        remains["exit_code"] = os.WEXITSTATUS(ending)
-    complaint = station.journal.take_complaint()
-    if position.state == FAILED:
-        remains["complaint"] = complaint
-    return remains
+    failure = workdir.journal.take_failure()
+    return Remains(
+        position.state,
+        position.step,
+        position.pid,
+        records,
+        signal=os.WTERMSIG(ending) if ending is not None and os.WIFSIGNALED(ending) else None,
+        exit_code=os.WEXITSTATUS(ending) if ending is not None and os.WIFEXITED(ending) else None,
+        limit=limit,
+        limit_at=limit_at,
+        failure=failure if position.state == FAILED else None,
+        running_threads=running,
+        lingering=lingering,
+        output=workdir.output.read().decode(errors="backslashreplace"),
+        step_output=workdir.output.read_from(position.output_size).decode(errors="backslashreplace"),
+        scratch=workdir.scratch,
+        disk_full=disk_full,
+    )
 
 
-def _outlasting_the_grace(station: Station, group: int, lifeline: int) -> list[str]:
+def _outlasting_the_grace(workdir: Workdir, group: int, lifeline: int) -> list[str]:
     """Gives what the run left behind a little time to end or to crash. Returns the names of those that do neither."""
     give_up = time.monotonic() + GRACE
     pause = 0.001
@@ -87,49 +80,65 @@ def _outlasting_the_grace(station: Station, group: int, lifeline: int) -> list[s
         if time.monotonic() > give_up:
             return [processes.name_of(pid) for pid in processes.descendants(group)]
         if select.select([lifeline], [], [], pause)[0]:
-            raise Abandoned
+            raise HarnessGone
         pause = min(2 * pause, _POLL)
-        station.output.trim(group)
+        workdir.output.trim(group)
     return []
 
 
 def _wait(
-    station: Station, pid: int, lifeline: int, promotion: int | None, deadline: float, memory_limit: int
+    workdir: Workdir, pid: int, lifeline: int, readiness: int | None, deadline: float, memory_limit: int
 ) -> tuple[str | None, int | None]:
     """The limit that the child passed, if any, and its wait status, if it has ended."""
-    watched = select.poll()
-    death = _open_pidfd(pid)
-    for fd in (lifeline, promotion, death):
-        if fd is not None:
-            watched.register(fd, select.POLLIN)
-    next_memory_check = 0.0
-    try:
+    with _Waiter(pid, lifeline, readiness) as waiter:
+        next_memory_check = 0.0
         while True:
-            ready = dict(watched.poll(1000 * _POLL if death is not None else 1))
-            if lifeline in ready:
-                raise Abandoned
-            if promotion is not None and promotion in ready:
-                if os.read(promotion, 1):
-                    raise Promoted
-                watched.unregister(promotion)
             # A child that has ended can be collected only once the watcher has seen that.
-            ended, status, usage = os.wait4(pid, 0 if death in ready else os.WNOHANG)
+            ended, status, usage = os.wait4(pid, 0 if waiter.sees_the_end() else os.WNOHANG)
             if ended:
                 # A peak can fall between two looks. Linux counts in KiB, macOS in bytes.
                 peak = usage.ru_maxrss * (1024 if LINUX else 1)
-                return "memory" if 0 < memory_limit < peak else None, status
-            station.output.trim(pid)
-            station.note_if_disk_is_full()
+                return MEMORY if 0 < memory_limit < peak else None, status
+            workdir.output.trim(pid)
+            workdir.note_if_disk_is_full()
             now = time.clock_gettime(time.CLOCK_MONOTONIC)
             if now > deadline:
-                return "time", None
+                return TIME, None
             if memory_limit and now >= next_memory_check:
                 next_memory_check = now + _MEMORY_POLL / 2
                 if memory.is_over(memory_limit, pid):
-                    return "memory", None
-    finally:
-        if death is not None:
-            os.close(death)
+                    return MEMORY, None
+
+
+class _Waiter:
+    """Sleeps until the child ends, the harness goes, a server is ready, or it is time for another look."""
+
+    def __init__(self, pid: int, lifeline: int, readiness: int | None) -> None:
+        self._lifeline = lifeline
+        self._readiness = readiness
+        self._death = _open_pidfd(pid)
+        self._poll = select.poll()
+        for fd in (lifeline, readiness, self._death):
+            if fd is not None:
+                self._poll.register(fd, select.POLLIN)
+
+    def __enter__(self) -> _Waiter:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self._death is not None:
+            os.close(self._death)
+
+    def sees_the_end(self) -> bool:
+        milliseconds = 1 if self._death is None else 1000 * _POLL
+        ready = dict(self._poll.poll(milliseconds))
+        if self._lifeline in ready:
+            raise HarnessGone
+        if self._readiness is not None and self._readiness in ready:
+            if os.read(self._readiness, 1):
+                raise BecameServer
+            self._poll.unregister(self._readiness)
+        return self._death in ready
 
 
 def _open_pidfd(pid: int) -> int | None:

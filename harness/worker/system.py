@@ -66,9 +66,3 @@ def other_preloads(directory: str, variables: dict[str, str]) -> list[str]:
     """The libraries that these variables preload, without the recorder."""
     libraries = variables.get(PRELOAD, "").split(":")
     return [path for path in libraries if path not in ("", f"{directory}/{RECORDER}")]
-
-
-def emulating_variables(emulator: list[str]) -> dict[str, str]:
-    """Read by native/recorder/emulate.c."""
-    qemu, _, cpu = emulator
-    return {"CRASH_HARNESS_QEMU": qemu, "CRASH_HARNESS_CPU": cpu, "CRASH_HARNESS_EMULATED": "1"}

@@ -1,11 +1,7 @@
 title: Restoring from a file that does not exist raises, and the session still works
 tags: [checkpoints]
 steps:
-  - load: tensorflow
-  - tensorflow.import_graph: ${here}/model/graph.pb
-    as: graph
-  - tensorflow.session: $graph
-    as: session
+  - include: ../../common/open-session.yaml
   - tensorflow.restore: {session: $session, path: "${scratch}/nothing"}
     raises: NotFoundError
   - tensorflow.restore: {session: $session, path: "${here}/model/trained"}

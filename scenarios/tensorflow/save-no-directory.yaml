@@ -1,11 +1,7 @@
 title: Saving into a directory that does not exist raises
 tags: [checkpoints]
 steps:
-  - load: tensorflow
-  - tensorflow.import_graph: ${here}/model/graph.pb
-    as: graph
-  - tensorflow.session: $graph
-    as: session
+  - include: ../../common/open-session.yaml
   - tensorflow.restore: {session: $session, path: "${here}/model/trained"}
   - tensorflow.save: {session: $session, path: "${scratch}/no/such/directory/saved"}
     raises: NotFoundError

@@ -1,11 +1,7 @@
 title: A changed model is saved, and restored in a second session
 tags: [checkpoints]
 steps:
-  - load: tensorflow
-  - tensorflow.import_graph: ${here}/model/graph.pb
-    as: graph
-  - tensorflow.session: $graph
-    as: session
+  - include: ../../common/open-session.yaml
   - tensorflow.restore: {session: $session, path: "${here}/model/trained"}
   - tensorflow.run: {session: $session, target: raise_bias}
   - tensorflow.save: {session: $session, path: "${scratch}/saved"}

@@ -8,6 +8,7 @@ from harness.diagnose.identity.sites import crash_sites, hang_sites, key_of, nev
 from harness.diagnose.machinery import PANIC, is_host, is_named, library_frames
 from harness.diagnose.names import stable_module, stable_symbol
 from harness.model.evidence import Evidence
+from harness.model.facts import Fact
 from harness.model.identity import VERSION, Identity, Site
 from harness.model.vocabulary import LOADER_CAUSES, Cause, Outcome
 
@@ -15,7 +16,7 @@ _MOST_METHODS = 3
 _MOST_FURTHER_LINES = 4
 _MOST_SAMPLED = 200
 _JDK_METHOD = re.compile(r"(java|javax|jdk|sun|com\.sun)\.|.*\$\$Lambda")
-_GENERIC_EXIT = re.compile(r"exit (1|255|12[6-9]|1[3-5]\d)")
+_GENERIC_EXITS = (1, 255, *range(126, 160))
 
 
 def identify(evidence: Evidence, cause: Cause | None, said: dict[str, str]) -> Identity:
@@ -59,7 +60,7 @@ def abort_message(evidence: Evidence, cause: Cause | None, said: dict[str, str])
         return stable_source(said["expression"])
     if cause in (Cause.CHECK_FAILURE, Cause.ABORT, Cause.TRAP):
         return stable_words(gist)
-    if "sanitizer" in evidence.marks or not library_frames(evidence.frames):
+    if Fact.SANITIZER in evidence.facts or not library_frames(evidence.frames):
         return stable_words(gist)
     return ""
 
@@ -100,12 +101,12 @@ def _of_hang(identity: Identity, evidence: Evidence) -> Identity:
 
 
 def _of_failed_step(identity: Identity, evidence: Evidence) -> Identity:
-    if evidence.kind.startswith("exit "):
+    if evidence.exit_code is not None:
         words = stable_values(evidence.last_line)
         weakness = None
-        if not words and not identity.callers and _GENERIC_EXIT.fullmatch(evidence.kind):
-            weakness = f"it only ended with {evidence.kind}, and printed nothing"
-        return replace(identity, message=f"{evidence.kind}: {words}".rstrip(": "), weakness=weakness)
+        if not words and not identity.callers and evidence.exit_code in _GENERIC_EXITS:
+            weakness = f"it only ended with exit {evidence.exit_code}, and printed nothing"
+        return replace(identity, message=f"exit {evidence.exit_code}: {words}".rstrip(": "), weakness=weakness)
     if evidence.kind in ("wrong value", "AssertionError"):
         return replace(identity, message=stable_values(evidence.detail))
     # Further lines are often a stack trace, which changes from release to release.
@@ -116,7 +117,7 @@ def _of_failed_step(identity: Identity, evidence: Evidence) -> Identity:
 
 
 def _crash_weakness(identity: Identity, evidence: Evidence) -> str | None:
-    if "memory-limit" in evidence.marks:
+    if Fact.MEMORY_LIMIT in evidence.facts:
         return None
     has_own_frames = bool(library_frames(evidence.frames))
     is_panic = any(is_named(frame, PANIC) for frame in evidence.frames) and identity.cause is Cause.ABORT

@@ -36,10 +36,12 @@ def without_numbers(message: str) -> str:
 
 
 def _activity(evidence: Evidence) -> str:
-    if evidence.outcome is Outcome.LOAD_ERROR and not evidence.kind.startswith("exit"):
+    if evidence.outcome is Outcome.LOAD_ERROR and evidence.exit_code is None:
         return without_numbers(evidence.detail)
     step = "at exit" if evidence.phase is Phase.EXIT else without_numbers(evidence.step_label)
-    if evidence.kind in ("", "wrong value", "nothing raised") or evidence.kind.startswith("exit "):
+    if evidence.exit_code is not None:
+        return f"{step}: exit {evidence.exit_code}".strip(": ")
+    if evidence.kind in ("", "wrong value", "nothing raised"):
         return f"{step}: {evidence.kind}".strip(": ")
     first_line = evidence.detail[:300].partition("\n")[0]
     return f"{step}: {without_numbers(first_line)}".strip(": ")

@@ -3,18 +3,20 @@
 import re
 from dataclasses import dataclass, replace
 
-from harness.diagnose.live.crashes import crashes_of
+from harness.diagnose.live.crashes import Crash, crashes_of
 from harness.diagnose.live.jvm import without_echoed_options
 from harness.diagnose.live.loading import is_loader_error, with_load_error
 from harness.diagnose.live.processes import Process, processes_of
 from harness.diagnose.live.sanitizers import refusal_in, with_report
-from harness.diagnose.live.statements import Statements
+from harness.diagnose.live.statements import statements_on
 from harness.diagnose.live.stuck import with_stuck_thread
 from harness.diagnose.live.words import last_words, telling_lines
-from harness.model.evidence import Evidence, Remains
+from harness.model.evidence import Evidence
+from harness.model.facts import Fact
 from harness.model.plan import Scenario
 from harness.model.vocabulary import Outcome, Phase, signal_name
-from harness.worker.journal import EXITING, FAILED, IDLE, STARTING
+from harness.worker.journal import EXITING, FAILED, IDLE, STARTING, STEP
+from harness.worker.protocol import MEMORY, Remains
 from harness.worker.supervise import GRACE
 
 _LOADER_EXITS = (1, 127)
@@ -31,34 +33,35 @@ class Gathered:
 
 def gather(remains: Remains, scenario: Scenario, platform: str) -> Gathered:
     system, _, arch = platform.partition("-")
-    remains = replace(remains, step_output=without_echoed_options(remains.step_output))
+    remains = remains.changed(step_output=without_echoed_options(remains.step_output))
     base = Evidence(os=system, arch=arch, output=without_echoed_options(remains.output))
     processes = processes_of(remains, arch)
-    statements = Statements(scenario)
+    crashes = crashes_of(processes, remains, base)
+    found = [_placed_crash(crash, remains, scenario) for crash in crashes]
+    has_died = remains.signal is not None or any(crash.process.pid == remains.pid for crash in crashes)
 
-    found = []
-    has_died = remains.signal is not None
-    for crash in crashes_of(processes, remains, base):
-        position = crash.process.position
-        state, step = (position.state, position.step) if position.state else (remains.state, remains.step)
-        if state == FAILED and crash.process.pid == int(remains.complaint.get("pid", 0)):
-            state = ""  # it is this crash that failed the step
-        found.append(_placed(crash.evidence, EXITING if state == FAILED else state, step, scenario))
-        has_died = has_died or crash.process.pid == remains.pid
-
-    state = EXITING if "at_exit" in remains.complaint else remains.state
-    ending = _placed(base, state, remains.step, scenario)
+    failure = remains.failure
+    ending = _placed(base, EXITING if failure and failure.at_exit else remains.state, remains.step, scenario)
     if remains.limit and not has_died:
-        found = _with_ending(
-            found, _past_limit(with_stuck_thread(ending, processes, remains, statements), remains, scenario)
-        )
-    elif remains.state == FAILED and "signal" not in remains.complaint:
-        found = _with_ending(found, _failed_step(ending, remains))
-    elif not has_died and remains.state != FAILED and (remains.state, remains.exit_code) != (EXITING, 0):
+        stuck = with_stuck_thread(ending, processes, remains, scenario)
+        found = _with_ending(found, _past_limit(stuck, remains, scenario))
+    elif remains.state == FAILED:
+        if not (failure and failure.signal):  # that is among the crashes
+            found = _with_ending(found, _failed_step(ending, remains))
+    elif not has_died and (remains.state != EXITING or remains.exit_code != 0):
         found = _with_ending(found, _early_exit(ending, remains))
 
-    found = [replace(each, statements=statements.on(each.python_stack, each.step)) for each in found]
+    found = [replace(each, statements=statements_on(each.python_stack, scenario, each.step)) for each in found]
     return Gathered(_without_own_trouble(found, ending, remains, scenario), _remarks(remains, processes))
+
+
+def _placed_crash(crash: Crash, remains: Remains, scenario: Scenario) -> Evidence:
+    position = crash.process.position if crash.process.position.state else remains
+    state = position.state
+    if state == FAILED:
+        has_failed_the_step = remains.failure is not None and remains.failure.pid == crash.process.pid
+        state = STEP if has_failed_the_step else EXITING
+    return _placed(crash.evidence, state, position.step, scenario)
 
 
 def _placed(evidence: Evidence, state: str, number: int, scenario: Scenario) -> Evidence:
@@ -69,10 +72,10 @@ def _placed(evidence: Evidence, state: str, number: int, scenario: Scenario) -> 
     step = scenario.steps[number - 1]
     return replace(
         evidence,
-        phase=Phase.LOAD if step.kind == "load" else Phase.STEP,
+        phase=step.phase,
         step=number,
         step_label=step.label,
-        step_is_one_call=step.kind in ("call", "binding", "load", "unload") and evidence.process is None,
+        step_is_one_call=step.is_one_call and evidence.process is None,
     )
 
 
@@ -85,35 +88,32 @@ def _with_ending(crashes: list[Evidence], ending: Evidence) -> list[Evidence]:
     causes = [crash for crash in crashes if crash.step == ending.step]
     if not causes or (ending.outcome is Outcome.ERROR and causes[-1].outcome is not Outcome.ERROR):
         return [*crashes, ending]
-    if ending.kind.startswith("exit") or ending.outcome not in (Outcome.FAIL, Outcome.HANG):
-        return crashes if "memory-limit" not in ending.marks else [*crashes, ending]
+    if ending.exit_code is not None or ending.outcome not in (Outcome.FAIL, Outcome.HANG):
+        return crashes if Fact.MEMORY_LIMIT not in ending.facts else [*crashes, ending]
     sequel = f"the step then {'hung' if ending.outcome is Outcome.HANG else 'failed: ' + ending.detail}"
     told = replace(causes[-1], sequel=ending.outcome, detail="; ".join(filter(None, [causes[-1].detail, sequel])))
     return [told if crash is causes[-1] else crash for crash in crashes]
 
 
 def _past_limit(evidence: Evidence, remains: Remains, scenario: Scenario) -> Evidence:
-    if remains.limit == "memory":
+    if remains.limit == MEMORY:
         signal = "SIGKILL" if remains.exit_code is None else None
-        return replace(evidence, signal=signal, marks=frozenset({"memory-limit"}))
+        return replace(evidence, signal=signal, facts=frozenset({Fact.MEMORY_LIMIT}))
     return replace(evidence, outcome=Outcome.HANG, detail=f"still running after {scenario.timeout:g} s")
 
 
 def _failed_step(evidence: Evidence, remains: Remains) -> Evidence:
-    complaint = remains.complaint
-    if not complaint:
+    failure = remains.failure
+    if failure is None:
         return _error(evidence, "a step failed, and its account could not be saved")
-    if complaint["outcome"] == Outcome.ERROR:
-        return _error(evidence, complaint["message"])
-    stack = tuple(complaint.get("stack", "").splitlines())
-    evidence = replace(
-        evidence, outcome=Outcome.FAIL, kind=complaint["kind"], detail=complaint["message"], python_stack=stack
-    )
-    loading = complaint.get("loading", "")
-    if "status" in complaint:
-        return _exited(evidence, int(complaint["status"]), remains, loading)
-    if complaint["outcome"] == Outcome.LOAD_ERROR or is_loader_error(evidence.detail):
-        return with_load_error(evidence, evidence.detail, loading)
+    if failure.outcome == Outcome.ERROR:
+        return _error(evidence, failure.message)
+    stack = tuple(failure.stack.splitlines())
+    evidence = replace(evidence, outcome=Outcome.FAIL, kind=failure.kind, detail=failure.message, python_stack=stack)
+    if failure.exit_code is not None:
+        return _exited(evidence, failure.exit_code, remains, failure.loading)
+    if failure.outcome == Outcome.LOAD_ERROR or is_loader_error(evidence.detail):
+        return with_load_error(evidence, evidence.detail, failure.loading)
     if evidence.kind == "CalledProcessError":
         return replace(evidence, last_line=telling_lines(remains.step_output.rpartition("Traceback (most")[0]))
     return evidence
@@ -123,10 +123,11 @@ def _early_exit(evidence: Evidence, remains: Remains) -> Evidence:
     status = remains.exit_code or 0
     when = "after its last step" if remains.state == EXITING else "before its last step had finished"
     detail = f"the process exited with {status} {when}"
-    return _exited(replace(evidence, outcome=Outcome.FAIL, kind=f"exit {status}", detail=detail), status, remains, "")
+    return _exited(replace(evidence, outcome=Outcome.FAIL, detail=detail), status, remains, "")
 
 
 def _exited(evidence: Evidence, status: int, remains: Remains, loading: str) -> Evidence:
+    evidence = replace(evidence, exit_code=status)
     if refusal := refusal_in(remains.step_output):
         return _error(evidence, refusal)
     words = last_words(remains.step_output)
@@ -146,7 +147,7 @@ def _without_own_trouble(found: list[Evidence], base: Evidence, remains: Remains
         how = found[0].signal or found[0].detail or "it went past its memory limit"
         return [_error(base, f"the interpreter did not reach the first step ({how})")]
     # Writing to /dev/full is how one tests that very error.
-    is_deliberate = any("/dev/full" in repr(step.action) for step in scenario.steps) if found else False
+    is_deliberate = any("/dev/full" in repr(step.action) for step in scenario.steps)
     said_so = [each for each in found if _NO_SPACE.search(f"{each.detail} {each.last_line}") and not is_deliberate]
     if not remains.disk_full and not said_so:
         return found
@@ -158,7 +159,7 @@ def _without_own_trouble(found: list[Evidence], base: Evidence, remains: Remains
 
 def _remarks(remains: Remains, processes: list[Process]) -> list[str]:
     remarks = []
-    if names := sorted(set(filter(None, remains.lingering))):
+    if names := sorted(set(filter(None, remains.lingering or ()))):
         remarks.append(f"still running {GRACE:g} s after the scenario had ended, and killed: {', '.join(names)}")
     if any(process.was_released for process in processes):
         remarks.append("a debugger or tracer in the run took over some of its processes, and may have hidden a crash")

@@ -12,9 +12,12 @@ from harness.diagnose.live.record import Record
 from harness.diagnose.live.sanitizers import sanitizer_findings
 from harness.diagnose.live.words import last_line, last_words, printed_java_stack
 from harness.diagnose.rules import ABORTING
-from harness.model.evidence import Evidence, Remains
+from harness.launchers import LAUNCHERS
+from harness.model.evidence import Evidence
+from harness.model.facts import Fact
 from harness.model.vocabulary import Outcome, signal_name
 from harness.worker.journal import Position
+from harness.worker.protocol import Remains
 
 _ABORT = re.compile(r"(__GI_)?abort")
 _NO_TIME = 1 << 63
@@ -74,7 +77,7 @@ def _fatal_record(process: Process) -> Record | None:
     """The recorder knows more than the watcher, but it may have seen only a handler raising the signal again."""
     recorded = process.recorded if process.recorded and process.recorded.signal else None
     watched = process.watched
-    if watched is None or _is_emulator(watched.program):
+    if watched is None or _is_launcher(watched.program):
         return recorded
     recorded_pc = recorded.threads[0].pc if recorded and recorded.threads else None
     found = watched.first_unresolved_fault(recorded_pc)
@@ -92,9 +95,9 @@ def _fatal_record(process: Process) -> Record | None:
     return record
 
 
-def _is_emulator(program: str) -> bool:
-    """The watcher sees QEMU's own registers and faults, and not those of the program that it runs."""
-    return os.path.basename(program).startswith("qemu-")
+def _is_launcher(program: str) -> bool:
+    """The watcher sees an emulator's own registers and faults, and not those of the program that it runs."""
+    return any(launcher.is_own_program(program) for launcher in LAUNCHERS.values())
 
 
 def _was_killed_on_purpose(process: Process, record: Record, remains: Remains) -> bool:
@@ -110,7 +113,7 @@ def _was_killed_on_purpose(process: Process, record: Record, remains: Remains) -
 def _passes_on(crash: Crash, crashes: list[Crash]) -> bool:
     """Wrappers such as `timeout` end by sending themselves their child's signal. That is no second crash."""
     evidence = crash.evidence
-    if "raised" not in evidence.marks or any(_ABORT.fullmatch(frame.symbol or "") for frame in evidence.frames):
+    if Fact.RAISED not in evidence.facts or any(_ABORT.fullmatch(frame.symbol or "") for frame in evidence.frames):
         return False
     children = [other for other in crashes if other.process.parent == crash.process.pid and other.time <= crash.time]
     return any(evidence.signal == _ending_signal(child) for child in children)
@@ -132,7 +135,7 @@ def _time_of(process: Process, record: Record | None) -> int:
 
 def _with_program(evidence: Evidence, process: Process, remains: Remains) -> Evidence:
     path = process.watched.program if process.watched else ""
-    if not path or _is_emulator(path):
+    if not path or _is_launcher(path):
         return replace(evidence, process="")
     name = os.path.basename(path).removesuffix(" (deleted)")
     temporary = {name} if is_made_since(path, remains.started) else set()

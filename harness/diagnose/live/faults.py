@@ -9,6 +9,7 @@ from harness.diagnose.live.record import Record, Thread
 from harness.diagnose.objects import module_name
 from harness.diagnose.rules import NULL_PAGE
 from harness.model.evidence import Evidence
+from harness.model.facts import Fact
 from harness.model.vocabulary import signal_name
 
 _SI_KERNEL = 0x80
@@ -29,11 +30,11 @@ def with_fault(evidence: Evidence, record: Record, started: float) -> Evidence:
     evidence = with_thread(evidence, record, thread, started)
     evidence = replace(evidence, instruction=signal.instruction, registers=registers)
     if signal.was_sent:
-        return replace(evidence, marks=evidence.marks | {"raised"})
+        return replace(evidence, facts=evidence.facts | {Fact.RAISED})
     if evidence.signal not in ("SIGSEGV", "SIGBUS"):
         return evidence
     if signal.address is None or (signal.code == _SI_KERNEL and evidence.os == "linux"):
-        return replace(evidence, access=signal.access, marks=evidence.marks | {"non-canonical"})
+        return replace(evidence, access=signal.access, facts=evidence.facts | {Fact.NON_CANONICAL})
 
     access = "execute" if signal.address == thread.pc else signal.access
     unloaded = None
@@ -43,7 +44,7 @@ def with_fault(evidence: Evidence, record: Record, started: float) -> Evidence:
         evidence,
         address=signal.address,
         access=access,
-        marks=evidence.marks | _marks_of_address(record, signal.address, thread.sp, access),
+        facts=evidence.facts | _facts_of_address(record, signal.address, thread.sp, access),
         unloaded=os.path.basename(unloaded.path) if unloaded else None,
     )
 
@@ -71,14 +72,14 @@ def is_made_since(path: str, started: float) -> bool:
         return path.startswith("/") and not path.startswith(("/usr/lib/", "/System/"))
 
 
-def _marks_of_address(record: Record, address: int, sp: int, access: str | None) -> set[str]:
+def _facts_of_address(record: Record, address: int, sp: int, access: str | None) -> set[Fact]:
     region, stack, before = record.region_at(address), record.region_at(sp), record.region_at(address - 1)
     if access != "execute" and sp >= NULL_PAGE and not (region and "w" in region.access):
         # A large frame takes the stack pointer itself past the end.
         reach = 0 if stack and "w" in stack.access else _LARGEST_FRAME
         if sp - _STACK_SLACK <= address < sp + reach:
-            return {"stack-edge"}
+            return {Fact.STACK_EDGE}
     if region and region.access == "---" and region is not before and before and "w" in before.access:
-        return {"guard", "protected"}
+        return {Fact.GUARD_PAGE, Fact.PROTECTED}
     allowed = {"read": "r", "write": "w", "execute": "x"}.get(access or "", "w")
-    return {"protected"} if region and allowed not in region.access else set()
+    return {Fact.PROTECTED} if region and allowed not in region.access else set()

@@ -11,7 +11,8 @@ from harness.diagnose.live.processes import Process
 from harness.diagnose.logs import hotspot
 from harness.diagnose.machinery import JAVA
 from harness.diagnose.objects import symbolise
-from harness.model.evidence import Evidence, Remains
+from harness.model.evidence import Evidence
+from harness.worker.protocol import Remains
 
 _LONGEST_READ, _LONGEST_KEPT = 4 << 20, 128 << 10
 _CLOCK_SLACK = 0.05  # file times come from a coarser clock

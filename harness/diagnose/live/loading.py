@@ -6,6 +6,7 @@ from dataclasses import replace
 from harness.diagnose.messages import LOADER_MESSAGES, search
 from harness.diagnose.objects import open_object
 from harness.model.evidence import Evidence
+from harness.model.facts import Fact
 from harness.model.vocabulary import Cause, Outcome
 
 _MOST_FILES = 200
@@ -26,7 +27,7 @@ def with_load_error(evidence: Evidence, text: str, loading: str) -> Evidence:
     file = open_object(path or "", evidence.arch)
     if file and file.arch != evidence.arch:
         detail = f"{wanted} was built for {file.arch}, and this process is {evidence.arch}"
-        return replace(evidence, marks=frozenset({"foreign-file"}), detail=detail)
+        return replace(evidence, facts=frozenset({Fact.FOREIGN_FILE}), detail=detail)
     return replace(evidence, requester=requester or os.path.basename(loading))
 
 

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 from harness.diagnose.live.record import Record, parse_record
 from harness.diagnose.live.watched import Watched
-from harness.model.evidence import Remains
 from harness.worker.journal import Position
+from harness.worker.protocol import Remains
 
 
 @dataclass
@@ -55,8 +55,8 @@ def processes_of(remains: Remains, arch: str) -> list[Process]:
         elif kind == "reaped" and text[:1].isdecimal():
             signal, _, process(pid).reaped_journal = text.partition("\n")
             process(pid).reaped_signal = int(signal)
-    if "signal" in remains.complaint:
-        process(int(remains.complaint["pid"])).own_signal = int(remains.complaint["signal"])
+    if remains.failure and remains.failure.signal:
+        process(remains.failure.pid).own_signal = remains.failure.signal
     if remains.signal:
         process(remains.pid).own_signal = remains.signal
     return list(found.values())

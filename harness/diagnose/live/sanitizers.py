@@ -9,8 +9,10 @@ from harness.diagnose.live.record import Record
 from harness.diagnose.logs import sanitizer
 from harness.diagnose.names import readable_symbol
 from harness.diagnose.objects import module_name, symbolise
-from harness.model.evidence import Evidence, Frame, Remains
+from harness.model.evidence import Evidence, Frame
+from harness.model.facts import Fact
 from harness.model.vocabulary import Outcome
+from harness.worker.protocol import Remains
 
 _COLOUR = re.compile(r"\x1b\[[\d;]*m")
 _REPORTING = re.compile(r"__ubsan_handle_\w+|__asan_report_\w+|__msan_warning\w*|__tsan::(finalize|OutputReport)")
@@ -82,7 +84,7 @@ def _told_by_exit(base: Evidence, process: Process, remains: Remains) -> list[Ev
     entry = next((name for name in reversed(names) if _REPORTING.fullmatch(name)), None)
     if entry is None:
         return []
-    evidence = replace(evidence, marks=frozenset({"sanitizer"}))
+    evidence = replace(evidence, facts=frozenset({Fact.SANITIZER}))
     if entry != "__tsan::finalize":
         detail = [f"in {entry}", *re.findall(r"runtime error: .*", output)][-1]
         return [replace(evidence, detail=detail, last_line=detail)]
@@ -110,7 +112,7 @@ def with_report(evidence: Evidence, text: str) -> Evidence | None:
         frames=report.frames or evidence.frames,
         address=report.address,
         access=report.access,
-        marks=report.marks | {"sanitizer"},
+        facts=report.facts | {Fact.SANITIZER},
         last_words=report.last_words,
         detail=evidence.detail if report.signal else report.last_words.partition(" on ")[0],
     )

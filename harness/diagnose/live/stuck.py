@@ -5,9 +5,11 @@ from dataclasses import dataclass, replace
 from harness.diagnose.live.faults import python_stack_of, with_thread
 from harness.diagnose.live.processes import Process
 from harness.diagnose.live.record import Record, Thread
-from harness.diagnose.live.statements import Statements
+from harness.diagnose.live.statements import statements_on
 from harness.diagnose.machinery import library_frames
-from harness.model.evidence import Evidence, Frame, Remains
+from harness.model.evidence import Evidence, Frame
+from harness.model.plan import Scenario
+from harness.worker.protocol import Remains
 
 
 @dataclass(frozen=True)
@@ -19,9 +21,7 @@ class _Stuck:
     glances: list[Thread]
 
 
-def with_stuck_thread(
-    evidence: Evidence, processes: list[Process], remains: Remains, statements: Statements
-) -> Evidence:
+def with_stuck_thread(evidence: Evidence, processes: list[Process], remains: Remains, scenario: Scenario) -> Evidence:
     threads = [stuck for process in processes for stuck in _threads_of(process)]
     if not threads:
         return evidence
@@ -41,7 +41,7 @@ def with_stuck_thread(
     return replace(
         evidence,
         python_stack=python_stack_of(caller.thread),
-        sampled_statements=tuple(statements.on(stack, evidence.step) for stack in stacks if stack),
+        sampled_statements=tuple(statements_on(stack, scenario, evidence.step) for stack in stacks if stack),
     )
 
 
@@ -65,7 +65,7 @@ def _suspicion(stuck: _Stuck, remains: Remains, arch: str) -> tuple[int, ...]:
     """Idle pool threads are in a library too, so one that runs or that Python knows is preferred to them."""
     thread = stuck.thread
     frames = library_frames(stuck.record.frames(thread, arch))
-    is_running = thread.id in remains.running_threads
+    is_running = thread.id in (remains.running_threads or ())
     is_in_jni = any((frame.symbol or "").startswith("Java_") for frame in frames)
     is_known = thread.is_main or bool(thread.python_stack) or stuck.record.jvm_directory is not None
     counts = bool(frames) and (is_running or is_known or is_in_jni)

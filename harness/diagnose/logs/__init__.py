@@ -19,6 +19,7 @@ from harness.diagnose.logs import (
 )
 from harness.diagnose.logs.assemble import assemble
 from harness.diagnose.logs.cleaning import clean
+from harness.diagnose.logs.clues import Clue
 from harness.diagnose.logs.platforms import guess_platform
 from harness.diagnose.messages import MOST_MATCHES
 from harness.model.evidence import Evidence
@@ -38,7 +39,14 @@ class Log:
 
 def read_log(text: str) -> Log:
     text = clean(text)
-    by_reader = [list(islice(reader.read(text), MOST_CLUES)) for reader in _READERS]
-    clues = [clue for found in by_reader for clue in found]
-    crashes = assemble(clues, *guess_platform(text, clues)) if clues else []
-    return Log(crashes, is_cut=any(len(found) == MOST_CLUES for found in by_reader))
+    clues: list[Clue] = []
+    is_cut = False
+    for reader in _READERS:
+        found = list(islice(reader.read(text), MOST_CLUES))
+        clues += found
+        if len(found) == MOST_CLUES:
+            is_cut = True
+    if not clues:
+        return Log([])
+    system, arch = guess_platform(text, clues)
+    return Log(assemble(clues, system, arch), is_cut)

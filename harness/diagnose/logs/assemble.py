@@ -1,99 +1,203 @@
 """Groups clues into crashes. One death is often told several times, and the first fault is its true account."""
 
-from dataclasses import fields, replace
+from dataclasses import replace
+from typing import TypeVar
 
+from harness.diagnose.logs import faulthandler, hotspot
 from harness.diagnose.logs.clues import Clue, Role
+from harness.diagnose.logs.signals import MEMORY_SIGNALS
 from harness.diagnose.machinery import library_frames
 from harness.model.evidence import Evidence
 from harness.model.vocabulary import Outcome, signal_name
 
-_KINDRED = {"SIGBUS": "SIGSEGV"}  # a Mach exception does not say which of the two it becomes
-_NOTHING = Evidence()
+_Value = TypeVar("_Value")
 
 
 def assemble(clues: list[Clue], system: str | None, arch: str | None) -> list[Evidence]:
+    """The crashes that the clues prove, in order. `system` and `arch` are for those that do not state their own."""
+    proven = [crash for crash in _group(clues, system) if crash.is_proven]
+    detailed = [crash for crash in proven if not crash.is_bare]
+    crashes = []
+    for crash in proven:
+        # A bare "it exits with 134" adds nothing to a full account elsewhere in the report.
+        if crash.is_bare and any(other.explains(crash) for other in detailed):
+            continue
+        evidence = crash.evidence
+        crashes.append(replace(evidence, os=evidence.os or system, arch=evidence.arch or arch))
+    return crashes
+
+
+def _group(clues: list[Clue], system: str | None) -> list["_Crash"]:
+    """Each clue either continues the latest crash or starts the next."""
     crashes: list[_Crash] = []
-    for clue in sorted(clues, key=lambda clue: clue.at):
-        if clue.number:
-            clue = replace(clue, evidence=replace(clue.evidence, signal=signal_name(clue.number, system)))
-        if not crashes or not crashes[-1].takes(clue):
+    for clue in sorted(clues, key=lambda clue: clue.position):
+        if clue.signal_number:
+            signal = signal_name(clue.signal_number, system)
+            clue = replace(clue, evidence=replace(clue.evidence, signal=signal))
+        if not crashes or not crashes[-1].accepts(clue):
             crashes.append(_Crash())
         crashes[-1].add(clue)
-    told = [crash for crash in crashes if crash.is_proven()]
-    # A bare "it exits with 134" adds nothing to a full account elsewhere in the report.
-    detailed = [crash for crash in told if not crash.is_bare()]
-    told = [crash for crash in told if not (crash.is_bare() and any(full.explains(crash) for full in detailed))]
-    return [replace(each.evidence, os=each.evidence.os or system, arch=each.evidence.arch or arch) for each in told]
+    return crashes
 
 
 class _Crash:
-    def __init__(self) -> None:
-        self.evidence = _NOTHING
-        self._sources: dict[Role, set[str]] = {role: set() for role in Role}
+    """One death, as far as the clues so far tell it: their merged evidence, and which kinds of clue they were."""
 
+    def __init__(self) -> None:
+        self.evidence = Evidence()
+        self._fault_sources: set[str] = set()
+        self._fatal_message_sources: set[str] = set()
+        self._has_survivable_message = False
+        self._has_ended = False
+
+    @property
     def is_proven(self) -> bool:
         """A stack alone may be an exception's, and a panic alone may have been caught."""
-        return bool(self._sources[Role.FAULT] or self._sources[Role.ENDING] or self._sources[Role.MESSAGE] - {"aside"})
+        return self._has_ended or bool(self._fault_sources) or bool(self._fatal_message_sources)
 
+    @property
     def is_bare(self) -> bool:
-        return not (self._sources[Role.FAULT] or self._sources[Role.MESSAGE] or self.evidence.frames)
+        """Whether nothing is known but that the process ended."""
+        return not (self._fault_sources or self._has_message or self.evidence.frames)
+
+    @property
+    def _has_message(self) -> bool:
+        return self._has_survivable_message or bool(self._fatal_message_sources)
+
+    @property
+    def _is_in_jvm(self) -> bool:
+        """The JVM reports a fault and then aborts, so one death has two signals."""
+        return hotspot.SOURCE in self._fault_sources
 
     def explains(self, bare: "_Crash") -> bool:
-        aborts_afterwards = "hotspot" in self._sources[Role.FAULT] or self._sources[Role.MESSAGE]
-        return bare.evidence.signal == self.evidence.signal or bool(
-            bare.evidence.signal == "SIGABRT" and aborts_afterwards
-        )
+        """Whether this crash would have ended in the way that the bare one did."""
+        if bare.evidence.signal == self.evidence.signal:
+            return True
+        ends_in_abort = self._is_in_jvm or self._has_message
+        return ends_in_abort and bare.evidence.signal == "SIGABRT"
 
-    def takes(self, clue: Clue) -> bool:
-        mine, new = self.evidence, clue.evidence
-        ended = bool(self._sources[Role.ENDING])
-        if Outcome.LOAD_ERROR in (mine.outcome, new.outcome):
-            if new.outcome is Outcome.LOAD_ERROR:  # dyld's abort is reported before its reason
-                return not self._sources[Role.MESSAGE] and mine.signal == "SIGABRT" and not ended
-            return new.signal in ("SIGABRT", "SIGTRAP") and not new.last_words and mine.os == "macos"
+    def accepts(self, clue: Clue) -> bool:
+        """Whether the clue tells of this same death."""
+        if clue.evidence.outcome is Outcome.LOAD_ERROR:
+            # dyld's abort is reported before its reason.
+            return self.evidence.signal == "SIGABRT" and not self._has_message and not self._has_ended
+        if self.evidence.outcome is Outcome.LOAD_ERROR:
+            # Only dyld follows a loader error with a signal.
+            is_plain_abort = clue.evidence.signal in ("SIGABRT", "SIGTRAP") and not clue.evidence.last_words
+            return is_plain_abort and self.evidence.os == "macos"
         if clue.role is Role.STACK:
             return True
         if clue.role is Role.MESSAGE:
-            if self._sources[Role.MESSAGE]:
-                return not ended and clue.source not in self._sources[Role.MESSAGE]
-            return mine.signal in (None, "SIGABRT") or not ended
-        same = (
-            None in (mine.signal, new.signal) or len({_KINDRED.get(s or "", s) for s in (mine.signal, new.signal)}) == 1
-        )
+            return self._accepts_message(clue)
         if clue.role is Role.ENDING:
-            return same or (not ended and (new.signal == "SIGABRT" or "faulthandler" in self._sources[Role.FAULT]))
-        if clue.source in self._sources[Role.FAULT]:
+            return self._accepts_ending(clue)
+        return self._accepts_fault(clue)
+
+    def _accepts_message(self, clue: Clue) -> bool:
+        if not self._has_message:
+            # People often quote the abort first and its message afterwards.
+            return not self._has_ended or self.evidence.signal in (None, "SIGABRT")
+        if self._has_ended:
             return False
-        if not same:
-            return new.signal == "SIGABRT" and not ended and "hotspot" in self._sources[Role.FAULT]
-        if mine.signal is None and mine.last_words and new.signal in ("SIGSEGV", "SIGBUS") and new.frames:
+        # A second message of one kind comes from another crash.
+        if clue.is_survivable:
+            return not self._has_survivable_message
+        return clue.source not in self._fatal_message_sources
+
+    def _accepts_ending(self, clue: Clue) -> bool:
+        if _signals_agree(self.evidence.signal, clue.evidence.signal):
+            return True
+        if self._has_ended:
+            return False
+        # A handler that reported the fault may itself die of another signal.
+        return clue.evidence.signal == "SIGABRT" or faulthandler.SOURCE in self._fault_sources
+
+    def _accepts_fault(self, clue: Clue) -> bool:
+        known = self.evidence
+        new = clue.evidence
+        if clue.source in self._fault_sources:
+            return False  # a tool reports each death once
+        if not _signals_agree(known.signal, new.signal):
+            return self._is_in_jvm and new.signal == "SIGABRT" and not self._has_ended
+        awaits_abort = known.signal is None and known.last_words
+        if awaits_abort and new.signal in MEMORY_SIGNALS and new.frames:
             return False  # last words lead to an abort, so a fault with a stack of its own is another crash
-        return not _contradict(mine, new)
+        return not _contradict(known, new)
 
     def add(self, clue: Clue) -> None:
-        mine, new = self.evidence, clue.evidence
-        if clue.role is Role.FAULT and not self._sources[Role.FAULT] and new.signal:
-            mine = replace(mine, signal=new.signal)
-        self._sources[clue.role].add(clue.source)
-        if mine.signal and new.signal == "SIGABRT" != mine.signal:
-            return  # the abort that followed the fault
-        if clue.role is Role.MESSAGE and mine.signal in ("SIGSEGV", "SIGBUS", "SIGFPE") and not mine.last_words:
-            return  # the same, in words
-        gaps = {f.name: getattr(new, f.name) for f in fields(new) if getattr(mine, f.name) == getattr(_NOTHING, f.name)}
-        gaps |= {
-            "marks": mine.marks | new.marks,
-            "last_words": "\n".join(filter(None, [mine.last_words, new.last_words])),
-        }
-        if len(new.frames) > len(mine.frames) == 1 and clue.role is Role.FAULT:
-            gaps["frames"] = new.frames
-        self.evidence = replace(mine, **gaps)
+        is_first_fault = clue.role is Role.FAULT and not self._fault_sources
+        if is_first_fault and clue.evidence.signal:
+            self.evidence = replace(self.evidence, signal=clue.evidence.signal)
+        self._note_kind(clue)
+        if not self._is_aftermath(clue):
+            self.evidence = _merged(self.evidence, clue)
+
+    def _note_kind(self, clue: Clue) -> None:
+        if clue.role is Role.FAULT:
+            self._fault_sources.add(clue.source)
+        elif clue.role is Role.ENDING:
+            self._has_ended = True
+        elif clue.role is Role.MESSAGE and clue.is_survivable:
+            self._has_survivable_message = True
+        elif clue.role is Role.MESSAGE:
+            self._fatal_message_sources.add(clue.source)
+
+    def _is_aftermath(self, clue: Clue) -> bool:
+        """Whether the clue tells of the abort that followed the fault, as a signal or in words."""
+        known = self.evidence
+        if clue.evidence.signal == "SIGABRT" and known.signal not in (None, "SIGABRT"):
+            return True
+        has_faulted = known.signal in ("SIGSEGV", "SIGBUS", "SIGFPE")
+        return clue.role is Role.MESSAGE and has_faulted and not known.last_words
+
+
+def _merged(known: Evidence, clue: Clue) -> Evidence:
+    """What was known first stands, and the clue fills the gaps. These are all the fields that readers set."""
+    new = clue.evidence
+    frames = known.frames or new.frames
+    if clue.role is Role.FAULT and len(known.frames) == 1 and len(new.frames) > 1:
+        frames = new.frames  # a whole stack is better than its top frame
+    return Evidence(
+        outcome=new.outcome if known.outcome is Outcome.CRASH else known.outcome,
+        signal=_first_known(known.signal, new.signal),
+        os=_first_known(known.os, new.os),
+        arch=_first_known(known.arch, new.arch),
+        address=_first_known(known.address, new.address),
+        access=_first_known(known.access, new.access),
+        instruction=known.instruction or new.instruction,
+        mnemonic=_first_known(known.mnemonic, new.mnemonic),
+        frames=frames,
+        facts=known.facts | new.facts,
+        thread=_first_known(known.thread, new.thread),
+        python_stack=known.python_stack or new.python_stack,
+        managed_stack=known.managed_stack or new.managed_stack,
+        last_words="\n".join(words for words in (known.last_words, new.last_words) if words),
+        from_jvm=known.from_jvm or new.from_jvm,
+    )
+
+
+def _first_known(first: _Value | None, second: _Value | None) -> _Value | None:
+    """Unlike `or`, this keeps an address of 0."""
+    return second if first is None else first
+
+
+def _signals_agree(one: str | None, other: str | None) -> bool:
+    if one in MEMORY_SIGNALS and other in MEMORY_SIGNALS:
+        return True  # a Mach exception does not say which of the two it becomes
+    return not _differ(one, other)
 
 
 def _contradict(one: Evidence, other: Evidence) -> bool:
-    def differ(first: object, second: object) -> bool:
-        return None not in (first, second) and first != second
-
-    tops = [library_frames(evidence.frames)[:1] for evidence in (one, other)]
-    if all(tops) and (differ(tops[0][0].symbol, tops[1][0].symbol) or differ(tops[0][0].module, tops[1][0].module)):
+    """Whether two accounts name different systems, or different places in a library."""
+    if _differ(one.os, other.os):
         return True
-    return differ(one.os, other.os)
+    frames = library_frames(one.frames)
+    other_frames = library_frames(other.frames)
+    if not frames or not other_frames:
+        return False
+    return _differ(frames[0].symbol, other_frames[0].symbol) or _differ(frames[0].module, other_frames[0].module)
+
+
+def _differ(one: str | None, other: str | None) -> bool:
+    """What is unknown differs from nothing."""
+    return one is not None and other is not None and one != other

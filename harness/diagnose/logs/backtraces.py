@@ -4,20 +4,28 @@ import re
 from collections.abc import Iterator
 
 from harness.diagnose.logs import macos
-from harness.diagnose.logs.clues import ADDRESS, FATAL, HEX, Clue, Role, after_signal_handler, frame, stacks
+from harness.diagnose.logs.clues import Clue, Role
+from harness.diagnose.logs.frames import after_signal_handler, make_frame
+from harness.diagnose.logs.scanning import (
+    ADDRESS,
+    HEX,
+    stacks,
+)
+from harness.diagnose.logs.signals import FATAL_SIGNAL, MEMORY_SIGNALS
 from harness.model.evidence import Evidence, Frame
 
 _AT = rf"(?P<address>{ADDRESS}|\(nil\))"
+# The line with which each runtime's signal handler starts its report.
 _HANDLERS = {
-    "glog": rf"\*\*\* (?P<signal>{FATAL}) (?:\(@{_AT}\) )?received",
-    "android": rf"signal \d{{1,2}} \((?P<signal>{FATAL})\), code [^\n]{{1,60}}?(?:fault addr {_AT}|in tid|$)",
+    "glog": rf"\*\*\* (?P<signal>{FATAL_SIGNAL}) (?:\(@{_AT}\) )?received",
+    "android": rf"signal \d{{1,2}} \((?P<signal>{FATAL_SIGNAL})\), code [^\n]{{1,60}}?(?:fault addr {_AT}|in tid|$)",
     "mpi": rf"Signal: [\w /]{{1,30}}(?:: \d+)? \((?P<number>\d\d?)\)(?:\n.*\n.*Failing at address: {_AT})?",
     "ucx": rf"Caught signal (?P<number>\d\d?) \((?:[^\n]{{1,80}} at address {_AT})?",
-    "node": rf"received (?P<signal>{FATAL}) for address: {_AT}",
+    "node": rf"received (?P<signal>{FATAL_SIGNAL}) for address: {_AT}",
     "ruby": rf"\[BUG\] (?P<segv>Segmentation fault)(?: at {_AT})?",
     "r": rf"\*\*\* caught (?P<segv>segfault) \*\*\*\s+address {_AT}",
 }
-_FRAMES = {
+_FRAME_LINES = {
     "glibc": r"(?<![^\s\]])(?P<module>[^\s()\[\]]{1,400}) ?"
     rf"\((?P<symbol>[^\s()+]*)\+(?P<past>{ADDRESS})\) ?\[{ADDRESS}\]",
     "glog": rf"(?<!PC: )@ +{ADDRESS} +(?:(?:\d+|\(unknown\)) +(?=\S))?(?P<symbol>.+)",
@@ -30,22 +38,37 @@ _FRAMES = {
 def read(text: str) -> Iterator[Clue]:
     for source, pattern in _HANDLERS.items():
         for match in re.finditer(pattern, text, re.MULTILINE):
-            fields = match.groupdict()
-            signal = "SIGSEGV" if "segv" in fields else fields.get("signal")
-            faulted = match["address"] and signal in ("SIGSEGV", "SIGBUS", None)
-            address = int(match["address"].replace("(nil)", "0"), 16) if faulted else None
-            evidence = Evidence(signal=signal, address=address)
-            yield Clue(match.start(), source, Role.FAULT, evidence, int(fields.get("number", 0)))
-    for source, pattern in _FRAMES.items():
+            yield _handler_clue(source, match)
+    for source, pattern in _FRAME_LINES.items():
         for stack in stacks(re.compile(pattern, re.MULTILINE), text, gap=300):
-            frames = after_signal_handler([_frame(match.groupdict()) for match in stack])
+            frames = after_signal_handler([_frame(line) for line in stack])
             yield Clue(stack[0].start(), source, Role.STACK, Evidence(frames=frames))
-    if "Exception Type:" not in text and " Crashed" not in text:
-        for stack in stacks(macos.FRAME, text):
-            if stack[0]["past"]:
-                yield Clue(stack[0].start(), "macos", Role.STACK, Evidence(frames=macos.frames_of(stack)))
+    yield from _macos_stacks(text)
 
 
-def _frame(fields: dict[str, str]) -> Frame:
-    past = int(fields.get("past", "0"), 16)
-    return frame(fields.get("module"), fields["symbol"], None if fields["symbol"] else past or None, past)
+def _handler_clue(source: str, match: re.Match[str]) -> Clue:
+    fields = match.groupdict()
+    signal = "SIGSEGV" if "segv" in fields else fields.get("signal")
+    signal_number = int(fields["number"]) if "number" in fields else None
+    address = None
+    if match["address"] and (signal is None or signal in MEMORY_SIGNALS):
+        address = int(match["address"].replace("(nil)", "0"), 16)
+    return Clue(match.start(), source, Role.FAULT, Evidence(signal=signal, address=address), signal_number)
+
+
+def _macos_stacks(text: str) -> Iterator[Clue]:
+    """backtrace_symbols() writes the same lines as a crash report, which has a reader of its own."""
+    if "Exception Type:" in text or " Crashed" in text:
+        return
+    for stack in stacks(macos.FRAME, text):
+        if stack[0]["past"]:
+            yield Clue(stack[0].start(), "macos", Role.STACK, Evidence(frames=macos.frames_of(stack)))
+
+
+def _frame(line: re.Match[str]) -> Frame:
+    fields = line.groupdict()
+    distance = int(fields.get("past", "0"), 16)
+    offset = None
+    if distance and not line["symbol"]:
+        offset = distance  # without a symbol, glibc counts from the start of the module
+    return make_frame(fields.get("module"), line["symbol"], offset, distance)

@@ -4,7 +4,8 @@ import re
 from collections.abc import Iterator
 from itertools import islice
 
-from harness.diagnose.logs.clues import DESCRIBED_SIGNALS, FATAL, WINDOWS_FAULTS, Clue, Role
+from harness.diagnose.logs.clues import Clue, Role
+from harness.diagnose.logs.signals import DESCRIBED_SIGNALS, FATAL_SIGNAL, WINDOWS_FAULTS
 from harness.model.evidence import Evidence
 
 # glibc's translations, as shells print them.
@@ -19,30 +20,36 @@ _TRANSLATED = {
     "SIGFPE": "浮点数例外|Gleitkomma-Ausnahme|Exception en point flottant",
     "SIGKILL": "已杀死|Getötet|Processus arrêté",
 }
-_ANY = f"(?P<words>(?i:{'|'.join(DESCRIBED_SIGNALS)}))"
-_PLAIN = (
+_DESCRIPTION = f"(?P<words>(?i:{'|'.join(DESCRIBED_SIGNALS)}))"
+# Descriptions that mean a crash even with little around them.
+_UNMISTAKABLE = (
     "(?P<words>Segmentation [Ff]ault|Illegal [Ii]nstruction|Bus error|Floating point exception|Trace/breakpoint trap)"
 )
 _FATAL_NUMBER = r"(?P<number>[4-9]|1[01])\b"
-_CODE = r"(?i:exit(?:ed)?(?:[ _]with)?(?: non-zero)?[ _-]?(?:code|status|value)?|return ?code|status|error|code)"
+_EXIT_CODE = r"(?i:exit(?:ed)?(?:[ _]with)?(?: non-zero)?[ _-]?(?:code|status|value)?|return ?code|status|error|code)"
 _PATTERNS = (
-    rf"{_ANY} *\((?:core dumped|Address boundary error)\)",
-    rf"{_ANY}: \d{{1,2}}\b(?![.:]\d| [a-z]+ed\b)",
+    # Shells, which describe the signal.
+    rf"{_DESCRIPTION} *\((?:core dumped|Address boundary error)\)",
+    rf"{_DESCRIPTION}: \d{{1,2}}\b(?![.:]\d| [a-z]+ed\b)",
     rf"(?:^zsh: |line \d{{1,6}}: +\d{{1,9}} |^ {{0,9}}(?:\[\d{{1,3}}\][ +-]+)?\d{{3,9}} "
-    rf"|\*\*\* \[[^\]\n]{{1,200}}\] ){_ANY}(?: |$)",
-    rf"(?:^ {{0,9}}|: |[`'\"]){_PLAIN}(?:\.?$|[`'\"]| \(|  )",
+    rf"|\*\*\* \[[^\]\n]{{1,200}}\] ){_DESCRIPTION}(?: |$)",
+    rf"(?:^ {{0,9}}|: |[`'\"]){_UNMISTAKABLE}(?:\.?$|[`'\"]| \(|  )",
     r"^(?P<words>Aborted|Killed)$",
-    rf"(?i:signal)[:=]? ?(?:\d{{1,2}}[:,]? ?)?\(?[`'\"]?(?P<signal>{FATAL})(?! handler)",
+    # Tools that name the signal.
+    rf"(?i:signal)[:=]? ?(?:\d{{1,2}}[:,]? ?)?\(?[`'\"]?(?P<signal>{FATAL_SIGNAL})(?! handler)",
     rf"(?:died with <Signals\.|(?i:terminated|killed|crashed|failed|aborted|exited) (?:by|with|due to) "
-    rf"|was sent )(?P<signal>{FATAL})",
-    rf"(?P<signal>{FATAL})(?:\(-\d| \((?:core dumped|Address boundary|Segmentation|Illegal|Abort))",
+    rf"|was sent )(?P<signal>{FATAL_SIGNAL})",
+    rf"(?P<signal>{FATAL_SIGNAL})(?:\(-\d| \((?:core dumped|Address boundary|Segmentation|Illegal|Abort))",
+    # Tools that number or describe it.
     rf"(?i:(?:with|by|on|from|to|got|caught|received|fatal|uncaught target) signal:?|Signal:) {_FATAL_NUMBER}",
-    rf"signal: {_ANY}",
+    rf"signal: {_DESCRIPTION}",
     rf"code=(?:killed|dumped), status={_FATAL_NUMBER}",
     r"\*\*\*Exception: (?P<ctest>SegFault|Illegal|Numerical|Child aborted)",
-    rf"{_CODE}(?: is| was)?\W{{1,4}}(?<!-)(?P<status>13[2-9])\b(?![.,]\d| ?ms)",
+    # Exit codes: 128 plus the signal from a shell, and minus the signal from Python.
+    rf"{_EXIT_CODE}(?: is| was)?\W{{1,4}}(?<!-)(?P<status>13[2-9])\b(?![.,]\d| ?ms)",
     rf"(?:(?i:exit|return) ?(?:ed with )?(?i:code|status)|Process returned)\W{{0,3}}-{_FATAL_NUMBER}",
-    rf"{_CODE}\W{{1,4}}(?P<windows>0[xX][cC]0000\w{{3}}|107374\d{{4}}|322122\d{{4}})\b",
+    # Windows.
+    rf"{_EXIT_CODE}\W{{1,4}}(?P<windows>0[xX][cC]0000\w{{3}}|107374\d{{4}}|322122\d{{4}})\b",
     r"[Aa]ccess violation (?:reading|writing) (?:location )?(?P<violation>0x[0-9A-Fa-f]{1,16})",
 )
 _CTEST = {"SegFault": "SIGSEGV", "Illegal": "SIGILL", "Numerical": "SIGFPE", "Child aborted": "SIGABRT"}
@@ -53,21 +60,39 @@ def read(text: str) -> Iterator[Clue]:
     for pattern in _PATTERNS:
         for match in islice(re.finditer(pattern, text, re.MULTILINE), _MOST_MATCHES):
             fields = match.groupdict()
-            number = int(fields.get("number", 0)) or int(fields.get("status", 128)) - 128
+            signal_number = _signal_number(fields)
             evidence = _evidence(fields)
-            if number or evidence != Evidence():
-                yield Clue(match.end(), "ending", Role.ENDING, evidence, number)
+            if signal_number or evidence != Evidence():
+                yield Clue(match.end(), "ending", Role.ENDING, evidence, signal_number)
     for signal, words in _TRANSLATED.items():
         if found := re.search(words, text):
             yield Clue(found.end(), "ending", Role.ENDING, Evidence(signal=signal))
 
 
+def _signal_number(fields: dict[str, str]) -> int | None:
+    if "number" in fields:
+        return int(fields["number"])
+    if "status" in fields:
+        return int(fields["status"]) - 128
+    return None
+
+
 def _evidence(fields: dict[str, str]) -> Evidence:
     if "violation" in fields:
         return Evidence(signal="SIGSEGV", os="windows", address=int(fields["violation"], 16))
-    if code := fields.get("windows"):
-        # As an exit code, the same status is written in hex, unsigned, or signed.
-        status = code[2:].lower() if code[1] in "xX" else f"{int(code) if code[0] == '3' else 2**32 - int(code):x}"
-        return WINDOWS_FAULTS.get(status, Evidence())
-    described = DESCRIBED_SIGNALS.get(fields.get("words", "").lower()) or _CTEST.get(fields.get("ctest", ""))
-    return Evidence(signal=fields.get("signal") or described)
+    if "windows" in fields:
+        return WINDOWS_FAULTS.get(_windows_status(fields["windows"]), Evidence())
+    if "words" in fields:
+        return Evidence(signal=DESCRIBED_SIGNALS.get(fields["words"].lower()))
+    if "ctest" in fields:
+        return Evidence(signal=_CTEST[fields["ctest"]])
+    return Evidence(signal=fields.get("signal"))
+
+
+def _windows_status(exit_code: str) -> str:
+    """One status is written in three ways: 0xC0000005, 3221225477, and -1073741819, whose sign is not captured."""
+    if exit_code.startswith(("0x", "0X")):
+        return exit_code[2:].lower()
+    if exit_code.startswith("3"):
+        return f"{int(exit_code):x}"
+    return f"{2**32 - int(exit_code):x}"

@@ -3,25 +3,25 @@
 import re
 from collections.abc import Iterator
 
-from harness.diagnose.logs.clues import (
+from harness.diagnose.logs.clues import Clue, Role
+from harness.diagnose.logs.frames import PAGE_SIZE, after_signal_handler, make_frame
+from harness.diagnose.logs.scanning import (
     ADDRESS,
-    FATAL,
-    MACH_SIGNALS,
-    Clue,
-    Role,
-    after_signal_handler,
-    frame,
-    marks_in,
-    number,
+    FrameLines,
+    find_hex,
+    find_text,
+    parse_hex,
     sections,
     stacks,
 )
+from harness.diagnose.logs.signals import FATAL_SIGNAL, MACH_SIGNALS, MEMORY_SIGNALS
 from harness.model.evidence import Evidence, Frame
+from harness.model.facts import Fact
 from harness.model.vocabulary import signal_name
 
 _HEAD = re.compile(
     r"(?:Thread (?P<thread>[\d.]{1,9}) (?:\"[^\"\n]{0,40}\" )?received|Program received|Program terminated with)"
-    rf" signal (?:(?P<signal>{FATAL})|(?P<mach>EXC_\w{{1,20}})|(?P<number>\d\d?),)"
+    rf" signal (?:(?P<signal>{FATAL_SIGNAL})|(?P<mach>EXC_\w{{1,20}})|(?P<number>\d\d?),)"
 )
 # Trackers turn "#1" into a link or a heading, so the mark may have gained a prefix or be gone.
 _FRAME = re.compile(
@@ -30,53 +30,103 @@ _FRAME = re.compile(
     r"(?P<rest>(?:.*\(|<signal handler).*(?:\n(?: {2,}(?![ #\d])|from |at )[^#\n]+){0,12})",
     re.MULTILINE,
 )
+# Where the program stopped, which gdb prints even if nobody asks for a backtrace.
 _STOP = re.compile(rf"^(?:(?P<pc>{ADDRESS}) in |(?=[\w:~]+ \(.*\) at ))(?P<rest>.*(?:\n +from .+)?)", re.MULTILINE)
 _NOT_A_CRASH = re.compile(r"Breakpoint \d|received signal SIGINT|Attaching to process|Sanitizer")
+_ARGUMENT_LIST = re.compile(r" \(.*\)\s+(from|at) | \(\)", re.DOTALL)
+_LIBRARY = re.compile(r"\) (?:from (?P<loaded_from>\S+)|at (?P<located_at>\S+\.so[.\d]*)$)")
+_END_OF_NAME = re.compile(r" \((?:\)|\s?\w+(?:@entry)?=|\.\.\.|$)| at | from ")
+_FAULT_ADDRESS = rf"(?:si_addr = |\$\d+ = \(void \*\) |KERN_\w+ at address: )({ADDRESS})"
+_DISASSEMBLY = r"(?m)^=> 0x\w+(?: <.*>)?:\s+(.+)"
+_NULL_THIS = re.compile(r"\(this=(this@entry=)?0x0\b")
+_MAIN_THREAD = "1"
 
 
 def read(text: str) -> Iterator[Clue]:
-    heads = list(sections(_HEAD, text))
-    for head, body in heads:
-        signal = head["signal"] or MACH_SIGNALS.get(head["mach"]) or signal_name(int(head["number"] or 11), None)
-        yield Clue(head.start(), "gdb", Role.FAULT, _evidence(signal, body, head["thread"] or "1"))
-    first = None if heads or _NOT_A_CRASH.search(text) else next(filter(_is_gdbs, stacks(_FRAME, text)), None)
-    if first:
-        yield Clue(first[0].start(), "gdb", Role.FAULT, _evidence(None, text[first[0].start() :], "1"))
+    stops = list(sections(_HEAD, text))
+    for head, body in stops:
+        evidence = _evidence(_signal(head), body, head["thread"] or _MAIN_THREAD)
+        yield Clue(head.start(), "gdb", Role.FAULT, evidence)
+    if stops or _NOT_A_CRASH.search(text):
+        return
+    # People often paste the backtrace without the line that names the signal.
+    for stack in stacks(_FRAME, text):
+        if _is_from_gdb(stack):
+            start = stack[0].start()
+            yield Clue(start, "gdb", Role.FAULT, _evidence(None, text[start:], _MAIN_THREAD))
+            return
 
 
-def _is_gdbs(stack: list[re.Match[str]]) -> bool:
-    return any(match["pc"] and re.search(r" \(.*\)\s+(from|at) | \(\)", match["rest"], re.DOTALL) for match in stack)
+def _signal(head: re.Match[str]) -> str:
+    if head["signal"]:
+        return head["signal"]
+    if head["number"]:
+        return signal_name(int(head["number"]), None)
+    return MACH_SIGNALS.get(head["mach"], "SIGSEGV")
+
+
+def _is_from_gdb(stack: FrameLines) -> bool:
+    """Other tools number their frames too, but print no arguments."""
+    return any(line["pc"] and _ARGUMENT_LIST.search(line["rest"]) for line in stack)
 
 
 def _evidence(signal: str | None, body: str, thread: str) -> Evidence:
-    own = re.search(rf"^Thread {re.escape(thread)} \(", body, re.MULTILINE)
-    found = stacks(_FRAME, body[own.start() :] if own else body, gap=4000)
-    # A core file shows frame 0 alone before anyone asks for the backtrace.
-    candidates = [next(found, []), next(found, [])]
-    matches = candidates[len(candidates[0]) == 1 and len(candidates[1]) > 1] or list(_STOP.finditer(body[:3000]))[:1]
-    frames = after_signal_handler(list(map(_frame, matches)))
-    if signal is None and any(re.fullmatch(r"(__GI_)?abort", frame.symbol or "") for frame in frames[:6]):
+    stack = _stack_of(thread, body)
+    frames = after_signal_handler([_frame(line) for line in stack])
+    if signal is None and any(frame.symbol in ("abort", "__GI_abort") for frame in frames[:6]):
         signal = "SIGABRT"
-    pc = int(matches[0]["pc"], 16) if matches and matches[0]["pc"] else None
-    wild = pc is not None and pc < 4096
-    disassembly = re.search(r"^=> 0x\w+(?: <.*>)?:\s+(.+)", body, re.MULTILINE)
-    stated = number(rf"(?:si_addr = |\$\d+ = \(void \*\) |KERN_\w+ at address: )({ADDRESS})", body)
-    recursion = len(frames) > 40 and len({frame.symbol for frame in frames[10:]} - {None}) in (1, 2, 3)
+
+    address = None
+    access = None
+    pc = parse_hex(stack[0]["pc"]) if stack else None
+    if pc is not None and pc < PAGE_SIZE:  # a jump through a NULL pointer
+        address = pc
+        access = "execute"
+    elif signal in MEMORY_SIGNALS:
+        address = find_hex(_FAULT_ADDRESS, body)
+
+    facts = set()
+    if stack and _NULL_THIS.search(stack[0]["rest"]):
+        facts.add(Fact.NULL_THIS)
+    if _is_runaway_recursion(frames):
+        facts.add(Fact.STACK_EDGE)
     return Evidence(
         signal=signal,
-        address=pc if wild else stated if signal in ("SIGSEGV", "SIGBUS") else None,
-        access="execute" if wild else None,
-        mnemonic=disassembly and disassembly[1],
+        address=address,
+        access=access,
+        mnemonic=find_text(_DISASSEMBLY, body),
         frames=frames,
-        marks=marks_in(matches[0]["rest"] if matches else "", null_this=r"\(this=(this@entry=)?0x0\b")
-        | frozenset({"stack-edge"} if recursion else ()),
+        facts=frozenset(facts),
     )
 
 
-def _frame(match: re.Match[str]) -> Frame:
-    text = " ".join(match["rest"].split())
+def _stack_of(thread: str, body: str) -> FrameLines:
+    """The thread's backtrace, or else just the place where it stopped."""
+    heading = re.search(rf"^Thread {re.escape(thread)} \(", body, re.MULTILINE)
+    start = heading.start() if heading else 0
+    found = stacks(_FRAME, body[start:], gap=4000)
+    first = next(found, [])
+    second = next(found, [])
+    if len(first) == 1 and len(second) > 1:
+        return second  # a core file shows frame 0 alone before anyone asks for the backtrace
+    if first:
+        return first
+    stop = _STOP.search(body[:3000])
+    return [stop] if stop else []
+
+
+def _is_runaway_recursion(frames: tuple[Frame, ...]) -> bool:
+    """A deep stack that, below its top, is the same few functions over and over."""
+    functions = {frame.symbol for frame in frames[10:] if frame.symbol}
+    return len(frames) > 40 and 1 <= len(functions) <= 3
+
+
+def _frame(line: re.Match[str]) -> Frame:
+    text = " ".join(line["rest"].split())
     if text.startswith("<signal handler"):
         return Frame(symbol="__restore_rt")
-    module = re.search(r"\) (?:from (\S+)|at (\S+\.so[.\d]*)$)", text)
-    name = re.split(r" \((?:\)|\s?\w+(?:@entry)?=|\.\.\.|$)| at | from ", text)[0]
-    return frame(module and (module[1] or module[2]), name)
+    module = None
+    if library := _LIBRARY.search(text):
+        module = library["loaded_from"] or library["located_at"]
+    name = _END_OF_NAME.split(text)[0]
+    return make_frame(module, name)

@@ -4,31 +4,69 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 
-from harness.diagnose.logs.clues import ADDRESS, FATAL, WINDOWS_FAULTS, Clue, Role, marks_in, number, sections
+from harness.diagnose.logs.clues import Clue, Role
+from harness.diagnose.logs.scanning import (
+    ADDRESS,
+    facts_in,
+    find_hex,
+    find_text,
+    parse_hex,
+    sections,
+)
+from harness.diagnose.logs.signals import FATAL_SIGNAL, WINDOWS_FAULTS
 from harness.model.evidence import Evidence, Frame
+from harness.model.facts import Fact
 
 _HEAD = re.compile(
-    rf"\[signal (?:(?P<named>{FATAL})|0x(?P<number>[0-9a-f]) ).*"
-    rf"|(?P<signal>{FATAL}): [a-z -]{{4,30}}\s+PC=.*"
+    rf"\[signal (?:(?P<named>{FATAL_SIGNAL})|0x(?P<number>[0-9a-f]) ).*"
+    rf"|(?P<signal>{FATAL_SIGNAL}): [a-z -]{{4,30}}\s+PC=.*"
     rf"|Exception 0x(?P<code>{'|'.join(WINDOWS_FAULTS)}) {ADDRESS} (?P<address>{ADDRESS})"
 )
+_WAITING_GOROUTINE = re.compile(r"\ngoroutine \d+ \[(?!syscall|running|idle)")
 
 
 def read(text: str) -> Iterator[Clue]:
     for head, body in sections(_HEAD, text):
-        evidence = WINDOWS_FAULTS.get(head["code"], Evidence(signal=head["named"] or head["signal"]))
-        marks = marks_in(head[0], non_canonical=r"code=(0x80|128)\b")
-        address = int(head["address"], 16) if head["address"] else number(rf"addr=({ADDRESS})", head[0])
-        pc = number(rf"(?i:pc)=({ADDRESS})", head[0])
-        code = re.search(r"instruction bytes:((?: 0x[0-9a-f]{1,2}\b){1,15})", body)
-        # Go cannot see C's frames, but the first goroutine names the C function that it called.
-        called = re.search(r"\._C2?func_(\w+)", re.split(r"\ngoroutine \d+ \[(?!syscall|running|idle)", body)[0])
-        evidence = replace(
-            evidence,
-            address=0 if pc == 0 else None if marks else address,
-            access="execute" if pc == 0 else None,
-            marks=evidence.marks | marks,
-            instruction=bytes(int(word, 16) for word in code[1].split()) if code else b"",
-            frames=(Frame(symbol=called[1]),) if called else (),
-        )
-        yield Clue(head.start(), "go", Role.FAULT, evidence, int(head["number"] or "0", 16))
+        yield Clue(head.start(), "go", Role.FAULT, _evidence(head, body), parse_hex(head["number"]))
+
+
+def _evidence(head: re.Match[str], body: str) -> Evidence:
+    if head["code"]:
+        fault = WINDOWS_FAULTS[head["code"]]
+    else:
+        fault = Evidence(signal=head["named"] or head["signal"])
+    facts = facts_in(head[0], {Fact.NON_CANONICAL: r"code=(0x80|128)\b"})
+
+    access = None
+    address: int | None
+    if find_hex(rf"(?i:pc)=({ADDRESS})", head[0]) == 0:  # a jump through a NULL pointer
+        address = 0
+        access = "execute"
+    elif Fact.NON_CANONICAL in facts:
+        address = None  # Go prints 0, but the CPU gave none
+    elif head["address"]:
+        address = int(head["address"], 16)
+    else:
+        address = find_hex(rf"addr=({ADDRESS})", head[0])
+    return replace(
+        fault,
+        address=address,
+        access=access,
+        facts=fault.facts | facts,
+        instruction=_instruction(body),
+        frames=_c_frames(body),
+    )
+
+
+def _instruction(body: str) -> bytes:
+    listing = find_text(r"instruction bytes:((?: 0x[0-9a-f]{1,2}\b){1,15})", body) or ""
+    return bytes(int(word, 16) for word in listing.split())
+
+
+def _c_frames(body: str) -> tuple[Frame, ...]:
+    """Go cannot see C's frames, but the first goroutine names the C function that it called."""
+    active_goroutines = _WAITING_GOROUTINE.split(body)[0]
+    function = find_text(r"\._C2?func_(\w+)", active_goroutines)
+    if function is None:
+        return ()
+    return (Frame(symbol=function),)

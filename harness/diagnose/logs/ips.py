@@ -8,57 +8,93 @@ from dataclasses import replace
 from itertools import islice, pairwise
 from typing import Any
 
-from harness.diagnose.logs.clues import FATAL, MACH_SIGNALS, MOST_FRAMES, Clue, Role, after_signal_handler, frame
+from harness.diagnose.logs.clues import Clue, Role
+from harness.diagnose.logs.frames import after_signal_handler, make_frame
 from harness.diagnose.logs.macos import exception_evidence
+from harness.diagnose.logs.scanning import (
+    MOST_FRAMES,
+    find_text,
+)
+from harness.diagnose.logs.signals import FATAL_SIGNAL, MACH_SIGNALS
 from harness.model.evidence import Frame
 
 _REPORT = re.compile(r'\{ ?"app_name"')
-_HEAD = re.compile(r'"type" ?: ?"(EXC_\w{1,30})"|"triggered" ?: ?true|"indicator" ?: ?"[\w/ ]{1,30}: \d')
+_HEAD = re.compile(r'"type" ?: ?"(?P<mach>EXC_\w{1,30})"|"triggered" ?: ?true|"indicator" ?: ?"[\w/ ]{1,30}: \d')
 _FRAMES = re.compile(r'"frames" ?: ?\[')
 _IMAGES = re.compile(r'"usedImages" ?: ?\[')
-_BETWEEN = re.compile(r"[\s,]*")
-_LONGEST_ITEM, _MOST_IMAGES = 8000, 2000
+_SEPARATOR = re.compile(r"[\s,]*")
+_LONGEST_ITEM = 8000
+_MOST_IMAGES = 2000
 
 
 def read(text: str) -> Iterator[Clue]:
-    starts = [0, *(match.start() for match in _REPORT.finditer(text)), len(text)]
-    for start, end in pairwise(starts):
+    starts = [match.start() for match in _REPORT.finditer(text)]
+    for start, end in pairwise([0, *starts, len(text)]):
         report = text[start:end]
-        if head := _HEAD.search(report):
-            signal = re.search(rf'"signal" ?: ?"({FATAL})', report)
-            evidence = exception_evidence(signal[1] if signal else MACH_SIGNALS.get(head[1]), report, report)
-            yield Clue(start + head.start(), "ips", Role.FAULT, replace(evidence, frames=_frames(report)))
+        head = _HEAD.search(report)
+        if head is None:
+            continue
+        signal = find_text(rf'"signal" ?: ?"({FATAL_SIGNAL})', report) or MACH_SIGNALS.get(head["mach"])
+        evidence = exception_evidence(signal, details=report, process=report)
+        yield Clue(start + head.start(), "ips", Role.FAULT, replace(evidence, frames=_frames(report)))
 
 
 def _frames(report: str) -> tuple[Frame, ...]:
-    lists = [match.end() for match in _FRAMES.finditer(report)]
-    faulting, triggered = re.search(r'"faultingThread" ?: ?(\d{1,5})', report), report.find('"triggered"')
-    if faulting and '"threads"' in report:
-        lists = lists[bisect(lists, report.index('"threads"')) + int(faulting[1]) :]
-    else:
-        lists = [at for at in lists if at > triggered] or lists[-1:]
-    listed = _IMAGES.search(report)
-    images = list(islice(_items(report, listed.end()), _MOST_IMAGES)) if listed else []
-    names = {index: str(image.get("name") or image.get("path") or "") for index, image in enumerate(images)}
+    start = _start_of_crashed_stack(report)
+    if start is None:
+        return ()
+    modules = _modules(report)
     frames = []
-    for item in islice(_items(report, lists[0]), MOST_FRAMES) if lists else ():
-        index, offset, past = (_integer(item.get(key)) for key in ("imageIndex", "imageOffset", "symbolLocation"))
-        module = None if index is None else names.get(index)
-        frames.append(frame(module, str(item.get("symbol", "")), offset, past or 0))
+    for item in islice(_array_items(report, start), MOST_FRAMES):
+        index = _integer(item, "imageIndex")
+        module = None if index is None else modules.get(index)
+        symbol = str(item.get("symbol", ""))
+        past_symbol = _integer(item, "symbolLocation") or 0
+        frames.append(make_frame(module, symbol, _integer(item, "imageOffset"), past_symbol))
     return after_signal_handler(frames)
 
 
-def _items(text: str, at: int) -> Iterator[dict[str, Any]]:
-    while between := _BETWEEN.match(text, at):
+def _start_of_crashed_stack(report: str) -> int | None:
+    """Each thread has an array of frames. This is the position just inside that of the thread that crashed."""
+    starts = [match.end() for match in _FRAMES.finditer(report)]
+    if not starts:
+        return None
+    faulting_thread = find_text(r'"faultingThread" ?: ?(\d{1,5})', report)
+    if faulting_thread and '"threads"' in report:
+        first_thread = bisect(starts, report.index('"threads"'))
+        index = first_thread + int(faulting_thread)
+        return starts[index] if index < len(starts) else None
+    triggered = report.find('"triggered"')
+    for start in starts:
+        if start > triggered:
+            return start
+    return starts[-1]
+
+
+def _modules(report: str) -> dict[int, str]:
+    """By the index with which frames refer to them."""
+    array = _IMAGES.search(report)
+    if array is None:
+        return {}
+    images = islice(_array_items(report, array.end()), _MOST_IMAGES)
+    return {index: str(image.get("name") or image.get("path") or "") for index, image in enumerate(images)}
+
+
+def _array_items(text: str, position: int) -> Iterator[dict[str, Any]]:
+    """The objects from this position to the end of their array, or to where it is damaged."""
+    decoder = json.JSONDecoder(strict=False)
+    while separator := _SEPARATOR.match(text, position):
+        start = separator.end()
         try:
-            item, size = json.JSONDecoder(strict=False).raw_decode(text[between.end() : between.end() + _LONGEST_ITEM])
+            item, size = decoder.raw_decode(text[start : start + _LONGEST_ITEM])
         except (ValueError, RecursionError):
             return
         if not isinstance(item, dict):
             return
         yield item
-        at = between.end() + size
+        position = start + size
 
 
-def _integer(value: object) -> int | None:
-    return value if type(value) is int else None
+def _integer(item: dict[str, Any], key: str) -> int | None:
+    value = item.get(key)
+    return value if type(value) is int else None  # isinstance would let `true` through

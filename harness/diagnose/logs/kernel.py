@@ -3,8 +3,15 @@
 import re
 from collections.abc import Iterator
 
-from harness.diagnose.logs.clues import HEX, Clue, Role, frame, number, sections, stack_marks
-from harness.model.evidence import Evidence
+from harness.diagnose.logs.clues import Clue, Role
+from harness.diagnose.logs.frames import make_frame, stack_facts
+from harness.diagnose.logs.scanning import (
+    HEX,
+    parse_hex,
+    sections,
+)
+from harness.model.evidence import Evidence, Frame
+from harness.model.facts import Fact
 
 _TRAPS = {
     "segfault": "SIGSEGV",
@@ -18,39 +25,64 @@ _HEAD = re.compile(
     rf"(?P<trap>{'|'.join(_TRAPS)})(?: fault)?(?:\sat\s(?P<address>{HEX}))?\s+r?ip[:\s](?P<ip>{HEX}|\(null\))"
     rf"\s+r?sp[:\s](?P<sp>{HEX})(?:\s+error[:\s](?P<error>{HEX}))?"
 )
-_MODULE = re.compile(rf"\bin\s([^\s\[]{{1,255}})(?: \(deleted\))?\[(?:({HEX}),)?({HEX})\+")
+# Only newer kernels give the offset in the file. Older ones give just the mapping, which need not be the first.
+_MODULE = re.compile(rf"\bin\s(?P<name>[^\s\[]{{1,255}})(?: \(deleted\))?\[(?:(?P<offset>{HEX}),)?{HEX}\+")
+# The first byte of the faulting instruction is in angle brackets.
+_CODE = re.compile(r"Code: [0-9a-f ]{0,200}<(?P<first>[0-9a-f]{2})>(?P<rest>(?: [0-9a-f]{2}\b){0,14})")
 _OUT_OF_MEMORY = re.compile(
     r"ut of memory: Kill(?:ed)? process|invoked oom-killer|oom[-_]kill(?::constraint| event)"
     r"|Killed process \d+.{0,60}total-vm"
     r"|(?:Reason|reason|STATUS)\W{1,20}OOMKilled|OOMKilled\"?: ?true| OOMKilled  |killed by the OOM killer"
 )
-_WRITE, _FETCH = 2, 16
+# Bits of an x86 page fault's error code.
+_WRITE = 0x02
+_INSTRUCTION_FETCH = 0x10
 
 
 def read(text: str) -> Iterator[Clue]:
     for head, body in sections(_HEAD, text):
         yield Clue(head.start(), "kernel", Role.FAULT, _evidence(head, body[:1500]))
     if killed := _OUT_OF_MEMORY.search(text):
-        evidence = Evidence(signal="SIGKILL", os="linux", marks=frozenset({"oom-killer"}))
+        evidence = Evidence(signal="SIGKILL", os="linux", facts=frozenset({Fact.OOM_KILLER}))
         yield Clue(killed.start(), "kernel", Role.FAULT, evidence)
 
 
 def _evidence(head: re.Match[str], body: str) -> Evidence:
-    address, error = int(head["address"], 16) if head["address"] else None, int(head["error"] or "0", 16)
-    ip, module = number(HEX, head["ip"]) or 0, _MODULE.search(body[:400])
-    code = re.search(r"Code: [0-9a-f ]{0,200}<([0-9a-f]{2})>((?: [0-9a-f]{2}\b){0,14})", body)
-    marks = stack_marks(address, int(head["sp"], 16))
+    address = parse_hex(head["address"])
+    pc = 0 if head["ip"] == "(null)" else int(head["ip"], 16)
+    is_bad_jump = address == pc
+    facts = stack_facts(address, int(head["sp"], 16))
     if head["trap"] in ("general protection", "trap stack segment"):
-        marks |= {"non-canonical"}
-    # Only newer kernels give the offset in the file. Older ones give the mapping, which need not be the first.
-    offset = int(module[2], 16) if module and module[2] else None
+        facts |= {Fact.NON_CANONICAL}
     return Evidence(
         signal=_TRAPS[head["trap"]],
         os="linux",
         arch="x86_64",
         address=address,
-        access="execute" if error & _FETCH or address == ip else "write" if error & _WRITE else "read",
-        instruction=bytes.fromhex(code[1] + code[2]) if code else b"",
-        marks=marks,
-        frames=(frame(module[1], None, offset),) if module and address != ip else (),
+        access="execute" if is_bad_jump else _access(parse_hex(head["error"]) or 0),
+        instruction=_instruction(body),
+        facts=facts,
+        frames=() if is_bad_jump else _frames(body),
     )
+
+
+def _access(error_code: int) -> str:
+    if error_code & _INSTRUCTION_FETCH:
+        return "execute"
+    if error_code & _WRITE:
+        return "write"
+    return "read"
+
+
+def _instruction(body: str) -> bytes:
+    code = _CODE.search(body)
+    if code is None:
+        return b""
+    return bytes.fromhex(code["first"] + code["rest"])
+
+
+def _frames(body: str) -> tuple[Frame, ...]:
+    module = _MODULE.search(body[:400])
+    if module is None:
+        return ()
+    return (make_frame(module["name"], None, parse_hex(module["offset"])),)

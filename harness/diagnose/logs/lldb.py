@@ -4,64 +4,101 @@ import re
 from collections.abc import Iterator
 from itertools import groupby
 
-from harness.diagnose.logs.clues import (
+from harness.diagnose.logs.clues import Clue, Role
+from harness.diagnose.logs.frames import after_signal_handler, make_frame
+from harness.diagnose.logs.scanning import (
     ADDRESS,
-    FATAL,
-    MACH_SIGNALS,
-    Clue,
-    Role,
-    after_signal_handler,
-    frame,
-    marks_in,
-    number,
+    FrameLines,
+    facts_in,
+    find_hex,
+    find_text,
+    first_stack,
     sections,
     stacks,
 )
+from harness.diagnose.logs.signals import FATAL_SIGNAL, MACH_SIGNALS
 from harness.model.evidence import Evidence, Frame
+from harness.model.facts import Fact
 
 _HEAD = re.compile(
-    rf"(?:stop reason = |Thread \d{{1,5}}: )(?:signal (?P<signal>{FATAL})|(?P<mach>{'|'.join(MACH_SIGNALS)}))"
+    rf"(?:stop reason = |Thread \d{{1,5}}: )(?:signal (?P<signal>{FATAL_SIGNAL})|(?P<mach>{'|'.join(MACH_SIGNALS)}))"
     r"(?P<rest>.*)"
 )
 _FRAME = re.compile(rf"frame (?:[\w/.-]{{0,60}}#)?(?P<n>\d{{1,5}}): (?P<pc>{ADDRESS})(?: (?P<rest>.+))?")
+_MODULE_AND_SYMBOL = re.compile(r"(?P<module>[^`\s]+)`(?P<symbol>.*)")
+# Markdown eats the backtick between the two.
+_LIBRARY_AND_SYMBOL = re.compile(r"(?P<module>\S+?\.(?:dylib|so(?:\.\d+)*))(?P<symbol>.*)")
+_END_OF_SYMBOL = re.compile(r" at \S+$| at \S+:\d| \[inlined\] | \[opt\]")
+_PAST_SYMBOL = re.compile(r" \+ (\d{1,12})$")
+_DISASSEMBLY = r"(?m)^-> +0x\w+(?: <\+\d+>)?: +(.+)"
+_FACTS = {
+    Fact.NON_CANONICAL: "GPFLT",
+    Fact.PROTECTED: r"code=2,|address access protected|invalid permiss",
+}
 
 
 def read(text: str) -> Iterator[Clue]:
-    # `bt` repeats the stop reason.
-    for _, repeats in groupby(sections(_HEAD, text), key=lambda section: section[0][0]):
-        heads, bodies = zip(*repeats, strict=True)
-        yield Clue(heads[0].start(), "lldb", Role.FAULT, _evidence(heads[0], bodies))
+    for head, bodies in _stops(text):
+        yield Clue(head.start(), "lldb", Role.FAULT, _evidence(head, bodies))
     if not _HEAD.search(text):
         for stack in stacks(_FRAME, text):
-            yield Clue(
-                stack[0].start(), "lldb", Role.STACK, Evidence(frames=after_signal_handler(list(map(_frame, stack))))
-            )
+            yield Clue(stack[0].start(), "lldb", Role.STACK, Evidence(frames=_frames(stack)))
 
 
-def _evidence(head: re.Match[str], bodies: tuple[str, ...]) -> Evidence:
-    stack = max((next(stacks(_FRAME, body), []) for body in bodies), key=len)
-    marks = marks_in(head["rest"], non_canonical="GPFLT", protected=r"code=2,|address access protected|invalid permiss")
-    address = None if "non-canonical" in marks else number(rf"address[=:] ?({ADDRESS})", head["rest"])
+def _stops(text: str) -> Iterator[tuple[re.Match[str], list[str]]]:
+    """Each stop reason, and the text after each time that it is printed: `bt` repeats it."""
+    for _, group in groupby(sections(_HEAD, text), key=_stop_reason):
+        repeats = list(group)
+        first_head, _ = repeats[0]
+        yield first_head, [body for _, body in repeats]
+
+
+def _stop_reason(section: tuple[re.Match[str], str]) -> str:
+    head, _ = section
+    return head[0]
+
+
+def _evidence(head: re.Match[str], bodies: list[str]) -> Evidence:
     signal = head["signal"] or MACH_SIGNALS[head["mach"]]
-    disassembly = re.search(r"^-> +0x\w+(?: <\+\d+>)?: +(.+)", "".join(bodies), re.MULTILINE)
-    opcode = number(rf"code=1, subcode=({ADDRESS})", head["rest"]) if signal == "SIGILL" else None
+    details = head["rest"]
+    facts = facts_in(details, _FACTS)
+    stack = max((first_stack(_FRAME, body) for body in bodies), key=len)
+
+    address = None
+    if Fact.NON_CANONICAL not in facts:
+        address = find_hex(rf"address[=:] ?({ADDRESS})", details)
+    is_bad_jump = bool(stack) and int(stack[0]["pc"], 16) == address
+    instruction = _arm64_instruction(details) if signal == "SIGILL" else b""
     return Evidence(
         signal=signal,
         os="macos" if head["mach"] else None,
-        arch="arm64" if opcode else None,
+        arch="arm64" if instruction else None,
         address=address,
-        access="execute" if stack and int(stack[0]["pc"], 16) == address else None,
-        instruction=opcode.to_bytes(8, "little")[:4] if opcode else b"",
-        mnemonic=disassembly and disassembly[1],
-        marks=marks,
-        frames=after_signal_handler(list(map(_frame, stack))),
+        access="execute" if is_bad_jump else None,
+        instruction=instruction,
+        mnemonic=find_text(_DISASSEMBLY, "".join(bodies)),
+        facts=facts,
+        frames=_frames(stack),
     )
 
 
-def _frame(match: re.Match[str]) -> Frame:
-    # Markdown eats the backtick between module and symbol.
-    parts = re.match(r"([^`\s]+)`(.*)|(\S+?\.(?:dylib|so(?:\.\d+)*))(.*)|(.*)", match["rest"] or "")
-    assert parts
-    symbol = re.split(r" at \S+$| at \S+:\d| \[inlined\] | \[opt\]", parts[2] or parts[4] or "")[0]
-    name, _, past = symbol.rpartition(" + ") if re.search(r" \+ \d{1,12}$", symbol) else (symbol, "", "0")
-    return frame(parts[1] or parts[3] or parts[5], name, past_symbol=int(past))
+def _arm64_instruction(details: str) -> bytes:
+    """On arm64, the subcode of an illegal instruction is the instruction."""
+    subcode = find_hex(rf"code=1, subcode=({ADDRESS})", details)
+    if not subcode:
+        return b""
+    return subcode.to_bytes(8, "little")[:4]
+
+
+def _frames(stack: FrameLines) -> tuple[Frame, ...]:
+    return after_signal_handler([_frame(line["rest"] or "") for line in stack])
+
+
+def _frame(text: str) -> Frame:
+    parts = _MODULE_AND_SYMBOL.match(text) or _LIBRARY_AND_SYMBOL.match(text)
+    if parts is None:
+        return make_frame(text, None)
+    symbol = _END_OF_SYMBOL.split(parts["symbol"])[0]
+    if past := _PAST_SYMBOL.search(symbol):
+        return make_frame(parts["module"], symbol[: past.start()], past_symbol=int(past[1]))
+    return make_frame(parts["module"], symbol)

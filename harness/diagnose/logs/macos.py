@@ -4,77 +4,105 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 
-from harness.diagnose.logs.clues import (
+from harness.diagnose.logs.clues import Clue, Role
+from harness.diagnose.logs.frames import after_signal_handler, make_frame
+from harness.diagnose.logs.scanning import (
     ADDRESS,
-    FATAL,
-    MACH_SIGNALS,
-    Clue,
-    Role,
-    after_signal_handler,
-    frame,
-    marks_in,
-    number,
+    FrameLines,
+    facts_in,
+    find_hex,
+    first_stack,
     sections,
-    stacks,
 )
+from harness.diagnose.logs.signals import FATAL_SIGNAL, MACH_SIGNALS
 from harness.model.evidence import Evidence, Frame
+from harness.model.facts import Fact
 
-_HEAD = re.compile(rf"Exception Type:\s{{1,30}}(?P<mach>EXC_\w{{1,30}})(?: \((?P<signal>{FATAL}))?")
+_HEAD = re.compile(rf"Exception Type:\s{{1,30}}(?P<mach>EXC_\w{{1,30}})(?: \((?P<signal>{FATAL_SIGNAL}))?")
 _CRASHED = re.compile(r"Thread \d{1,5} Crashed")
 FRAME = re.compile(
     rf"^[ \t]{{0,9}}(?P<n>\d{{1,4}})[ \t]+(?P<module>\S+(?: \S+){{0,4}}?)[ \t]+(?P<pc>{ADDRESS})"
     r"(?:[ \t]+(?P<symbol>.*?)(?: \+ (?P<past>\d{1,12})\b.*)?)?$",
     re.MULTILINE,
 )
+_ANY_THREAD = re.compile(r"^Thread \d{1,5}:", re.MULTILINE)
+_EXCEPTION_FACTS = {
+    Fact.NON_CANONICAL: r"GPFLT",
+    Fact.PROTECTED: r"KERN_PROTECTION_FAILURE",
+    Fact.STACK_EDGE: r"(?i)---> +stack guard|Thread stack size exceeded|stack guard region",
+}
+_PROCESS_FACTS = {Fact.TRANSLATED: r'\(Translated\)|"translated" ?: ?true|/usr/libexec/rosetta'}
+_FAULT_ADDRESS = rf"(?:KERN_\w{{1,30}}|EXC_ARM_DA_ALIGN|FS pagein error[^\n]{{0,40}}) at ({ADDRESS})"
+_ARCHES = {"X86-64": "x86_64", "ARM-64": "arm64"}
+# In a dump of the instruction stream, the first byte of the faulting instruction is in brackets.
+_INSTRUCTION_DUMP = re.compile(r"\[(?P<first>[0-9a-f]{2})\](?P<rest>(?:[ -]?[0-9a-f]{2}\b){1,14})[^\n]{0,60}<==")
 
 
 def read(text: str) -> Iterator[Clue]:
-    heads, previous = list(sections(_HEAD, text)), 0
-    for head, body in heads:
+    reports = list(sections(_HEAD, text))
+    previous_end = 0
+    for head, body in reports:
+        signal = head["signal"] or MACH_SIGNALS.get(head["mach"])
         # The process's details come before the exception.
-        evidence = exception_evidence(
-            head["signal"] or MACH_SIGNALS.get(head["mach"]), body, text[previous : head.start()]
-        )
-        yield Clue(head.start(), "macos", Role.FAULT, _with_crashed_thread(evidence, body))
-        previous = head.end()
-    if not heads and (crashed := _CRASHED.search(text)):
-        signal = "SIGSEGV" if "KERN_INVALID_ADDRESS" in text else None
-        yield Clue(
-            crashed.start(), "macos", Role.FAULT, _with_crashed_thread(exception_evidence(signal, text, text), text)
-        )
+        evidence = exception_evidence(signal, details=body, process=text[previous_end : head.start()])
+        yield Clue(head.start(), "macos", Role.FAULT, replace(evidence, frames=_crashed_frames(body)))
+        previous_end = head.end()
+    if not reports:
+        yield from _read_without_header(text)
+
+
+def _read_without_header(text: str) -> Iterator[Clue]:
+    crashed = _CRASHED.search(text)
+    if crashed is None:
+        return
+    signal = "SIGSEGV" if "KERN_INVALID_ADDRESS" in text else None
+    evidence = exception_evidence(signal, details=text, process=text)
+    yield Clue(crashed.start(), "macos", Role.FAULT, replace(evidence, frames=_crashed_frames(text)))
 
 
 def exception_evidence(signal: str | None, details: str, process: str) -> Evidence:
     """What the text form and the JSON form say in the same words."""
-    marks = marks_in(
-        details,
-        non_canonical=r"GPFLT",
-        protected=r"KERN_PROTECTION_FAILURE",
-        stack_edge=r"(?i)---> +stack guard|Thread stack size exceeded|stack guard region",
+    code_type = re.search("|".join(_ARCHES), process)
+    arch = _ARCHES[code_type[0]] if code_type else None
+    return Evidence(
+        signal=signal,
+        os="macos",
+        arch=arch,
+        address=find_hex(_FAULT_ADDRESS, details),
+        facts=facts_in(details, _EXCEPTION_FACTS) | facts_in(process, _PROCESS_FACTS),
+        instruction=_instruction(signal, arch, details),
     )
-    address = number(rf"(?:KERN_\w{{1,30}}|EXC_ARM_DA_ALIGN|FS pagein error[^\n]{{0,40}}) at ({ADDRESS})", details)
-    marks |= marks_in(process, translated=r'\(Translated\)|"translated" ?: ?true|/usr/libexec/rosetta')
-    code = re.search(r"(X86|ARM)-64", process)
-    arch = code and {"X86": "x86_64", "ARM": "arm64"}[code[1]]
-    # On arm64, the second exception code of an illegal instruction is the instruction.
-    opcode = number(r"0x0{15}1, 0x0{8}([0-9a-f]{8})", details) if (signal, arch) == ("SIGILL", "arm64") else None
-    instruction = opcode.to_bytes(4, "little") if opcode else b""
-    if dumped := re.search(r"\[([0-9a-f]{2})\]((?:[ -]?[0-9a-f]{2}\b){1,14})[^\n]{0,60}<==", details):
-        instruction = bytes.fromhex((dumped[1] + dumped[2]).replace("-", " "))
-    return Evidence(signal=signal, os="macos", arch=arch, address=address, marks=marks, instruction=instruction)
 
 
-def frames_of(stack: list[re.Match[str]]) -> tuple[Frame, ...]:
-    frames = []
-    for match in stack:
-        past, symbol = int(match["past"] or 0), match["symbol"] or ""
-        from_base = symbol.startswith("0x") or symbol == match["module"]
-        frames.append(frame(match["module"], None if from_base else symbol, past if from_base else None, past))
-    return after_signal_handler(frames)
+def _instruction(signal: str | None, arch: str | None, details: str) -> bytes:
+    if dump := _INSTRUCTION_DUMP.search(details):
+        digits = dump["first"] + dump["rest"].replace("-", " ")
+        return bytes.fromhex(digits)
+    if signal == "SIGILL" and arch == "arm64":
+        # On arm64, the second exception code of an illegal instruction is the instruction.
+        second_code = find_hex(r"0x0{15}1, 0x0{8}([0-9a-f]{8})", details)
+        if second_code:
+            return second_code.to_bytes(4, "little")
+    return b""
 
 
-def _with_crashed_thread(evidence: Evidence, body: str) -> Evidence:
-    crashed = _CRASHED.search(body)
-    if crashed is None and re.search(r"^Thread \d{1,5}:", body, re.MULTILINE):
-        return evidence  # the threads that were pasted are not the one that crashed
-    return replace(evidence, frames=frames_of(next(stacks(FRAME, body[crashed.end() :] if crashed else body), [])))
+def _crashed_frames(body: str) -> tuple[Frame, ...]:
+    if crashed := _CRASHED.search(body):
+        return frames_of(first_stack(FRAME, body[crashed.end() :]))
+    if _ANY_THREAD.search(body):
+        return ()  # the threads that were pasted are not the one that crashed
+    return frames_of(first_stack(FRAME, body))
+
+
+def frames_of(stack: FrameLines) -> tuple[Frame, ...]:
+    return after_signal_handler([_frame(line) for line in stack])
+
+
+def _frame(line: re.Match[str]) -> Frame:
+    module = line["module"]
+    symbol = line["symbol"] or ""
+    distance = int(line["past"] or 0)
+    # Where there is no symbol, the module's address or name stands in its place.
+    if symbol.startswith("0x") or symbol == module:
+        return make_frame(module, None, offset=distance)
+    return make_frame(module, symbol, past_symbol=distance)

@@ -19,17 +19,26 @@ _WRITTEN = {
     "linux": r"(?i)\b(?:linux|ubuntu|debian|centos|rhel|fedora|alpine|jetson|raspberry|wsl2?)\b",
 }
 _ARCHES = {"x86_64": r"x86[-_]64|X86-64|amd64|\b[Rr][Aa][Xx]\b", "arm64": r"aarch64|arm64|ARM-64"}
-_ENOUGH = 1 << 20
+_MOST_TEXT = 1 << 20
 
 
 def guess_platform(text: str, clues: Sequence[Clue]) -> tuple[str | None, str | None]:
-    """For crashes whose own format does not say. None where the hints are absent or tied."""
-    text = text[:_ENOUGH]
-    stated = {clue.evidence.os for clue in clues if clue.evidence.os}
-    system = stated.pop() if len(stated) == 1 else _most_hinted(_PRINTED, text) or _most_hinted(_WRITTEN, text)
-    return system, _most_hinted(_ARCHES, text)
+    """The system and architecture, for crashes whose own format does not say. None where hints are absent or tied."""
+    text = text[:_MOST_TEXT]
+    arch = _most_hinted(_ARCHES, text)
+    stated_systems = {clue.evidence.os for clue in clues if clue.evidence.os}
+    if len(stated_systems) == 1:
+        return stated_systems.pop(), arch
+    system = _most_hinted(_PRINTED, text) or _most_hinted(_WRITTEN, text)
+    return system, arch
 
 
 def _most_hinted(patterns: dict[str, str], text: str) -> str | None:
-    counts = sorted(((len(set(re.findall(pattern, text))), name) for name, pattern in patterns.items()), reverse=True)
-    return counts[0][1] if counts[0][0] > counts[1][0] else None
+    """A hint counts once, however often it is repeated."""
+    counts = {}
+    for name, pattern in patterns.items():
+        hints = set(re.findall(pattern, text))
+        counts[name] = len(hints)
+    most = max(counts.values())
+    leaders = [name for name, count in counts.items() if count == most]
+    return leaders[0] if len(leaders) == 1 else None

@@ -3,25 +3,34 @@
 from collections.abc import Iterator
 
 from harness.diagnose.logs.clues import Clue, Role
-from harness.diagnose.messages import DEATH_MESSAGES, LOADER_MESSAGES, search
+from harness.diagnose.messages import DEATH_MESSAGES, LOADER_MESSAGES, Message, search
 from harness.model.evidence import Evidence
 from harness.model.vocabulary import Outcome
 
+_LONGEST_LEAD = 600  # how much of its line is kept before a message
+
 
 def read(text: str) -> Iterator[Clue]:
-    clues = []
-    for table, outcome in ((LOADER_MESSAGES, Outcome.LOAD_ERROR), (DEATH_MESSAGES, Outcome.CRASH)):
-        taken: set[int] = set()
-        for match in search(text, table):
-            if match.message.pattern.startswith("Sanitizer"):
-                continue  # its own reader has the whole report
-            # A line belongs to the first entry of the table that fits it.
-            start = max(text.rfind("\n", max(0, match.start - 600), match.start) + 1, match.start - 600)
-            lines = {start, text.rfind("\n", start, match.end - 1) + 1 or start}
-            if not lines & taken:
-                evidence = Evidence(outcome, os=match.message.os, last_words=text[start : match.end + 1])
-                clues.append(
-                    Clue(match.start, match.message.pattern if match.message.fatal else "aside", Role.MESSAGE, evidence)
-                )
-            taken |= lines
-    return iter(sorted(clues, key=lambda clue: clue.at))
+    load_errors = _clues(text, LOADER_MESSAGES, Outcome.LOAD_ERROR)
+    deaths = _clues(text, DEATH_MESSAGES, Outcome.CRASH)
+    yield from sorted([*load_errors, *deaths], key=lambda clue: clue.position)
+
+
+def _clues(text: str, table: tuple[Message, ...], outcome: Outcome) -> Iterator[Clue]:
+    """A line belongs to the first entry of the table that fits it."""
+    taken_lines: set[int] = set()
+    for match in search(text, table):
+        message = match.message
+        if message.pattern.startswith("Sanitizer"):
+            continue  # its own reader has the whole report
+        first_line = _line_start(text, match.start, earliest=max(0, match.start - _LONGEST_LEAD))
+        last_line = _line_start(text, match.end - 1, earliest=first_line)
+        if first_line not in taken_lines and last_line not in taken_lines:
+            evidence = Evidence(outcome, os=message.os, last_words=text[first_line : match.end + 1])
+            yield Clue(match.start, message.pattern, Role.MESSAGE, evidence, is_survivable=not message.fatal)
+        taken_lines.update((first_line, last_line))
+
+
+def _line_start(text: str, position: int, earliest: int) -> int:
+    newline = text.rfind("\n", earliest, position)
+    return earliest if newline == -1 else newline + 1

@@ -3,6 +3,7 @@
 import mmap
 import struct
 from bisect import bisect_right
+from collections.abc import Iterator
 from functools import cached_property
 from typing import NamedTuple
 
@@ -12,28 +13,62 @@ from harness.diagnose.objects.cfi import Description, Row
 from harness.diagnose.objects.fingerprints import Function
 
 _MACHINES = {3: "x86", 40: "arm", 62: "x86_64", 183: "arm64"}
-_SYMTAB, _DYNAMIC, _DYNSYM = 2, 6, 11
-_LOAD, _EH_FRAME = 1, 0x6474E550
-_NEEDED, _RPATH, _RUNPATH = 1, 15, 29
-_FUNCTION_TYPES = (2, 10)
+_64_BIT_LITTLE_ENDIAN = b"\x02\x01"
+_SEGMENT_HEADER_SIZE = 56
+_SECTION_HEADER_SIZE = 64
+
+# These have the names that elf.h gives them.
+_SHT_SYMTAB = 2
+_SHT_DYNAMIC = 6
+_SHT_DYNSYM = 11
+_PT_LOAD = 1
+_PT_GNU_EH_FRAME = 0x6474E550
+_DT_NEEDED = 1
+_DT_RPATH = 15
+_DT_RUNPATH = 29
+_STT_FUNC = 2
+_STT_GNU_IFUNC = 10
+_STB_LOCAL = 0
+_SHN_UNDEF = 0
+
+# How .eh_frame_hdr starts when its table is pairs of 32-bit offsets from itself, as linkers write it.
+_USUAL_INDEX_ENCODING = b"\x01\x1b\x03\x3b"
+_HIGHEST_ADDRESS = 2**63 - 1
 _SYMBOL = np.dtype([("name", "<u4"), ("info", "u1"), ("_", "u1"), ("section", "<u2"), ("at", "<i8"), ("size", "<i8")])
 _CHUNK = 1 << 17  # symbols at a time, which keeps the working memory at a few megabytes
 
 
 class _Section(NamedTuple):
-    name: int
+    """A section header."""
+
+    name: int  # a position in the table of section names
     type: int
     address: int
     offset: int
     size: int
-    link: int
+    link: int  # the section that holds this one's strings
 
 
 class _Segment(NamedTuple):
+    """A program header: a part of the file, and where it is loaded."""
+
     type: int
     offset: int
     address: int
     size: int
+
+
+class _Symbol(NamedTuple):
+    """A function in the symbol table."""
+
+    name: str
+    start: int
+    size: int
+    is_local: bool
+
+    def preference(self) -> tuple[int, bool, int, str]:
+        """Lowest for the innermost function. Of aliases, the exported and shortest is the one that people know."""
+        return self.size, self.is_local, len(self.name), self.name
 
 
 class _Index(NamedTuple):
@@ -49,44 +84,61 @@ class Elf:
 
     def __init__(self, data: mmap.mmap) -> None:
         self._data = data
-        self.arch = _MACHINES.get(struct.unpack_from("<H", data, 18)[0], "another architecture")
+        (machine,) = struct.unpack_from("<H", data, 18)  # e_machine
+        self.arch = _MACHINES.get(machine, "another architecture")
         self._sections: list[_Section] = []
         self._segments: list[_Segment] = []
-        if data[4:6] == b"\x02\x01":
-            segments, sections, segment_count, section_count = struct.unpack_from("<32xQQ8xH2xH", data)
-            for index in range(segment_count):
-                self._segments.append(_Segment(*struct.unpack_from("<I4xQQ8xQ", data, segments + 56 * index)))
-            for index in range(section_count):
-                self._sections.append(_Section(*struct.unpack_from("<II8xQQQI", data, sections + 64 * index)))
+        if data[4:6] == _64_BIT_LITTLE_ENDIAN:
+            self._read_headers()
         # The address of its first page: 0 for a library, and more for a program that is not position-independent.
-        self._base = min((s.address for s in self._segments if s.type == _LOAD), default=0) & -mmap.PAGESIZE
+        lowest = min((segment.address for segment in self._segments if segment.type == _PT_LOAD), default=0)
+        self._base = lowest - lowest % mmap.PAGESIZE
+
+    def _read_headers(self) -> None:
+        segments_at, sections_at, segment_count, section_count = struct.unpack_from("<32xQQ8xH2xH", self._data)
+        for index in range(segment_count):
+            fields = struct.unpack_from("<I4xQQ8xQ", self._data, segments_at + index * _SEGMENT_HEADER_SIZE)
+            self._segments.append(_Segment(*fields))
+        for index in range(section_count):
+            fields = struct.unpack_from("<II8xQQQI", self._data, sections_at + index * _SECTION_HEADER_SIZE)
+            self._sections.append(_Section(*fields))
 
     def symbols(self, offsets: list[int]) -> dict[int, str]:
         """The functions that contain these sorted offsets. One that merely comes before an offset is no answer."""
-        tables = {section.type: section for section in self._sections}
-        table = tables.get(_SYMTAB) or tables.get(_DYNSYM)
+        sections_by_type = {section.type: section for section in self._sections}
+        table = sections_by_type.get(_SHT_SYMTAB) or sections_by_type.get(_SHT_DYNSYM)
         if table is None:
             return {}
-        addresses = np.array([*(offset + self._base for offset in offsets), 2**63 - 1])
+        addresses = [offset + self._base for offset in offsets]
+        candidates: dict[int, list[_Symbol]] = {}
+        for symbol in self._functions_containing(addresses, table):
+            for address in addresses:
+                if symbol.start <= address < symbol.start + symbol.size:
+                    candidates.setdefault(address - self._base, []).append(symbol)
+        return {offset: min(symbols, key=_Symbol.preference).name for offset, symbols in candidates.items()}
+
+    def _functions_containing(self, addresses: list[int], table: _Section) -> Iterator[_Symbol]:
+        """A table can have a million symbols, so numpy picks out the few that contain one of the sorted addresses."""
+        wanted = np.array([*addresses, _HIGHEST_ADDRESS])  # so that every symbol has an address after it
         entries = np.frombuffer(self._data, _SYMBOL, table.size // _SYMBOL.itemsize, table.offset)
-        candidates: dict[int, list[tuple[int, bool, int, str]]] = {}
         for first in range(0, len(entries), _CHUNK):
             chunk = entries[first : first + _CHUNK]
-            holds_one = addresses[np.searchsorted(addresses, chunk["at"])] < chunk["at"] + chunk["size"]
-            for name, info, _, section, start, size in chunk[holds_one].tolist():
-                if section and info & 15 in _FUNCTION_TYPES:
-                    text = self._string(table, name)
-                    for offset in offsets:
-                        if start <= offset + self._base < start + size:
-                            # Of aliases, the exported and shortest is the one that people know.
-                            candidates.setdefault(offset, []).append((size, info >> 4 == 0, len(text), text))
-        return {offset: min(found)[-1] for offset, found in candidates.items()}
+            next_wanted = wanted[np.searchsorted(wanted, chunk["at"])]
+            contains_one = next_wanted < chunk["at"] + chunk["size"]
+            for name, info, _, section, start, size in chunk[contains_one].tolist():
+                binding = info >> 4
+                kind = info & 0xF
+                if section != _SHN_UNDEF and kind in (_STT_FUNC, _STT_GNU_IFUNC):
+                    yield _Symbol(self._string(table, name), start, size, is_local=binding == _STB_LOCAL)
 
     def function_around(self, offset: int) -> Function | None:
         """From the unwind tables, which even a stripped file keeps."""
         starts = self._index.rows[:, 0]
-        function = self.function_at_rank(bisect_right(starts, offset + self._base - self._index.origin) - 1)
-        return function if function and offset < function.start + function.size else None
+        rank = bisect_right(starts, offset + self._base - self._index.origin) - 1
+        function = self.function_at_rank(rank)
+        if function is None or offset >= function.start + function.size:
+            return None
+        return function
 
     def function_at_rank(self, rank: int) -> Function | None:
         if not 0 <= rank < len(self._index.rows):
@@ -96,63 +148,75 @@ class Elf:
 
     def unwind_row(self, offset: int) -> Row | None:
         function = self.function_around(offset)
-        return self._description(function.rank).row_at(offset + self._base) if function else None
+        if function is None:
+            return None
+        return self._description(function.rank).row_at(offset + self._base)
 
     def code(self, offset: int, size: int) -> bytes:
         for segment in self._segments:
             inside = offset + self._base - segment.address
-            if segment.type == _LOAD and 0 <= inside < segment.size:
-                return self._data[segment.offset + inside : segment.offset + inside + size]
+            if segment.type == _PT_LOAD and 0 <= inside < segment.size:
+                start = segment.offset + inside
+                return self._data[start : start + size]
         return b""
 
     def dependencies(self) -> tuple[list[str], list[str]]:
         """The libraries that it needs, and the directories that it says to search."""
-        needed, directories = [], []
+        needed = []
+        directories = []
         for section in self._sections:
-            if section.type == _DYNAMIC:
-                for tag, value in struct.iter_unpack("<QQ", self._data[section.offset : section.offset + section.size]):
-                    if tag == _NEEDED:
-                        needed.append(self._string(section, value))
-                    elif tag in (_RPATH, _RUNPATH):
-                        directories += self._string(section, value).split(":")
+            if section.type != _SHT_DYNAMIC:
+                continue
+            entries = self._data[section.offset : section.offset + section.size]
+            for tag, value in struct.iter_unpack("<QQ", entries):
+                if tag == _DT_NEEDED:
+                    needed.append(self._string(section, value))
+                elif tag in (_DT_RPATH, _DT_RUNPATH):
+                    directories += self._string(section, value).split(":")
         return needed, directories
 
     def _string(self, section: _Section, index: int) -> str:
         start = self._sections[section.link].offset + index
-        return self._data[start : self._data.find(b"\0", start)].decode(errors="replace")
+        end = self._data.find(b"\0", start)
+        return self._data[start:end].decode(errors="replace")
 
     def _description(self, rank: int) -> Description:
         index = self._index
-        return Description(self._data, int(index.rows[rank, 1]) + index.origin - index.shift, index.shift)
+        address = index.origin + int(index.rows[rank, 1])
+        return Description(self._data, address - index.shift, index.shift)
 
     @cached_property
     def _index(self) -> _Index:
-        header = next((segment for segment in self._segments if segment.type == _EH_FRAME), None)
-        if header is None or self._data[header.offset : header.offset + 4] != b"\x01\x1b\x03\x3b":
+        header = next((segment for segment in self._segments if segment.type == _PT_GNU_EH_FRAME), None)
+        if header is None or self._data[header.offset : header.offset + 4] != _USUAL_INDEX_ENCODING:
             return self._index_by_reading_all()
         (count,) = struct.unpack_from("<I", self._data, header.offset + 8)
         rows = np.frombuffer(self._data, "<i4", 2 * count, header.offset + 12).reshape(-1, 2)
-        return _Index(rows, header.address, header.address - header.offset)
+        return _Index(rows, origin=header.address, shift=header.address - header.offset)
 
     def _index_by_reading_all(self) -> _Index:
         """A static program has unwind tables, but no index of them."""
+        section = self._section_named(b".eh_frame\0")
+        if section is None:
+            return _Index(np.empty((0, 2), np.int64))
+        shift = section.address - section.offset
         rows = []
-        shift = 0
-        if section := self._section_named(b".eh_frame\0"):
-            shift = section.address - section.offset
-            at = section.offset
-            while at + 8 <= section.offset + section.size:
-                length, owner = struct.unpack_from("<II", self._data, at)
-                if length and owner:
-                    rows.append((Description(self._data, at, shift).start, at + shift))
-                at += length + 4
-        return _Index(np.array(sorted(rows), np.int64).reshape(-1, 2), 0, shift)
+        position = section.offset
+        while position + 8 <= section.offset + section.size:
+            length, cie_pointer = struct.unpack_from("<II", self._data, position)
+            if length and cie_pointer:  # otherwise it is the end mark, or a common entry that describes no function
+                start = Description(self._data, position, shift).start
+                rows.append((start, position + shift))
+            position += 4 + length
+        return _Index(np.array(sorted(rows), np.int64).reshape(-1, 2), shift=shift)
 
     def _section_named(self, name: bytes) -> _Section | None:
         if not self._sections:
             return None
-        names = self._sections[struct.unpack_from("<H", self._data, 62)[0]].offset
+        (names_index,) = struct.unpack_from("<H", self._data, 62)  # e_shstrndx
+        names = self._sections[names_index]
         for section in self._sections:
-            if self._data[names + section.name : names + section.name + len(name)] == name:
+            start = names.offset + section.name
+            if self._data[start : start + len(name)] == name:
                 return section
         return None

@@ -10,9 +10,25 @@ import numpy as np
 from harness.diagnose.objects.fingerprints import Function
 
 _CPUS = {0x01000007: "x86_64", 0x0100000C: "arm64"}
-_UNIVERSAL, _THIN = b"\xca\xfe\xba\xbe", b"\xcf\xfa\xed\xfe"
-_SYMTAB, _SEGMENT, _FUNCTION_STARTS = 0x2, 0x19, 0x26
-_KIND_BITS, _IN_A_SECTION = 0xEE, 0x0E
+_UNIVERSAL_MAGIC = b"\xca\xfe\xba\xbe"
+_THIN_MAGIC = b"\xcf\xfa\xed\xfe"
+_UNIVERSAL_HEADER_SIZE = 8
+_SLICE_ENTRY_SIZE = 20
+_HEADER_SIZE = 32
+_COMMAND_HEADER_SIZE = 8
+_SEGMENT_COMMAND_SIZE = 72
+# A damaged file can claim any number.
+_MOST_SLICES = 16
+_MOST_COMMANDS = 10_000
+
+# These have the names that <mach-o/loader.h> and <mach-o/nlist.h> give them.
+_LC_SYMTAB = 0x2
+_LC_SEGMENT_64 = 0x19
+_LC_FUNCTION_STARTS = 0x26
+_N_STAB = 0xE0
+_N_TYPE = 0x0E
+_N_SECT = 0x0E
+
 _SYMBOL = np.dtype([("name", "<u4"), ("type", "u1"), ("section", "u1"), ("_", "<u2"), ("at", "<i8")])
 
 
@@ -20,37 +36,42 @@ class MachO:
     """One architecture's slice of a mapped Mach-O file."""
 
     def __init__(self, data: mmap.mmap, arch: str | None) -> None:
-        self._data, self._slice = data, 0
-        if data[:4] == _UNIVERSAL:
-            count = min(struct.unpack_from(">I", data, 4)[0], 16)
-            slices = [struct.unpack_from(">I4xI", data, 8 + 20 * index) for index in range(count)]
-            self._slice = next((offset for cpu, offset in slices if _CPUS.get(cpu) == arch), slices[0][1])
-        magic, cpu, count = struct.unpack_from("<4sI8xI", data, self._slice)
-        if magic != _THIN:
+        self._data = data
+        self._slice = _slice_start(data, arch)
+        magic, cpu, command_count = struct.unpack_from("<4sI8xI", data, self._slice)
+        if magic != _THIN_MAGIC:
             raise ValueError("not a Mach-O file")
         self.arch = _CPUS.get(cpu, "another architecture")
-        self._commands: dict[int, int] = {}
-        self._base = self._code_end = 0
-        at = self._slice + 32
-        for _ in range(min(count, 10_000)):
-            kind, size, name = struct.unpack_from("<II7s", data, at)
-            self._commands[kind] = at + 8
-            if kind == _SEGMENT and name == b"__TEXT\0":
-                (self._base,) = struct.unpack_from("<Q", data, at + 24)
-                self._code_end = sum(struct.unpack_from("<QQ", data, at + 72 + 32)) - self._base  # its first section
-            at += size
+        self._commands: dict[int, int] = {}  # where the fields of each kind of load command are
+        self._base = 0
+        self._code_end = 0
+        position = self._slice + _HEADER_SIZE
+        for _ in range(min(command_count, _MOST_COMMANDS)):
+            kind, size, name = struct.unpack_from("<II7s", data, position)
+            self._commands[kind] = position + _COMMAND_HEADER_SIZE
+            if kind == _LC_SEGMENT_64 and name == b"__TEXT\0":
+                self._read_text_segment(position)
+            position += size
+
+    def _read_text_segment(self, position: int) -> None:
+        """The code is the segment's first section, whose header follows the command."""
+        (self._base,) = struct.unpack_from("<24xQ", self._data, position)
+        address, size = struct.unpack_from("<32xQQ", self._data, position + _SEGMENT_COMMAND_SIZE)
+        self._code_end = address + size - self._base
 
     def symbols(self, offsets: list[int]) -> dict[int, str]:
         """Symbols have no size here, so one counts only if it stands at the start of the offset's function."""
-        table = self._table()
-        strings = self._slice + struct.unpack_from("<8xI", self._data, self._commands.get(_SYMTAB, 0))[0]
+        table = self._defined_symbols()
         found = {}
         for offset in offsets:
-            extent = self.function_around(offset)
-            for name in table["name"][table["at"] == self._base + extent.start].tolist() if extent else ():
-                text = self._data[strings + name : self._data.find(b"\0", strings + name)].decode(errors="replace")
-                if text.startswith("_"):
-                    found[offset] = text[1:]
+            function = self.function_around(offset)
+            if function is None:
+                continue
+            at_start = table[table["at"] == self._base + function.start]
+            for index in at_start["name"].tolist():
+                name = self._string(index)
+                if name.startswith("_"):  # the compiler adds it, so any other name is an assembler's label
+                    found[offset] = name[1:]
         return found
 
     def function_around(self, offset: int) -> Function | None:
@@ -59,33 +80,72 @@ class MachO:
     def function_at_rank(self, rank: int) -> Function | None:
         if not 0 <= rank < len(self._starts) - 1:
             return None
-        return Function(self._starts[rank], self._starts[rank + 1] - self._starts[rank], rank)
+        start = self._starts[rank]
+        end = self._starts[rank + 1]
+        return Function(start, end - start, rank)
 
     def unwind_row(self, offset: int) -> None:
         return None  # only the recorder walks stacks on macOS
 
     def code(self, offset: int, size: int) -> bytes:
-        return self._data[self._slice + offset : self._slice + offset + size]  # the code's segment starts the file
+        start = self._slice + offset  # the code's segment starts the file
+        return self._data[start : start + size]
 
     def dependencies(self) -> tuple[list[str], list[str]]:
         return [], []  # dyld's messages already say who asked
 
-    def _table(self) -> np.ndarray:
-        at, count = (
-            struct.unpack_from("<II", self._data, self._commands[_SYMTAB]) if _SYMTAB in self._commands else (0, 0)
-        )
-        entries = np.frombuffer(self._data, _SYMBOL, count, self._slice + at)
-        return np.asarray(entries[entries["type"] & _KIND_BITS == _IN_A_SECTION])
+    def _string(self, index: int) -> str:
+        (strings_at,) = struct.unpack_from("<8xI", self._data, self._commands[_LC_SYMTAB])
+        start = self._slice + strings_at + index
+        end = self._data.find(b"\0", start)
+        return self._data[start:end].decode(errors="replace")
+
+    def _defined_symbols(self) -> np.ndarray:
+        """Those that are in a section of this file, without the entries for debuggers."""
+        if _LC_SYMTAB not in self._commands:
+            return np.empty(0, _SYMBOL)
+        table_at, count = struct.unpack_from("<II", self._data, self._commands[_LC_SYMTAB])
+        entries = np.frombuffer(self._data, _SYMBOL, count, self._slice + table_at)
+        kinds = entries["type"] & (_N_STAB | _N_TYPE)
+        return np.asarray(entries[kinds == _N_SECT])
 
     @cached_property
     def _starts(self) -> list[int]:
         """Every function's offset, then the end of the code."""
-        starts = self._table()["at"] - self._base
-        if _FUNCTION_STARTS in self._commands:
-            at, size = struct.unpack_from("<II", self._data, self._commands[_FUNCTION_STARTS])
-            # ULEB128 distances: seven bits a byte, and the top bit is set on all but a number's last.
-            raw = np.frombuffer(self._data, "u1", size, self._slice + at).astype(np.int64)
-            is_last, position = raw < 128, np.arange(size)
-            first = np.maximum.accumulate(np.where(np.roll(is_last, 1), position, 0))
-            starts = np.concatenate([starts, np.cumsum((raw & 127) << 7 * (position - first))[is_last]])
-        return [*np.unique(starts[(starts > 0) & (starts < self._code_end)]).tolist(), self._code_end]
+        starts = self._defined_symbols()["at"] - self._base
+        if _LC_FUNCTION_STARTS in self._commands:
+            list_at, size = struct.unpack_from("<II", self._data, self._commands[_LC_FUNCTION_STARTS])
+            distances = np.frombuffer(self._data, "u1", size, self._slice + list_at)
+            starts = np.concatenate([starts, _running_totals(distances)])
+        is_in_code = (starts > 0) & (starts < self._code_end)
+        return [*np.unique(starts[is_in_code]).tolist(), self._code_end]
+
+
+def _slice_start(data: mmap.mmap, arch: str | None) -> int:
+    """Where the architecture's part of the file starts. A universal file that lacks it gives its first part."""
+    if data[:4] != _UNIVERSAL_MAGIC:
+        return 0
+    (count,) = struct.unpack_from(">I", data, 4)
+    slices: list[tuple[int, int]] = []
+    for index in range(min(count, _MOST_SLICES)):
+        slices.append(struct.unpack_from(">I4xI", data, _UNIVERSAL_HEADER_SIZE + index * _SLICE_ENTRY_SIZE))
+    for cpu, start in slices:
+        if _CPUS.get(cpu) == arch:
+            return start
+    _, first_start = slices[0]
+    return first_start
+
+
+def _running_totals(uleb128: np.ndarray) -> np.ndarray:
+    """The sum so far, after each of a series of ULEB128 numbers. A library has too many for a loop in Python.
+
+    Each byte holds seven bits, lowest first, and its top bit is set unless it ends a number.
+    """
+    raw = uleb128.astype(np.int64)
+    position = np.arange(len(raw))
+    ends_number = raw < 0x80
+    starts_number = np.roll(ends_number, 1)
+    start_of_own_number = np.maximum.accumulate(np.where(starts_number, position, 0))
+    shift = 7 * (position - start_of_own_number)
+    totals = np.cumsum((raw & 0x7F) << shift)
+    return np.asarray(totals[ends_number])

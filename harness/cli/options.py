@@ -1,0 +1,246 @@
+"""Each command's flags, beside the typed record that its function gets. A field has the name of its flag's `dest`."""
+
+from argparse import SUPPRESS, ArgumentParser, Namespace
+from pathlib import Path
+
+from harness.cli import flags
+from harness.runtimes import RUNTIMES
+
+
+class Options:
+    """What every command takes. Not a dataclass: making a dozen of those would slow every start."""
+
+    config: Path | None
+    verbose: bool
+
+    def __init__(self, parsed: Namespace) -> None:
+        for kind in type(self).__mro__:
+            for name in vars(kind).get("__annotations__", ()):
+                setattr(self, name, getattr(parsed, name))
+
+    @classmethod
+    def add_flags(cls, parser: ArgumentParser) -> None:
+        raise NotImplementedError
+
+
+class RunOptions(Options):
+    """`run`."""
+
+    paths: list[str]
+    environments: list[str]
+    keyword: str
+    workers: int
+    repeat: int | None
+    shard: tuple[int, int]
+    prove: bool
+    strict: bool
+    out: Path
+    packages: list[str]
+    cold: bool
+
+    @classmethod
+    def add_flags(cls, parser: ArgumentParser) -> None:
+        flags.add_paths(parser)
+        flags.add_environments(parser)
+        flags.add_keyword(parser)
+        summary = "workers, or 'auto' for one a core (default: 1)"
+        parser.add_argument("-n", dest="workers", type=flags.workers, default=1, metavar="N", help=summary)
+        summary = "runs of each cell, in place of its `repeat`"
+        parser.add_argument("--repeat", type=flags.count, metavar="N", help=summary)
+        parser.add_argument("--shard", type=flags.shard, default=(1, 1), metavar="I/N", help="only part I of N")
+        parser.add_argument("--prove", action="store_true", help="run each scenario under its `crashed_with` packages")
+        flags.add_strict(parser)
+        flags.add_output_directory(parser)
+        flags.add_packages(parser)
+        flags.add_cold(parser)
+
+
+class CheckOptions(Options):
+    """`check`."""
+
+    paths: list[str]
+
+    @classmethod
+    def add_flags(cls, parser: ArgumentParser) -> None:
+        flags.add_paths(parser)
+
+
+class ListOptions(Options):
+    """`list`."""
+
+    paths: list[str]
+    environments: list[str]
+    keyword: str
+
+    @classmethod
+    def add_flags(cls, parser: ArgumentParser) -> None:
+        flags.add_paths(parser)
+        flags.add_environments(parser)
+        flags.add_keyword(parser)
+
+
+class InitOptions(Options):
+    """`init`."""
+
+    directory: Path
+    tensorflow: bool
+
+    @classmethod
+    def add_flags(cls, parser: ArgumentParser) -> None:
+        parser.add_argument("directory", nargs="?", type=Path, default=Path(), help="where (default: here)")
+        parser.add_argument("--tensorflow", action="store_true", help="start from the TensorFlow scenarios")
+
+
+class SchemaOptions(Options):
+    """`schema`."""
+
+    kind: str
+
+    @classmethod
+    def add_flags(cls, parser: ArgumentParser) -> None:
+        parser.add_argument("kind", choices=["scenario", "project", "results"])
+
+
+class GateOptions(Options):
+    """`gate`."""
+
+    results: list[Path]
+    baseline: Path | None
+    require: list[str]
+    environments: list[str]
+    strict: bool
+
+    @classmethod
+    def add_flags(cls, parser: ArgumentParser) -> None:
+        summary = "a run's directory or its results.json"
+        parser.add_argument("results", nargs="+", type=Path, metavar="RESULTS", help=summary)
+        parser.add_argument("--baseline", type=Path, metavar="RESULTS", help="failures that it has too do not block")
+        summary = "such as linux or macos-arm64"
+        parser.add_argument("--require", action="append", default=[], metavar="PLATFORM", help=summary)
+        summary = "only these of the baseline's columns must be there; NAME or NAME@PLATFORM, repeatable"
+        flags.add_environments(parser, summary)
+        flags.add_strict(parser)
+
+
+class ReportOptions(GateOptions):
+    """`report`."""
+
+    out: Path
+
+    @classmethod
+    def add_flags(cls, parser: ArgumentParser) -> None:
+        super().add_flags(parser)
+        flags.add_output_directory(parser)
+
+
+class TriageOptions(Options):
+    """`triage`."""
+
+    file: str
+    against: Path | None
+    scaffold: Path | None
+    json: bool
+
+    @classmethod
+    def add_flags(cls, parser: ArgumentParser) -> None:
+        parser.add_argument("file", metavar="FILE", help="the report, or - for standard input")
+        summary = "name the scenarios that failed in the same way"
+        parser.add_argument("--against", type=Path, metavar="RESULTS", help=summary)
+        parser.add_argument("--scaffold", type=Path, metavar="FILE", help="write a scenario to start from")
+        flags.add_json(parser)
+
+
+class CaseOptions(Options):
+    """What the investigations of one scenario share. Some have no flag for `repeat` or `cold`."""
+
+    scenario: str
+    environment: str | None
+    packages: list[str]
+    repeat: int | None
+    cold: bool
+
+    @classmethod
+    def add_flags(cls, parser: ArgumentParser) -> None:
+        parser.add_argument("scenario", metavar="SCENARIO", help="its file or its name")
+        parser.add_argument("-e", "--environment", metavar="ENV", help="default: the first in which it fails")
+        flags.add_packages(parser)
+        parser.set_defaults(repeat=None, cold=False)
+
+
+class ExploreOptions(CaseOptions):
+    """`explore`."""
+
+    json: bool
+    budget: int
+
+    @classmethod
+    def add_flags(cls, parser: ArgumentParser) -> None:
+        super().add_flags(parser)
+        flags.add_patience(parser)
+        flags.add_cold(parser)
+        flags.add_json(parser)
+        summary = "the most orders to try (default: 60)"
+        parser.add_argument("--budget", type=flags.count, default=60, metavar="N", help=summary)
+
+
+class MinimizeOptions(CaseOptions):
+    """`minimize`."""
+
+    out: Path
+
+    @classmethod
+    def add_flags(cls, parser: ArgumentParser) -> None:
+        super().add_flags(parser)
+        flags.add_patience(parser)
+        flags.add_cold(parser)
+        flags.add_output_file(parser)
+
+
+class BisectOptions(CaseOptions):
+    """`bisect`."""
+
+    json: bool
+    package: str
+    versions: str | None
+    first: str | None
+    last: str | None
+
+    @classmethod
+    def add_flags(cls, parser: ArgumentParser) -> None:
+        super().add_flags(parser)
+        flags.add_patience(parser)
+        flags.add_cold(parser)
+        flags.add_json(parser)
+        parser.add_argument("--package", required=True, metavar="NAME")
+        parser.add_argument("--versions", metavar="V,V,...", help="the releases to search")
+        # --verbose must not take away the abbreviations that --versions had.
+        parser.add_argument("--v", "--ve", "--ver", dest="versions", help=SUPPRESS)
+        summary = "with --to: search what the index has between them"
+        parser.add_argument("--from", dest="first", metavar="V", help=summary)
+        parser.add_argument("--to", dest="last", metavar="V")
+
+
+class ExportOptions(CaseOptions):
+    """`export`."""
+
+    out: Path
+    lang: str
+
+    @classmethod
+    def add_flags(cls, parser: ArgumentParser) -> None:
+        super().add_flags(parser)
+        flags.add_patience(parser)
+        flags.add_output_file(parser)
+        languages = [language for runtime in RUNTIMES.values() for language in runtime.languages]
+        parser.add_argument("--lang", required=True, type=str.lower, choices=languages)
+
+
+class DebugOptions(CaseOptions):
+    """`debug`."""
+
+    debugger: str | None
+
+    @classmethod
+    def add_flags(cls, parser: ArgumentParser) -> None:
+        super().add_flags(parser)
+        parser.add_argument("--debugger", choices=["gdb", "lldb"], help="default: the one that is installed")

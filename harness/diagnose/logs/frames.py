@@ -1,0 +1,46 @@
+"""Frames from the words that tools print for them, and what a stack shows."""
+
+import re
+from collections.abc import Sequence
+
+from harness.diagnose.names import file_name, readable_symbol
+from harness.model.evidence import Frame
+from harness.model.facts import Fact
+
+PAGE_SIZE = 4096
+_FARTHEST_FROM_SYMBOL = 100_000  # beyond this, a tool has only named the nearest export
+_PLACEHOLDER = re.compile(r"\?|\(unknown\)|<unknown|n/a|0x|___lldb_unnamed|<redacted")
+_SIGNAL_TRAMPOLINES = ("_sigtramp", "__restore_rt")
+
+
+def make_frame(module: str | None, symbol: str | None, offset: int | None = None, past_symbol: int = 0) -> Frame:
+    """`offset` is from the start of the module, and `past_symbol` from the start of the symbol."""
+    return Frame(_module_name(module), offset, _function_name(symbol, past_symbol))
+
+
+def _module_name(path: str | None) -> str | None:
+    if not path or path.startswith("?"):
+        return None
+    return file_name(path) or None
+
+
+def _function_name(symbol: str | None, past_symbol: int) -> str | None:
+    if not symbol or _PLACEHOLDER.match(symbol) or past_symbol > _FARTHEST_FROM_SYMBOL:
+        return None
+    return readable_symbol(symbol) or None
+
+
+def after_signal_handler(frames: Sequence[Frame]) -> tuple[Frame, ...]:
+    """A stack that runs through a signal handler shows the first fault below it."""
+    start = 0
+    for index, frame in enumerate(frames[:-1]):
+        if frame.symbol in _SIGNAL_TRAMPOLINES:
+            start = index + 1
+    return tuple(frames[start:])
+
+
+def stack_facts(address: int | None, stack_pointer: int | None) -> frozenset[Fact]:
+    """A fault beside the stack pointer means that the stack has run out."""
+    if address and stack_pointer and -16 * PAGE_SIZE < address - stack_pointer < PAGE_SIZE:
+        return frozenset({Fact.STACK_EDGE})
+    return frozenset()

@@ -1,0 +1,62 @@
+"""A scenario in an environment, as the job that a worker takes."""
+
+from collections.abc import Sequence
+from itertools import groupby
+
+from harness.model.plan import Scenario, Step
+from harness.model.setup import Setup
+from harness.runtimes import RUNTIMES
+from harness.worker.actions import Call, CallBinding, Instruction, New, RunCode, RunScript
+from harness.worker.protocol import Job
+
+# Imports the worker from the workdir and leaves sys.path as a plain interpreter has it.
+_BOOTSTRAP = """\
+import sys
+workdir, module, *rest = sys.argv[1:]
+sys.argv[1:], sys.path[:] = [], [workdir, *filter(None, sys.path)]
+was, sys.dont_write_bytecode = sys.dont_write_bytecode, False
+main = __import__("_crash_worker." + module, fromlist=["main"]).main
+sys.dont_write_bytecode = was
+del sys.path[0]
+main(workdir, *rest)
+"""
+
+
+def worker_command(setup: Setup) -> list[str]:
+    return [*setup.command, "-u", "-c", "; ".join(_BOOTSTRAP.splitlines())]  # lldb cuts an argument at a newline
+
+
+def make_job(setup: Setup, scenario: Scenario, cold: bool, opening: int = 0) -> Job:
+    instructions = _instructions(scenario.steps, setup)
+    return Job(
+        steps=instructions,
+        params=scenario.params,
+        timeout=float(scenario.timeout),
+        memory=scenario.memory or 0,
+        libraries=setup.libraries,
+        bindings={name: setup.bindings[name] for name in scenario.libraries if name in setup.bindings},
+        declarations=scenario.declarations,
+        cffi_path=setup.cffi_path,
+        starts_with_c=_starts_with_c(instructions),
+        own_tmpdir="TMPDIR" not in setup.column.env | scenario.env,
+        is_traced=setup.is_traced,
+        wrapper=setup.wrapper,
+        opening=opening,
+        cold_command=worker_command(setup) if cold else None,
+    )
+
+
+def _instructions(steps: Sequence[Step], setup: Setup) -> list[Instruction]:
+    instructions = []
+    for runtime, neighbours in groupby(steps, key=lambda step: step.runtime):
+        instructions += RUNTIMES[runtime].instructions(list(neighbours), setup)
+    return instructions
+
+
+def _starts_with_c(instructions: list[Instruction]) -> bool:
+    for instruction in instructions:
+        if isinstance(instruction.action, RunCode | RunScript):
+            return False
+        if isinstance(instruction.action, New | Call | CallBinding):
+            return True
+    return False

@@ -1,0 +1,87 @@
+"""Stand-alone reproducers, and the check that one fails as its scenario does."""
+
+import os
+import shlex
+import tempfile
+from dataclasses import replace
+from pathlib import Path
+
+from harness.diagnose.identity.compare import Leeway, compare
+from harness.diagnose.machinery import library_frames
+from harness.investigate.trials import Trial, Trials
+from harness.model.plan import Step
+from harness.model.results import Failure
+from harness.model.setup import Setup
+from harness.model.text import one_line
+from harness.model.vocabulary import Outcome
+from harness.runtimes import RUNTIMES
+from harness.runtimes.program import Program
+from harness.runtimes.runtime import Exporter
+from harness.sources.pypi.environments import applicable
+from harness.worker.actions import Instruction, RunProgram
+from harness.worker.operands import Constant
+
+
+def exporter_for(language: str) -> Exporter:
+    return next(runtime.exporter(language) for runtime in RUNTIMES.values() if language in runtime.languages)
+
+
+def heading(trial: Trial, failure: Failure, setup: Setup, commands: list[str]) -> list[str]:
+    """The lines of the comment at the top of the file."""
+    column = setup.column
+    lines = [
+        trial.scenario.title or trial.scenario.name,
+        "",
+        f"Expected: {failure.signal or ''} {failure.signature}",
+        f"Seen in {failure.count} of {trial.runs} runs on {column.platform}.",
+    ]
+    for name in trial.scenario.libraries:
+        file = column.libraries[name]
+        lines.append(f"Library: {os.path.basename(file.path or '')} {file.version or ''}, SHA-256 {file.sha256}")
+    if packages := applicable(trial.environment.packages, column.interpreter or ""):
+        lines.append(f"Packages: {' '.join(packages)}")
+
+    prefix = [f"{name}={shlex.quote(value)}" for name, value in (column.env | trial.scenario.env).items()]
+    if setup.wrapper:
+        program, *arguments = setup.wrapper.command
+        prefix += [os.path.basename(program), *arguments]
+    *preparations, start = commands
+    lines += ["", *preparations, " ".join([*prefix, start])]
+    return [one_line(line) for line in lines]
+
+
+def verify(trials: Trials, original: Trial, failure: Failure, file: Path, exporter: Exporter) -> tuple[bool, str]:
+    """Runs the file as a program of its own. Returns whether it failed in the same way, and what happened."""
+
+    def recurs(trial: Trial) -> bool:
+        return any(_alike(failure, seen) for seen in trial.tally.failures)
+
+    setup = trials.engine.setup(original.environment)
+    with tempfile.TemporaryDirectory(prefix="crash-harness-") as directory:
+        launch = exporter.build(original.scenario, setup, file.resolve(), Path(directory))
+        action = RunProgram([Constant(word) for word in launch.command])
+        step = Step(Program.name, f"run {file.name}", Instruction(action))
+        env = original.scenario.env | launch.env
+        scenario = replace(original.scenario, steps=(step,), params={}, declarations=None, env=env)
+        trials.doing = f"checking {file}"
+        trial = trials.run(Trial(scenario, original.environment), max(3, original.runs_to_be_sure()), recurs)
+    happened = trial.failure.signature if trial.failure else f"it passed {trial.runs} runs"
+    return recurs(trial), trial.error or happened
+
+
+def _alike(wanted: Failure, seen: Failure) -> bool:
+    if wanted.outcome is Outcome.FAIL:  # the reproducer can only exit, and print the exception or the wrong value
+        return seen.outcome is Outcome.FAIL and wanted.explanation.split()[0].rstrip(":") in seen.output
+    own_frames = library_frames(wanted.frames)
+    if wanted.symbol and own_frames and wanted.outcome is not Outcome.HANG:
+        return compare(wanted, seen, Leeway.EVIDENCE).same
+    if (wanted.outcome, wanted.signal, wanted.cause) != (seen.outcome, seen.signal, seen.cause):
+        return False
+    if own_frames:
+        return seen.module == wanted.module
+    # With none of the library's frames on the stack, the reproducer's own `main` gets the blame.
+    return not wanted.symbol or _top_function(wanted) == _top_function(seen)
+
+
+def _top_function(failure: Failure) -> tuple[str | None, str | None] | None:
+    return (failure.frames[0].module, failure.frames[0].symbol) if failure.frames else None

@@ -1,0 +1,22 @@
+"""The names of combinations, such as conv[dtype=float32,size=0]. A bare name stands for all of its combinations."""
+
+from collections.abc import Iterable, Mapping
+from fnmatch import fnmatchcase
+
+
+def variant_of(values: Mapping[str, str]) -> str:
+    return "[" + ",".join(f"{key}={value}" for key, value in values.items()) + "]"
+
+
+def is_named(name: str, wanted: str) -> bool:
+    """Whether `wanted` is this very name, or the bare name of which it is a combination."""
+    return name == wanted or (name.startswith(wanted + "[") and name.endswith("]"))
+
+
+def fits_any(name: str, patterns: Iterable[str]) -> bool:
+    """For patterns with `*`. Brackets may mean a set of characters, as in a shell, or a combination's own."""
+    bare = name.partition("[")[0]
+    for pattern in patterns:
+        if fnmatchcase(name, pattern) or fnmatchcase(bare, pattern) or fnmatchcase(name, pattern.replace("[", "[[]")):
+            return True
+    return False

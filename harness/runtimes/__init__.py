@@ -1,0 +1,10 @@
+"""Runtimes are the languages that steps are written in. To add one, write a folder and list it here.
+
+This module is imported at start-up, so each runtime's own `__init__` imports the rest of it only when that is used.
+"""
+
+from harness.runtimes.program import Program
+from harness.runtimes.python import Python
+from harness.runtimes.runtime import Runtime
+
+RUNTIMES: dict[str, Runtime] = {runtime.name: runtime for runtime in (Python(), Program())}

@@ -1,0 +1,30 @@
+"""`run` steps: any program."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING
+
+from harness.runtimes.runtime import Runtime, StepReader
+
+if TYPE_CHECKING:
+    from harness.documents.shapes import Shape
+    from harness.runtimes.scope import Scope, WrittenStep
+
+
+class Program(Runtime):
+    """Each step starts a process of its own."""
+
+    name = "program"
+    # The program may be a JVM or Node.
+    host_modules = (r"(lib)?(jvm|jli|java)(\.(so|dylib|dll|exe))?|\[java\]", r"node(js|\.exe)?|libnode\..*")
+
+    def shapes(self) -> Mapping[str, Shape]:
+        from harness.runtimes.program.reading import SHAPES
+
+        return SHAPES
+
+    def reader(self, scope: Scope, own_steps: Sequence[WrittenStep]) -> StepReader:
+        from harness.runtimes.program.reading import ProgramReader
+
+        return ProgramReader(scope)

@@ -1,0 +1,79 @@
+"""Python, and C through cffi: `load`, `unload`, `new`, `call`, `python`, `script` and the steps of bindings."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING
+
+from harness.runtimes.runtime import Exporter, Runtime, StepReader
+
+if TYPE_CHECKING:
+    from pathlib import Path
+
+    from harness.documents.document import Node
+    from harness.documents.shapes import Shape
+    from harness.model.plan import Scenario, Step
+    from harness.runtimes.scope import Scope, WrittenStep
+
+
+class Python(Runtime):
+    """Its steps run in the worker's own process."""
+
+    name = "python"
+    languages = ("c", "python")
+    script_suffix = ".py"
+    code_keys = ("python",)
+    host_modules = (
+        r"(lib)?python[\d.]*[dmt]?(\.(so|dylib|dll|exe).*)?|Python\d?|org\.python\.python",
+        r"libffi(-[0-9a-f]+)?\..*|_cffi_backend\..*|_ctypes\..*",
+    )
+    host_symbols = (r"_?Py(?!Array|UFunc|Init)[A-Z_]\w+|ffi_call\w*|_ctypes_callproc|cdata_call",)
+
+    def shapes(self) -> Mapping[str, Shape]:
+        from harness.runtimes.python.reading import SHAPES
+
+        return SHAPES
+
+    def owns(self, key: str) -> bool:
+        return "." in key or key.lower() in self.shapes()
+
+    def schemas(self) -> list[dict[str, object]]:
+        from harness.runtimes.python.reading import BINDING_SCHEMA
+
+        return [*super().schemas(), BINDING_SCHEMA]
+
+    def reader(self, scope: Scope, own_steps: Sequence[WrittenStep]) -> StepReader:
+        from harness.runtimes.python.reading import PythonReader
+
+        return PythonReader(scope, own_steps)
+
+    def script_step(self, file: Path) -> Node:
+        from harness.documents.document import Node, shown
+
+        return Node({"script": Node(file.name, shown(file))}, shown(file))
+
+    def statements(self, step: Step, unroll: bool = False) -> list[str] | None:
+        from harness.runtimes.python import splitting
+
+        return splitting.statements_of_step(step, unroll)
+
+    def step_of(self, statements: Sequence[str], like: Node) -> Node:
+        from harness.runtimes.python import splitting
+
+        return splitting.python_step(statements, like)
+
+    def as_script(self, scenario: Scenario) -> str | None:
+        from harness.runtimes.python import splitting
+
+        return splitting.as_script(scenario)
+
+    def own_statements(self, scenario: Scenario, stack: Sequence[str], step: int | None) -> tuple[str, ...]:
+        from harness.runtimes.python.stacks import own_statements
+
+        return own_statements(scenario, stack, step)
+
+    def exporter(self, language: str) -> Exporter:
+        from harness.runtimes.python.export.c import CExporter
+        from harness.runtimes.python.export.python import PythonExporter
+
+        return CExporter() if language == "c" else PythonExporter()

@@ -1,0 +1,150 @@
+"""The values in a step, checked against their C types."""
+
+from typing import Any
+
+from harness.documents.document import Node
+from harness.model.errors import suggest
+from harness.runtimes.scope import Scope
+from harness.worker.operands import Constant, CString, Fields, Items, Not, Operand, Unquoted
+
+CType = Any  # cffi's description of a type
+_BYTE_TYPES = ("char", "signed char", "unsigned char", "uint8_t", "int8_t")
+_NUMBERS = ("primitive", "enum")
+
+
+class CValues:
+    """In each method, `what` names the value for a message, and `nested` is true inside an array or a struct."""
+
+    def __init__(self, scope: Scope, ffi: Any) -> None:
+        self._scope = scope
+        self._ffi = ffi
+
+    def read(self, node: Node, ctype: CType, what: str, nested: bool = False) -> Operand:
+        """Raises BadInput unless the value suits the type."""
+        if reference := self._scope.reference(node):
+            known = self._scope.types.get(reference.name)
+            if known is not None and not self._is_assignable(known, ctype):
+                raise node.error(f"{what} must be {ctype.cname}, but ${reference.name} is {known.cname}")
+            return reference
+        try:
+            if ctype.kind in ("pointer", "function"):
+                return self._pointer(node, ctype, what, nested)
+            if ctype.kind == "array":
+                return self._array(node, ctype, what)
+            if ctype.kind in ("struct", "union"):
+                return self._struct(node, ctype, what)
+            return self._number(node, ctype)
+        except OverflowError:
+            raise node.error(f"{what} is {node.value}, which does not fit in {ctype.cname}") from None
+        except (TypeError, ValueError):
+            raise node.error(f"{what} must be {ctype.cname}, not {node.show()}") from None
+
+    def expected(self, node: Node, ctype: CType | None = None) -> Operand:
+        """The value of `returns`. A binding's result has no C type."""
+        if isinstance(node.value, dict):
+            if list(node.value) == ["not"]:
+                return Not(self.expected(node.value["not"], ctype))
+            return Fields({key: self.expected(item) for key, item in node.value.items()})
+        if isinstance(node.value, list):
+            if ctype is not None and (ctype.kind != "pointer" or ctype.item.kind not in _NUMBERS):
+                raise node.error(f"'returns' is a list, but the function returns {ctype.cname}")
+            item_type = None if ctype is None else ctype.item
+            return Items([self.expected(item, item_type) for item in node.value])
+        if ctype is not None:
+            return self.read(node, ctype, "'returns'")
+        if isinstance(node.typed, str | None):
+            return self._scope.value(node)
+        return Unquoted(node.typed, node.value)
+
+    def variadic_type(self, node: Node) -> CType:
+        """For an argument that falls under a function's `...`."""
+        reference = self._scope.reference(node)
+        known = self._scope.types.get(reference.name) if reference else None
+        if known is None:
+            names = {bool: "int64_t", int: "int64_t", float: "double"}
+            return self._ffi.typeof(names.get(type(node.typed), "char *"))
+        if known.kind not in _NUMBERS:
+            return self._ffi.typeof("void *")
+        return self._ffi.typeof("double" if known.cname in ("float", "double") else "int64_t")
+
+    def _pointer(self, node: Node, ctype: CType, what: str, nested: bool) -> Operand:
+        if node.typed is None:
+            return Constant(None)
+        if ctype.kind == "function" or (nested and not isinstance(node.value, str)):
+            raise TypeError
+        if isinstance(node.value, dict):
+            return Items([self.read(node, ctype.item, what, nested=True)])
+        if isinstance(node.value, list):
+            return self._items(node.value, ctype, what)
+        text = self._text(node, ctype)
+        return CString(text) if nested else text
+
+    def _array(self, node: Node, ctype: CType, what: str) -> Operand:
+        if isinstance(node.value, list):
+            if ctype.length is not None and len(node.value) > ctype.length:
+                raise node.error(f"{what} has {len(node.value)} items, too many for {ctype.cname}")
+            return self._items(node.value, ctype, what)
+        if type(node.typed) is int and ctype.length is None and node.typed >= 0:
+            return Constant(node.typed)  # the length
+        return self._text(node, ctype)
+
+    def _items(self, nodes: list[Node], ctype: CType, what: str) -> Operand:
+        if ctype.item.kind == "void":
+            raise TypeError
+        return Items([self.read(item, ctype.item, f"an item of {what}", nested=True) for item in nodes])
+
+    def _text(self, node: Node, ctype: CType) -> Operand:
+        if not isinstance(node.value, str) or type(node.typed) is int:
+            raise TypeError
+        takes_any_text = ctype.item.cname in _BYTE_TYPES
+        if not takes_any_text and not (ctype.item.kind == "void" and isinstance(node.typed, str)):
+            raise TypeError
+        return self._scope.text(node)
+
+    def _struct(self, node: Node, ctype: CType, what: str) -> Operand:
+        types = {name: field.type for name, field in ctype.fields or ()}
+        if isinstance(node.value, str) or not types:
+            raise TypeError
+        given = node.value if isinstance(node.value, dict) else dict(zip(types, node.value, strict=False))
+        if len(given) < len(node.value):
+            raise node.error(f"{what} has more values than {ctype.cname} has fields")
+        fields = {}
+        for name, item in given.items():
+            if name not in types:
+                raise node.error(f"{ctype.cname} has no field '{name}'{suggest(name, types)}")
+            fields[name] = self.read(item, types[name], f"the field {name}", nested=True)
+        return Fields(fields)
+
+    def _number(self, node: Node, ctype: CType) -> Operand:
+        value = node.typed
+        if value is None:
+            raise TypeError
+        if ctype.kind == "enum" and isinstance(value, str):
+            if value not in ctype.relements:
+                raise node.error(f"{ctype.cname} has no value '{value}'{suggest(value, ctype.relements)}")
+            return Constant(ctype.relements[value])
+        if ctype.cname == "char":
+            value = _as_char(value)
+        self._ffi.new(self._ffi.getctype(ctype, "*"), value)  # raises if it does not fit
+        return Constant(value)
+
+    def _is_assignable(self, source: CType, target: CType) -> bool:
+        ffi = self._ffi
+        if "char" in (source.cname, target.cname) or target.kind == "array":
+            return True
+        if {source.kind, target.kind} & {"struct", "union"}:
+            return source is target
+        if source.kind == "array":
+            source = ffi.typeof(ffi.getctype(source.item, "*"))
+        try:
+            sample = ffi.new(ffi.getctype(source, "*"))[0]
+            ffi.new(ffi.getctype(target, "*"), sample)
+        except TypeError:
+            return False
+        return True
+
+
+def _as_char(value: Any) -> bytes:
+    if isinstance(value, str):
+        return value.encode()
+    return bytes([value & 255 if -128 <= value < 0 else value])

@@ -1,0 +1,119 @@
+"""A scenario as one C file. Functions are found with dlsym, so it builds without the library's headers."""
+
+import os
+import re
+import shlex
+from pathlib import Path
+
+from harness.model.errors import Trouble
+from harness.model.plan import Scenario
+from harness.model.setup import Setup
+from harness.model.text import one_line
+from harness.runtimes.python.declarations import plain_c
+from harness.runtimes.python.export.c_steps import CWriter, Inexpressible
+from harness.runtimes.python.export.tensorflow import tensorflow_step
+from harness.runtimes.runtime import Launch, Reproducer
+from harness.system.host import run_helper
+from harness.worker.actions import CallBinding, Instruction
+
+_DIRECTIVE = re.compile(r"^[ \t]*#.*", re.MULTILINE)
+_TYPE_DEFINITION = re.compile(r"\s*(typedef\b|(struct|union|enum)\b[^(]*[{;])")
+_HEADERS = ("dlfcn", "stdbool", "stddef", "stdint", "stdio", "stdlib", "string", "sys/mman", "unistd")
+_HELPERS = {
+    "load": """\
+static void *load(const char *path, int mode) {
+    void *library = dlopen(path, RTLD_NOW | mode);
+    if (!library) fprintf(stderr, "%s\\n", dlerror()), exit(127);
+    return library;
+}""",
+    "find": """\
+static void *find(void *library, const char *name) {
+    void *function = dlsym(library, name);
+    if (!function) fprintf(stderr, "%s is not exported\\n", name), exit(2);
+    return function;
+}""",
+    "guarded": """\
+/* Memory that ends where an inaccessible page begins. */
+static void *guarded(size_t size) {
+    size_t page = (size_t)getpagesize(), usable = (size + page - 1) / page * page;
+    char *start = mmap(NULL, usable + page, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANON, -1, 0);
+    mprotect(start + usable, page, PROT_NONE);
+    return start + usable - size;
+}""",
+    "aligned": """\
+static void *aligned(size_t size, size_t skew) {
+    return (char *)memset(aligned_alloc(64, (size / 64 + 2) * 64), 0, size + skew) + skew;
+}""",
+    "keep": """\
+static void keep(void *data, size_t size, void *argument) { (void)data, (void)size, (void)argument; }""",
+}
+
+
+class CExporter:
+    """Covers `load`, `unload`, `new`, `call` and TensorFlow's tensor steps."""
+
+    def commands(self, scenario: Scenario, file_name: str) -> list[str]:
+        return [f"cc -g {shlex.quote(file_name)} -o reproducer -ldl", "./reproducer"]
+
+    def write(self, scenario: Scenario, setup: Setup, heading: list[str]) -> Reproducer:
+        writer = CWriter(scenario, setup)
+        blocks = []
+        left_out = []
+        for number, step in enumerate(scenario.steps, 1):
+            try:
+                lines = [f"/* {_commented(step.label)} */", *_statements(writer, step.instruction)]
+            except Inexpressible as reason:
+                left_out.append(f"step {number} ({step.label}): {reason}")
+                lines = [f"/* Left out: {_commented(left_out[-1])} */"]
+            blocks.append("\n".join(f"    {line}" for line in lines))
+        body = "\n\n".join(blocks)
+        parts = [
+            "/*" + "\n *".join(f" {_commented(line)}".rstrip() for line in heading) + "\n */",
+            "\n".join(["#define _GNU_SOURCE", *(f"#include <{name}.h>" for name in _HEADERS)]),
+            _types(scenario),
+            *(code for name, code in _HELPERS.items() if name in writer.helpers),
+            f"int main(void) {{\n{body}\n    return 0;\n}}\n",
+        ]
+        return Reproducer("\n\n".join(filter(None, parts)), left_out)
+
+    def build(self, scenario: Scenario, setup: Setup, file: Path, directory: Path) -> Launch:
+        program = str(directory / "reproducer")
+        compiler = shlex.split(os.environ.get("CC", "cc"))
+        built = run_helper([*compiler, "-g", "-x", "c", str(file.resolve()), "-o", program, "-ldl"])
+        if built.returncode:
+            raise Trouble(f"{file} does not compile: {one_line(built.stderr, 600)}")
+        return Launch([program], {})
+
+
+def _statements(writer: CWriter, step: Instruction) -> list[str]:
+    helpers = set(writer.helpers)
+    try:
+        if step.raises:
+            raise Inexpressible("C cannot express it")
+        if isinstance(step.action, CallBinding):
+            return tensorflow_step(writer, step, step.action)
+        return writer.step(step)
+    except Inexpressible:
+        writer.helpers = helpers  # an unused function would draw a warning
+        writer.forget(step.store)
+        raise
+
+
+def _commented(text: str) -> str:
+    return text.replace("*/", "* /").replace("/*", "/ *")
+
+
+def _types(scenario: Scenario) -> str:
+    """The declarations less their functions, which could clash with the system's headers."""
+    text = plain_c("\n".join(scenario.declare))
+    kept = []
+    statement = ""
+    depth = 0
+    for piece in re.split(r"([{};])", _DIRECTIVE.sub("", text)):
+        statement += piece
+        depth += {"{": 1, "}": -1}.get(piece, 0)
+        if piece == ";" and depth == 0:
+            if _TYPE_DEFINITION.match(statement):
+                kept.append(statement.strip())
+            statement = ""
+    return "\n".join([*_DIRECTIVE.findall(text), *dict.fromkeys(kept)])

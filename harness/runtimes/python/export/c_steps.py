@@ -1,0 +1,192 @@
+"""Steps as the statements of a C `main`. The helpers that they call are in c.py."""
+
+import math
+import re
+from collections.abc import Sequence
+from typing import assert_never
+
+from harness.model.plan import Scenario
+from harness.model.setup import Setup
+from harness.runtimes.python.c_values import CType
+from harness.runtimes.python.declarations import declare
+from harness.runtimes.scope import constant_text
+from harness.worker.actions import Call, Instruction, Load, New, Unload
+from harness.worker.operands import Constant, CString, Fields, Items, Name, Not, Operand, Placeholder, Text, Unquoted
+
+
+class Inexpressible(Exception):
+    """Says why a step is left out."""
+
+
+def c_string(text: str) -> str:
+    characters = []
+    for byte in text.encode():
+        is_plain = 32 <= byte < 127 and chr(byte) not in '"\\?'
+        characters.append(chr(byte) if is_plain else f"\\{byte:03o}")
+    return '"' + "".join(characters) + '"'
+
+
+class CWriter:
+    """Remembers the variables that it has declared, and collects in `helpers` the functions that it has used."""
+
+    def __init__(self, scenario: Scenario, setup: Setup) -> None:
+        self.ffi = declare(*scenario.declare).ffi
+        self.helpers: set[str] = set()
+        self._functions = scenario.declarations.functions if scenario.declarations else {}
+        self._setup = setup
+        self._variables: dict[str, str] = {}
+        self._loaded: list[tuple[str, str]] = []  # each library, and the variable that holds its handle
+        self._count = 0
+
+    def step(self, step: Instruction) -> list[str]:
+        match step.action:
+            case Load() as load:
+                return self._load(load)
+            case Unload() as unload:
+                return [f"dlclose({self._take_handle(unload.name)});"]
+            case New() as new:
+                return self.new(new, self.variable(step.store, "memory"))
+            case Call() as call:
+                arguments = list(map(self.argument, call.arguments, call.ctypes))
+                return self.keep_result(call.function, self.call(call.library, call.function, arguments), step)
+        raise Inexpressible("C cannot express it")
+
+    def variable(self, name: str | None, fallback: str) -> str:
+        """A new one, for the scenario's `name` if it has one."""
+        self._count += 1
+        stem = re.sub(r"[^A-Za-z0-9_]", "", name or "").lstrip("0123456789")
+        variable = f"{stem or fallback}_{self._count}"
+        if name:
+            self._variables[name] = variable
+        return variable
+
+    def forget(self, name: str | None) -> None:
+        """For the result of a step that is left out."""
+        self._variables.pop(name or "", None)
+
+    def call(self, library: str | None, function: str, arguments: Sequence[str]) -> str:
+        handles = [handle for loaded, handle in self._loaded if library in (None, loaded)]
+        if library and not handles:
+            raise Inexpressible("its load was left out")
+        self.helpers.add("find")
+        handle = handles[-1] if handles else "RTLD_DEFAULT"
+        return f"(({self._functions[function]})find({handle}, {c_string(function)}))({', '.join(arguments)})"
+
+    def keep_result(self, function: str, call: str, step: Instruction) -> list[str]:
+        """Stores and checks the result as the step says."""
+        if step.store is None and step.returns is None:
+            return [f"{call};"]
+        result = self.variable(step.store, "result")
+        declaration = self.ffi.getctype(self.ffi.typeof(self._functions[function]).result, result)
+        if step.returns is None:
+            return [f"{declaration} = {call};", f"(void){result};"]
+        message = c_string(f"{function} returned another value")
+        return [f"{declaration} = {call};", f"if (!({self._equals(result, step.returns)})) return puts({message}), 1;"]
+
+    def new(self, new: New, variable: str, skew: int | None = None) -> list[str]:
+        """With `skew`, the memory starts that many bytes past a 64-byte boundary."""
+        ctype = self.ffi.typeof(new.ctype)
+        length = ctype.length if ctype.kind == "array" else 1
+        value = new.value
+        if length is None and isinstance(value, Constant) and isinstance(value.value, int):
+            length, value = value.value, None
+        contents = None
+        if value is not None and value not in (Items([]), Constant(None)):
+            contents = self._array_literal(ctype, length, value)
+        size = f"sizeof {contents}" if contents else f"{length or 0} * sizeof({ctype.item.cname})"
+
+        allocation = f"calloc(1, {size})"
+        if new.guard:
+            self.helpers.add("guarded")
+            allocation = f"guarded({size})"
+        elif skew is not None:
+            self.helpers.add("aligned")
+            allocation = f"aligned({size}, {skew})"
+        declaration = f"{self.ffi.getctype(ctype.item, '*' + variable)} = {allocation};"
+        return [declaration, f"memcpy({variable}, {contents}, {size});" if contents else f"(void){variable};"]
+
+    def argument(self, operand: Operand, type_name: str) -> str:
+        ctype = self.ffi.typeof(type_name)
+        value = self.value(operand)
+        if isinstance(operand, Items) and ctype.kind == "pointer":
+            return f"({self.ffi.getctype(ctype.item, '[]')}){value}" if operand.items else "NULL"
+        if isinstance(operand, Text) or constant_text(operand) is not None:
+            return f"({type_name})strdup({value})"  # the function may write to it
+        needs_no_cast = isinstance(operand, Constant) and (operand.value is None or type_name == "int")
+        return value if needs_no_cast else f"({type_name}){value}"
+
+    def value(self, operand: Operand) -> str:
+        match operand:
+            case Constant() | Unquoted():
+                return _literal(operand.value)
+            case Name():
+                if operand.name not in self._variables:
+                    raise Inexpressible(f"it needs ${operand.name}, from a step that was left out")
+                return self._variables[operand.name]
+            case Text():
+                return c_string("".join(map(self._text_part, operand.parts)))
+            case CString():
+                return self.value(operand.text)
+            case Items():
+                return "{" + ", ".join(map(self.value, operand.items)) + "}"
+            case Fields():
+                return "{" + ", ".join(f".{key} = {self.value(item)}" for key, item in operand.fields.items()) + "}"
+            case Not():
+                raise Inexpressible("C cannot express it")
+        assert_never(operand)
+
+    def _load(self, load: Load) -> list[str]:
+        path = c_string(self._setup.libraries[load.name]) if load.path is None else self.value(load.path)
+        handle = self.variable(None, "library")
+        self._loaded.append((load.name, handle))
+        self.helpers.add("load")
+        return [f"void *{handle} = load({path}, RTLD_{'GLOBAL' if load.is_global else 'LOCAL'});", f"(void){handle};"]
+
+    def _take_handle(self, library: str) -> str:
+        for loaded, handle in reversed(self._loaded):
+            if loaded == library:
+                self._loaded.remove((loaded, handle))
+                return handle
+        raise Inexpressible("its load was left out")
+
+    def _array_literal(self, ctype: CType, length: int | None, value: Operand) -> str:
+        if ctype.kind != "array":
+            value = Items([value])
+        if isinstance(value, Name):
+            raise Inexpressible("its contents are known only at run time")
+        items = self.value(value if isinstance(value, Items) else Items([value]))
+        array = self.ffi.getctype(ctype.item, "[]" if length is None else f"[{length}]")
+        return f"(({array}){items})"
+
+    def _equals(self, actual: str, expected: Operand) -> str:
+        match expected:
+            case Not():
+                return f"!({self._equals(actual, expected.operand)})"
+            case Items():
+                items = [self._equals(f"{actual}[{index}]", item) for index, item in enumerate(expected.items)]
+                return " && ".join([actual, *items])
+            case Constant(value=str()) | Text():
+                return f"{actual} && !strcmp((const char *){actual}, {self.value(expected)})"
+            case Constant(value=float()):
+                return f"(float){actual} == (float){self.value(expected)}"
+        return f"{actual} == {self.value(expected)}"
+
+    def _text_part(self, part: str | Placeholder) -> str:
+        if isinstance(part, str):
+            return part
+        if part.library is not None:
+            return self._setup.libraries[part.library]
+        return self._setup.python if part.name == "python" else "."
+
+
+def _literal(value: bool | int | float | str | bytes | None) -> str:
+    if value is None:
+        return "NULL"
+    if isinstance(value, str):
+        return c_string(value)
+    if isinstance(value, float):
+        if math.isnan(value):
+            return "(0.0 / 0.0)"
+        return repr(value) if math.isfinite(value) else f"({math.copysign(1, value)} / 0.0)"
+    number = value[0] if isinstance(value, bytes) else int(value)
+    return f"{number}u" if number >= 2**63 else str(number)

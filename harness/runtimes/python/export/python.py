@@ -1,0 +1,158 @@
+"""A scenario as one Python file. It needs cffi if a step calls C."""
+
+import ast
+import os
+import shlex
+from pathlib import Path
+
+from harness.model.plan import Scenario
+from harness.model.setup import Setup
+from harness.runtimes.python.declarations import plain_c
+from harness.runtimes.python.export.python_steps import binding_variable, step_source
+from harness.runtimes.python.source import names_in, parse_python, parse_script
+from harness.runtimes.python.splitting import parameter_lines
+from harness.runtimes.runtime import Launch, Reproducer
+from harness.worker.actions import CallBinding, RunCode
+
+_CFFI = ("cffi", "pycparser", "_cffi_backend")
+# The helpers need the first three before any step could import them.
+_MODULES = ("cffi", "ctypes", "os", "mmap", "subprocess", "tempfile", "types")
+_LOADING = """\
+_loaded = {}  # ctypes never unloads a library by itself, which cffi would
+
+
+def _load(name, path, mode):
+    _loaded[name] = ctypes.CDLL(path, mode)
+"""
+_CALLING = """\
+_kept = []  # C may hold on to this memory
+
+
+def _lib(name):
+    return ffi.dlopen(ffi.cast("void *", _loaded[name]._handle))
+
+
+def _function(name):
+    for library in [*map(_lib, reversed(list(_loaded))), ffi.dlopen(None)]:
+        if hasattr(library, name):
+            return getattr(library, name)
+
+
+def _new(ctype, value):
+    _kept.append(ffi.new(ctype, value))
+    return _kept[-1]
+"""
+_GUARDING = """\
+def _guarded(size):
+    \"\"\"Memory that ends where an inaccessible page begins.\"\"\"
+    usable = -(-size // mmap.PAGESIZE) * mmap.PAGESIZE
+    _kept.append(mmap.mmap(-1, usable + mmap.PAGESIZE))
+    end = ctypes.addressof(ctypes.c_char.from_buffer(_kept[-1])) + usable
+    ctypes.CDLL(None).mprotect(ctypes.c_void_p(end), ctypes.c_size_t(mmap.PAGESIZE), 0)
+    return ffi.cast("char *", end - size)
+"""
+
+
+class PythonExporter:
+    """Covers every step."""
+
+    def commands(self, scenario: Scenario, file_name: str) -> list[str]:
+        start = f"python {shlex.quote(file_name)}"
+        return ["pip install cffi", start] if scenario.declarations else [start]
+
+    def write(self, scenario: Scenario, setup: Setup, heading: list[str]) -> Reproducer:
+        lines = _body(scenario).split("\n")
+        futures = [line for line in lines if line.startswith("from __future__ import")]
+        body = "\n".join(line for line in lines if line not in futures)
+        used = names_in(parse_python(body, "")).uses
+        parts = [_settings(scenario, setup, body, used), *_helpers(scenario, setup, used), body]
+        code = "\n\n\n".join(part.strip() for part in parts if part)
+        comment = [f"# {line}".rstrip() for line in heading]
+        return Reproducer("\n".join([*comment, *futures, *_imports(code), "", code, ""]), [])
+
+    def build(self, scenario: Scenario, setup: Setup, file: Path, directory: Path) -> Launch:
+        command = [*setup.command, str(file.resolve())]
+        if not scenario.declarations:
+            return Launch(command, {})
+        for entry in Path(setup.cffi_path).iterdir():
+            if entry.name.partition(".")[0] in _CFFI:
+                (directory / entry.name).symlink_to(entry)
+        own_path = (setup.variables | scenario.env).get("PYTHONPATH")
+        return Launch(command, {"PYTHONPATH": os.pathsep.join(filter(None, [own_path, str(directory)]))})
+
+
+def _body(scenario: Scenario) -> str:
+    blocks = []
+    here = str(scenario.here)
+    for step in scenario.steps:
+        source = step_source(step, scenario)
+        if isinstance(step.action, RunCode) and step.action.here != here:  # it comes from an included file
+            here = step.action.here
+            source = f"here = {here!r}\n{source}"
+        blocks.append(f"# {step.label}\n{source}")
+    return "\n\n".join(blocks)
+
+
+def _settings(scenario: Scenario, setup: Setup, body: str, used: frozenset[str]) -> str:
+    lines = []
+    if "here" in used:
+        lines.append(f"here = {str(scenario.here)!r}")
+    if "libraries" in used:
+        paths = {name: setup.libraries[name] for name in scenario.libraries}
+        lines.append(f"libraries = {paths!r}")
+    if "scratch" in used:
+        lines += ["scratch = tempfile.mkdtemp()", "os.chdir(scratch)"]
+    return "\n".join([*lines, *parameter_lines(scenario, body)])
+
+
+def _helpers(scenario: Scenario, setup: Setup, used: frozenset[str]) -> list[str]:
+    parts = []
+    if scenario.declarations:
+        lines = [line for line in plain_c("\n".join(scenario.declare)).split("\n") if line.strip()]
+        declarations = _quoted("\n".join(["", *lines, ""]))
+        parts += [f"ffi = cffi.FFI()\nffi.cdef({declarations}, override=True)", _CALLING]
+    if scenario.declarations or "_load" in used:
+        parts.append(_LOADING)
+    if "_guarded" in used:
+        parts.append(_GUARDING)
+    for library, path in setup.bindings.items():
+        if binding_variable(library) in used:
+            parts.append(_binding(library, Path(path), scenario))
+    return parts
+
+
+def _imports(code: str) -> list[str]:
+    defines, uses = names_in(parse_python(code, ""))
+    wanted = [name for name in _MODULES if name in uses and (name in _MODULES[:3] or name not in defines)]
+    return [f"import {name}" for name in sorted(wanted)]
+
+
+def _quoted(text: str) -> str:
+    return f"r'''{text}'''" if "'''" not in text and text.endswith("\n") else repr(text)
+
+
+def _binding(library: str, path: Path, scenario: Scenario) -> str:
+    """A user's binding whole, and of a built-in one only what the steps need."""
+    statements = parse_script(path).body
+    calls = [step.action for step in scenario.steps if isinstance(step.action, CallBinding)]
+    calls = [call for call in calls if call.library == library]
+    if calls[0].is_built_in:
+        statements = _needed_for({"annotations", *(call.function for call in calls)}, statements)
+    source = "\n" + "\n\n".join(map(ast.unparse, statements)) + "\n"
+    variable = binding_variable(library)
+    return f"{variable} = types.ModuleType({library!r})\nexec({_quoted(source)}, vars({variable}))"
+
+
+def _needed_for(names: set[str], statements: list[ast.stmt]) -> list[ast.stmt]:
+    while True:
+        needed = [statement for statement in statements if _names_set_by(statement) & names]
+        wider = names.union(*(names_in(statement).uses for statement in needed))
+        if wider == names:
+            return needed
+        names = wider
+
+
+def _names_set_by(statement: ast.stmt) -> frozenset[str]:
+    if isinstance(statement, ast.FunctionDef | ast.ClassDef):
+        return frozenset({statement.name})
+    return names_in(statement).defines

@@ -1,0 +1,106 @@
+"""Python steps and scripts, taken apart into statements and put together again."""
+
+import ast
+import textwrap
+from collections.abc import Sequence
+from dataclasses import replace
+from importlib.util import decode_source
+from pathlib import Path
+
+from harness.documents.document import Node
+from harness.model.plan import Scenario, Step
+from harness.runtimes.python.export.expressions import python_expression
+from harness.runtimes.python.source import modules_beside, names_in, parse_python
+from harness.worker.actions import RunCode, RunScript
+from harness.worker.operands import Items
+
+_MOST_UNROLLED = 9
+
+
+def statements_of_step(step: Step, unroll: bool) -> list[str] | None:
+    code = code_of(step)
+    if code is None:
+        return None
+    statements = _statements(code)
+    if not unroll:
+        return statements
+    return [part for statement in statements for part in _unrolled(statement)]
+
+
+def python_step(statements: Sequence[str], like: Node) -> Node:
+    fields = {"python": Node("\n".join(statements).rstrip() + "\n", style="|")}
+    for key, value in like.value.items() if isinstance(like.value, dict) else ():
+        if key.lower() in ("raises", "directory"):
+            fields[key] = value
+    return replace(like, value=fields)
+
+
+def as_script(scenario: Scenario) -> str | None:
+    code = standalone_code(scenario.steps[0]) if len(scenario.steps) == 1 else None
+    if code is None:
+        return None
+    return with_prelude(code, parameter_lines(scenario, code)).rstrip() + "\n"
+
+
+def parameter_lines(scenario: Scenario, code: str) -> list[str]:
+    """Assignments of the row's parameters that this code reads."""
+    _, uses = names_in(parse_python(code, ""))
+    return [f"{name} = {python_expression(value)}" for name, value in scenario.params.items() if name in uses]
+
+
+def code_of(step: Step) -> str | None:
+    """A Python step's code, or a script's with whatever it needs to run as a Python step."""
+    action = step.action
+    if isinstance(action, RunCode):
+        return action.code
+    if not isinstance(action, RunScript):
+        return None
+    path = Path(action.path)
+    code = decode_source(path.read_bytes())
+    tree = parse_python(code, str(path))
+    prelude = []
+    if "__file__" in names_in(tree).uses:
+        prelude.append(f"__file__ = {str(path)!r}")
+    for folder in dict.fromkeys([Path(action.here), path.parent]):
+        if modules_beside(tree, [folder]):
+            prelude.append(f"__import__('sys').path.insert(0, {str(folder)!r})")
+    if action.arguments:
+        prelude.append(f"__import__('sys').argv[1:] = {python_expression(Items(action.arguments))}")
+    return with_prelude("\n".join(_statements(code)), prelude)
+
+
+def standalone_code(step: Step) -> str | None:
+    """The same, with whatever it needs outside the harness."""
+    code = code_of(step)
+    if code is not None and isinstance(step.action, RunCode) and step.sources:
+        return with_prelude(code, [f"__import__('sys').path.append({step.action.here!r})"])
+    return code
+
+
+def with_prelude(code: str, prelude: list[str]) -> str:
+    """Nothing may come before a __future__ import."""
+    if not prelude:
+        return code
+    statements = _statements(code)
+    futures = [text for text in statements if text.startswith("from __future__")]
+    return "\n".join([*futures, *prelude, *(text for text in statements if text not in futures)])
+
+
+def _statements(code: str) -> list[str]:
+    texts = []
+    for node in parse_python(code, "").body:
+        is_decorated = bool(getattr(node, "decorator_list", None))  # its source segment leaves the decorators out
+        texts.append(ast.unparse(node) if is_decorated else ast.get_source_segment(code, node) or "")
+    return texts
+
+
+def _unrolled(statement: str) -> list[str]:
+    """A loop over a few literals, such as a list of modules to import, is a sequence of steps too."""
+    (loop,) = parse_python(statement, "").body
+    if not isinstance(loop, ast.For) or loop.orelse or not isinstance(loop.iter, ast.Tuple | ast.List):
+        return [statement]
+    jumps = any(isinstance(node, ast.Break | ast.Continue) for node in ast.walk(loop))
+    if jumps or not 1 < len(loop.iter.elts) <= _MOST_UNROLLED:
+        return [statement]
+    body = textwrap.indent("\n".join(map(ast.unparse, loop.body)), "    ")
+    return [f"for {ast.unparse(loop.target)} in [{ast.unparse(item)}]:\n{body}" for item in loop.iter.elts]

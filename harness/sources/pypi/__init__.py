@@ -1,0 +1,81 @@
+"""Python packages: from an index, a URL or this machine."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+
+from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
+from packaging.version import Version
+
+from harness.model.errors import BadInput, Trouble
+from harness.model.plan import Environment
+from harness.sources.pypi.environments import applicable, virtual_environment
+from harness.sources.pypi.uv import NoSuchRelease, Uv
+from harness.sources.source import Context, Installed
+
+_NAME = re.compile(r"[\w.-]+?(?=-\d|[^\w.-]|$)")
+_PINNED_VERSION = re.compile(r"==(\d[\w.!+]*\w|\d)")
+
+
+class PyPI:
+    """Installs a column's `packages` in a cached virtual environment, with uv."""
+
+    def claims(self, package: str) -> bool:
+        return True
+
+    def is_wanted(self, environment: Environment) -> bool:
+        return bool(environment.packages)
+
+    def install(self, environment: Environment, context: Context) -> Installed:
+        return virtual_environment(applicable(environment.packages, context.python_version), context)
+
+    def ordered(self, package: str, versions: Sequence[str]) -> list[str]:
+        try:
+            Requirement(f"{package}==1")
+            distinct = {Version(text): text for text in versions}
+        except ValueError as error:
+            raise BadInput(f"--package takes a name, and each release is a version: {error}") from None
+        return [distinct[version] for version in sorted(distinct)]
+
+    def releases(self, package: str, first: str, last: str, context: Context) -> list[str]:
+        found = _going_back(package, first, last, context, "--only-binary", ":all:")
+        if not found:
+            found = _going_back(package, first, last, context)  # a source release may need a build just to be listed
+        return self.ordered(package, [last, *found, first])
+
+    def is_in(self, package: str, environment: Environment) -> bool:
+        return any(_requires(text, package) for text in environment.packages)
+
+    def pinned(self, package: str, version: str, environment: Environment) -> Environment:
+        pin = f"{package}=={version}"
+        others = [text for text in environment.packages if not _requires(text, package)]
+        return replace(environment, name=pin, packages=(*others, pin))
+
+
+def _requires(requirement: str, package: str) -> bool:
+    """For a wheel's path too, since its file name starts with the package's."""
+    if requirement.startswith("/"):
+        requirement = requirement.rpartition("/")[2]
+    name = _NAME.match(requirement)
+    return name is not None and canonicalize_name(name[0]) == canonicalize_name(package)
+
+
+def _going_back(package: str, first: str, last: str, context: Context, *options: str) -> list[str]:
+    """Asks the resolver again and again for the newest that is left, so uv's own index settings apply."""
+    uv = Uv(context.root, context.tell)
+    found: list[str] = []
+    newest = last
+    while Version(newest) > Version(first):
+        try:
+            answer = uv.resolve(context.python, [f"{package}>={first},<{newest}"], "--no-deps", *options)[0]
+        except NoSuchRelease:
+            break
+        except Trouble as trouble:
+            answer = str(trouble)  # uv names a release that it cannot read, and that is a release all the same
+        version = _PINNED_VERSION.search(answer)
+        if version is None or Version(version[1]) >= Version(newest):
+            raise Trouble(f"cannot list the releases of {package}: {answer}")
+        newest = version[1]
+        found.append(newest)
+    return found

@@ -1,0 +1,94 @@
+"""Wheels and source directories on this machine, known by their contents and not by their versions."""
+
+import glob
+import hashlib
+import os
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+from urllib.parse import unquote
+
+from harness.model.errors import Trouble
+from harness.system.digests import sha256_of
+from harness.system.host import cache_directory
+
+_FILE_URL = re.compile(r"(?:[^@/]+@\s*)?file://(?:localhost)?(?P<path>/[^\s;#]*).*")
+_NEVER_SOURCES = (".git", ".hg", "__pycache__", ".hypothesis")
+# A folder that holds one of these is a virtual environment or a tool's cache.
+_MARKS_OF_NO_SOURCES = {"pyvenv.cfg", "CACHEDIR.TAG"}
+_OWN_REPORTS = {"results.json", "previous-results.json", "index.html", "summary.md", "junit.xml"}
+_BUILD_OUTPUT = re.compile(r"(build|_skbuild|target)/.*|.*\.egg-info/.*")
+
+
+class LocalPackage:
+    """A wheel, an sdist or a source directory. `digest` changes with any edit, wherever it is."""
+
+    def __init__(self, path: Path, requirement: str) -> None:
+        self.path = path
+        self.requirement = requirement
+        self._files = _digests_by_file(path)
+        self.digest = _digest(self._files)
+        with suppress(OSError):
+            self.digest = _note_about(self.digest).read_text() or self.digest
+
+    def note_build(self) -> None:
+        """A build leaves files in the directory. Until the next edit, it then counts as it was before the build."""
+        now = _digests_by_file(self.path)
+        changed = [name for name, digest in self._files.items() if now.get(name) != digest]
+        was_edited = not all(map(_BUILD_OUTPUT.fullmatch, changed))
+        if now != self._files and not was_edited:
+            with suppress(OSError):
+                _note_about(_digest(now)).write_text(self.digest)
+
+
+def local_package(requirement: str) -> LocalPackage | None:
+    """None for a requirement that an index or a server meets."""
+    if url := _FILE_URL.fullmatch(requirement):
+        return LocalPackage(Path(unquote(url["path"])), requirement)
+    if not requirement.startswith("/"):
+        return None
+    matches = [requirement] if os.path.exists(requirement) else glob.glob(requirement)
+    if len(matches) != 1:
+        raise Trouble(f"{requirement} must match one package, and matches {len(matches)}")
+    return LocalPackage(Path(matches[0]), matches[0])
+
+
+def _note_about(digest: str) -> Path:
+    return cache_directory("built-from") / digest
+
+
+def _digest(files: dict[str, str]) -> str:
+    if list(files) == ["."]:
+        return files["."]
+    return hashlib.sha256(ascii(sorted(files.items())).encode()).hexdigest()
+
+
+def _digests_by_file(package: Path) -> dict[str, str]:
+    files = [package] if package.is_file() else _source_files(package)
+    return {str(file.relative_to(package)): sha256_of(file) for file in files}
+
+
+def _source_files(package: Path) -> Iterator[Path]:
+    seen = {os.path.realpath(cache_directory(""))}
+    for directory, folders, names in os.walk(package, followlinks=True):
+        real = os.path.realpath(directory)
+        if real in seen or (directory != str(package) and _MARKS_OF_NO_SOURCES.intersection(names)):
+            folders.clear()
+            continue
+        seen.add(real)
+        folders[:] = sorted(name for name in folders if name not in _NEVER_SOURCES)
+        left_out = _OWN_REPORTS if _holds_reports(Path(directory), names) else ()
+        for name in names:
+            file = Path(directory, name)
+            if name not in left_out and name != ".git" and file.is_file():
+                yield file
+
+
+def _holds_reports(directory: Path, names: list[str]) -> bool:
+    """The harness's own output is often written inside the package that it tests."""
+    for name in {"results.json", "previous-results.json"}.intersection(names):
+        with suppress(OSError), open(directory / name, "rb") as file:
+            if re.match(rb'\{"format": \d+,\n"plan": ', file.read(32)):
+                return True
+    return False

@@ -1,0 +1,83 @@
+"""uv, run from the project's directory so that the project's own settings for it apply."""
+
+import os
+import re
+import tomllib
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from harness.model.errors import Trouble
+from harness.model.events import HelperStarted, Listener
+from harness.model.text import without_credentials
+from harness.system.host import run_helper
+
+_TIMEOUT = 3600
+# The variables that change which files a requirement leads to.
+_SOURCE_VARIABLE = re.compile(
+    r"UV_(\w*INDEX(_URL|_STRATEGY)?|FIND_LINKS|NO_CONFIG|EXCLUDE_NEWER|\w*CONSTRAINT|OVERRIDE)"
+)
+
+
+class NoSuchRelease(Trouble):
+    """The index answered, and has nothing that meets the requirement."""
+
+
+class Uv:
+    """Each method raises Trouble, in uv's own words, if uv fails."""
+
+    def __init__(self, root: Path, tell: Listener) -> None:
+        self._root = root
+        self._tell = tell
+
+    def run(self, *arguments: str, text: str = "", variables: Mapping[str, str] | None = None) -> str:
+        import uv as locator
+
+        self._tell(HelperStarted(("uv", *arguments)))
+        command = [locator.find_uv_bin(), "--color", "never", "--no-progress", *arguments]
+        result = run_helper(command, variables, timeout=_TIMEOUT, text=text, directory=self._root)
+        if result.returncode == 0:
+            return result.stdout
+        plain = re.sub(r"[^\x00-\x7f]", "", without_credentials(result.stderr))
+        reason = " ".join(plain.split())[-700:] or f"exit code {result.returncode}"
+        kind = NoSuchRelease if "No solution found" in result.stderr else Trouble
+        raise kind(f"uv {' '.join(arguments[:2])} failed: {reason}")
+
+    def resolve(self, python: str, requirements: Sequence[str], *options: str) -> list[str]:
+        options += ("--quiet", "--no-header", "--no-annotate", "--python", python)
+        return self.run("pip", "compile", "-", *options, text="\n".join(requirements)).splitlines()
+
+
+def sources(root: Path) -> list[str]:
+    """What decides where uv gets packages from. Environments that differ in this must not share a cache entry."""
+    facts = [f"{name}={value}" for name, value in sorted(os.environ.items()) if _SOURCE_VARIABLE.fullmatch(name)]
+    folders = [root / link for link in re.split(r"[,\s]", os.environ.get("UV_FIND_LINKS", "")) if link]
+    for file, settings in _settings(root):
+        facts.append(repr(settings))
+        for table in (settings, settings.get("pip", {})):
+            folders += [file.parent / str(link) for link in table.get("find-links", ())]
+    # A wheel in a local folder is often rebuilt under the same version.
+    for folder in folders:
+        with suppress(OSError):
+            for wheel in sorted(folder.iterdir()):
+                facts.append(f"{wheel} {wheel.stat().st_size} {wheel.stat().st_mtime_ns}")
+    return facts
+
+
+def _settings(root: Path) -> Iterator[tuple[Path, dict[str, Any]]]:
+    """Every file that uv may read its settings from. One too many costs only an install."""
+    user = Path(os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config")
+    files = [folder / name for folder in (root, *root.parents) for name in ("uv.toml", "pyproject.toml")]
+    files += [user / "uv/uv.toml", Path("/etc/uv/uv.toml"), Path("/etc/xdg/uv/uv.toml")]
+    if chosen := os.environ.get("UV_CONFIG_FILE"):
+        files.append(root / chosen)
+    for file in files:
+        try:
+            settings = tomllib.loads(file.read_text("utf-8-sig"))
+        except (OSError, ValueError):
+            continue  # uv itself says what is wrong with a file
+        if file.name == "pyproject.toml":
+            settings = settings.get("tool", {}).get("uv", {})
+        if settings:
+            yield file, settings

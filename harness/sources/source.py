@@ -1,0 +1,50 @@
+"""What every source knows."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Protocol
+
+from harness.model.events import Listener
+from harness.model.plan import Environment
+
+
+@dataclass(frozen=True)
+class Context:
+    """The project's directory, the column's interpreter before anything is installed, and whom to tell."""
+
+    root: Path
+    python: str
+    python_version: str
+    tell: Listener
+
+
+@dataclass(frozen=True)
+class Installed:
+    """What a column gains from one source."""
+
+    python: str | None = None  # an interpreter that takes the place of the column's
+    variables: dict[str, str] = field(default_factory=dict)
+    digests: dict[str, str] = field(default_factory=dict)  # SHA-256 of what no version number identifies
+
+
+class Source(Protocol):
+    """Which versions of a package exist, in what order, and how to put one on disk."""
+
+    def claims(self, package: str) -> bool: ...
+
+    def is_wanted(self, environment: Environment) -> bool: ...
+
+    def install(self, environment: Environment, context: Context) -> Installed:
+        """Raises Trouble if it cannot."""
+
+    def ordered(self, package: str, versions: Sequence[str]) -> list[str]:
+        """Oldest first, each once. Raises BadInput for a name or a version that cannot be one."""
+
+    def releases(self, package: str, first: str, last: str, context: Context) -> list[str]:
+        """From the first to the last, oldest first."""
+
+    def is_in(self, package: str, environment: Environment) -> bool: ...
+
+    def pinned(self, package: str, version: str, environment: Environment) -> Environment:
+        """The environment with this release in place of any other, and named after it."""

@@ -1,0 +1,74 @@
+"""A scenario's `expect`."""
+
+from dataclasses import fields
+
+from harness.documents.document import Node
+from harness.documents.shapes import BOOLEAN, COUNT, SIGNAL, TEXT, Shape, choice, later, many, named, record
+from harness.model.errors import suggest
+from harness.model.naming import is_named
+from harness.model.plan import Condition, Details, Expectation, Project
+from harness.model.vocabulary import Cause, Outcome, Phase
+from harness.spec.requirements import VERSION_RANGES
+
+
+def _any_of(shape: Shape) -> Shape:
+    return many(shape, at_least_one=True)
+
+
+def _without_params(node: Node, key: str) -> None:
+    """Where there are parameters, each row's `when` has lost this key already."""
+    raise node.error("'when' names parameters, but the scenario has no 'params'")
+
+
+_WHEN = record(
+    {
+        "os": _any_of(choice(["linux", "macos"], {"darwin": "macos", "osx": "macos", "mac": "macos"})),
+        "arch": _any_of(choice(["x86_64", "arm64"], {"x86-64": "x86_64", "amd64": "x86_64", "aarch64": "arm64"})),
+        "environment": _any_of(later(TEXT)),
+        "cpu": _any_of(TEXT),
+        "python": VERSION_RANGES,
+        "versions": named(VERSION_RANGES),
+        "params": Shape(_without_params, {"type": "object"}),
+    }
+)
+# An `error` or a skip says nothing about the library, so neither can be expected.
+_OUTCOMES = [outcome for outcome in Outcome if outcome not in (Outcome.ERROR, Outcome.SKIPPED)]
+EXPECTATION = record(
+    {
+        "when": _WHEN,
+        "outcome": _any_of(choice(_OUTCOMES)),
+        "signal": _any_of(SIGNAL),
+        "cause": _any_of(choice(Cause)),
+        "phase": _any_of(choice(Phase)),
+        "step": _any_of(COUNT),
+        "module": _any_of(TEXT),
+        "symbol": _any_of(TEXT),
+        "signature": _any_of(TEXT),
+        "output": _any_of(TEXT),
+        "flaky": BOOLEAN,
+        "reason": TEXT,
+    }
+)
+
+
+def read_expectation(node: Node, project: Project) -> Expectation:
+    values = EXPECTATION.read(node, "expect")
+    when = values.pop("when", {})
+    when["environment"] = _columns_named(when.get("environment", ()), project)
+    details = {each.name: values.pop(each.name) for each in fields(Details) if each.name in values}
+    if not details and "outcome" not in values:
+        raise node.error("an entry in 'expect' needs an 'outcome'")
+    if details and values.get("outcome") == (Outcome.PASS,):
+        raise node.error(f"a pass has no '{next(iter(details))}'")
+    return Expectation(Condition(**when), details=Details(**details), **values)
+
+
+def _columns_named(nodes: tuple[Node, ...], project: Project) -> tuple[str, ...]:
+    names = []
+    for node in nodes:
+        wanted = str(node.value)
+        found = [name for name in project.environments if is_named(name, wanted)]
+        if not found:
+            raise node.error(f"unknown environment '{wanted}'{suggest(wanted, project.environments)}")
+        names += found
+    return tuple(names)

@@ -1,0 +1,6 @@
+"""Row sources say which rows of the matrix a scenario file stands for. To add one, list it here, before the last."""
+
+from harness.spec.rows.params import StepsAndParams
+from harness.spec.rows.row import RowSource
+
+ROW_SOURCES: tuple[RowSource, ...] = (StepsAndParams(),)

@@ -1,0 +1,1 @@
+"""This machine: its platform, the cache, helper programs, and the native recorder and watcher."""

@@ -1,0 +1,30 @@
+"""Whether a column's processes can be traced by native/watcher, or are seen only by the recorder inside them."""
+
+from collections.abc import Mapping
+from functools import cache
+
+from harness.model.errors import Trouble
+from harness.model.text import one_line
+from harness.system.host import OS, WATCHER, run_helper
+
+SWITCH = "CRASH_HARNESS_PTRACE"
+
+
+def why_not_traced(variables: Mapping[str, str]) -> str | None:
+    """None if they can be traced."""
+    if OS != "linux":
+        return "macOS has no way to trace a process tree"
+    if variables.get(SWITCH, "").strip().lower() in ("0", "no", "off", "false"):
+        return f"{SWITCH} switches tracing off"
+    return _refusal()
+
+
+@cache
+def _refusal() -> str | None:
+    try:
+        trial = run_helper([str(WATCHER), "--check"])
+    except Trouble as trouble:
+        return str(trouble)
+    if trial.returncode == 0:
+        return None
+    return one_line(trial.stderr) or "this system does not allow ptrace"

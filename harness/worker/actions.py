@@ -1,0 +1,86 @@
+"""What a worker can do. Every runtime's steps come down to these."""
+
+from __future__ import annotations
+
+from .message import Message
+from .operands import Operand
+
+
+class Action(Message):
+    """What one step does."""
+
+
+class Load(Action):
+    """dlopen. Without a path, `name` is one of the project's libraries."""
+
+    name: str
+    path: Operand | None
+    is_global: bool
+
+
+class Unload(Action):
+    """dlclose."""
+
+    name: str
+
+
+class New(Action):
+    """C memory. With `guard`, an inaccessible page follows it."""
+
+    ctype: str
+    value: Operand | None
+    guard: bool
+
+
+class Call(Action):
+    """A declared C function. Without a library, the newest loaded one that has it."""
+
+    function: str
+    library: str | None
+    arguments: list[Operand]
+    ctypes: list[str]
+
+
+class RunCode(Action):
+    """Python, which starts at this line of this file."""
+
+    code: str
+    file: str
+    line: int
+    here: str
+    wants_ffi: bool
+
+
+class RunScript(Action):
+    """A Python file, as `__main__`."""
+
+    path: str
+    arguments: list[Operand]
+    here: str
+
+
+class CallBinding(Action):
+    """A function of a library's binding. `supplied` says which of `lib` and `ffi` it takes."""
+
+    library: str
+    function: str
+    arguments: dict[str, Operand]
+    supplied: list[str]
+    is_built_in: bool
+
+
+class RunProgram(Action):
+    """A program, with no shell. With a debugger, the worker becomes that in its place."""
+
+    command: list[Operand]
+    exit_code: int = 0
+    debugger: list[str] | None = None
+
+
+class Instruction(Message):
+    """An action, the name for its result, and what must come of it."""
+
+    action: Action
+    store: str | None = None
+    returns: Operand | None = None
+    raises: str | None = None

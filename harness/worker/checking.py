@@ -1,0 +1,80 @@
+"""Compares a step's result with its `returns`."""
+
+from __future__ import annotations
+
+from .operands import Fields, Items, Not, Operand, Unquoted, Values
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+_TOLERANCE = 1e-6  # 0.1 is not exact as a C float
+_LONGEST_SHOWN = 200
+
+
+class _Other:
+    """Stands for anything but its value."""
+
+    def __init__(self, value: Any) -> None:
+        self.value = value
+
+
+def mismatch(result: Any, returns: Operand, values: Values, ffi: Any) -> str | None:
+    """None if the result is as expected."""
+    expected = _expected(returns, values)
+    actual = _from_c(result, expected.value if isinstance(expected, _Other) else expected, ffi)
+    if _matches(actual, expected):
+        return None
+    return f"returned {_describe(actual)}, expected {_describe(expected)}"
+
+
+def _expected(operand: Operand, values: Values) -> Any:
+    if isinstance(operand, Not):
+        return _Other(_expected(operand.operand, values))
+    if isinstance(operand, Items):
+        return [_expected(item, values) for item in operand.items]
+    if isinstance(operand, Fields):
+        return {key: _expected(item, values) for key, item in operand.fields.items()}
+    return operand if isinstance(operand, Unquoted) else values.of(operand)
+
+
+def _from_c(actual: Any, expected: Any, ffi: Any) -> Any:
+    """A pointer as plain Python, read in the shape of what is expected of it."""
+    if type(actual).__module__ != "_cffi_backend" or ffi.typeof(actual).kind == "primitive":
+        return actual
+    if actual == ffi.NULL:
+        return None
+    if isinstance(expected, list):
+        return ffi.unpack(actual, len(expected))
+    if isinstance(expected, (str, Unquoted)):
+        return ffi.string(ffi.cast("char *", actual))
+    return actual
+
+
+def _matches(actual: Any, expected: Any) -> bool:
+    if isinstance(expected, _Other):
+        return not _matches(actual, expected.value)
+    if isinstance(expected, Unquoted):
+        return _matches(actual, expected.text if isinstance(actual, (str, bytes)) else expected.value)
+    if isinstance(expected, str) and isinstance(actual, bytes):
+        return actual == expected.encode()
+    if hasattr(actual, "tolist"):
+        actual = actual.tolist()
+    if isinstance(expected, list) and isinstance(actual, (list, tuple, bytes)):
+        return len(actual) == len(expected) and all(map(_matches, actual, expected))
+    if isinstance(expected, dict) and isinstance(actual, dict):
+        return actual.keys() == expected.keys() and all(_matches(actual[key], expected[key]) for key in actual)
+    if isinstance(actual, float) and isinstance(expected, (int, float)) and actual != expected:
+        both_are_nan = actual != actual and expected != expected
+        return both_are_nan or abs(actual - expected) < _TOLERANCE * abs(expected)
+    return bool(actual == expected)
+
+
+def _describe(value: Any) -> str:
+    if isinstance(value, _Other):
+        return "anything but " + _describe(value.value)
+    if isinstance(value, Unquoted):
+        return value.text
+    if isinstance(value, list):
+        return ("[" + ", ".join(map(_describe, value[:_LONGEST_SHOWN])) + "]")[:_LONGEST_SHOWN]
+    return "null" if value is None else repr(value)[:_LONGEST_SHOWN]

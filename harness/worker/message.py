@@ -1,0 +1,79 @@
+"""Typed records that travel between the harness and a worker.
+
+They are like frozen dataclasses, whose module would import a dozen others into every child before its first step.
+"""
+
+from __future__ import annotations
+
+import marshal
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any, ClassVar, Self, dataclass_transform
+else:
+
+    def dataclass_transform(**_):
+        return lambda cls: cls
+
+
+_KINDS: dict[str, type[Message]] = {}
+
+
+@dataclass_transform(frozen_default=True)
+class Message:
+    """Fields are annotations, and hold messages, lists, dictionaries and plain values."""
+
+    _fields: ClassVar[tuple[str, ...]] = ()
+
+    def __init_subclass__(cls) -> None:
+        own = [name for name in cls.__annotations__ if name != "_fields" and name not in cls._fields]
+        cls._fields = (*cls._fields, *own)
+        cls.__match_args__ = cls._fields  # type: ignore[attr-defined,misc]
+        _KINDS[cls.__name__] = cls
+
+    def __init__(self, *values: object, **named: object) -> None:
+        vars(self).update(zip(self._fields, values), **named)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, type(self)) and self._values() == other._values()
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}({', '.join(map(repr, self._values()))})"
+
+    def _values(self) -> list[object]:
+        return [getattr(self, name) for name in self._fields]
+
+    def changed(self, **fields: object) -> Self:
+        return type(self)(**{**vars(self), **fields})
+
+
+def dumps(message: Message) -> bytes:
+    """marshal is built in, and its version 4 suits every Python 3."""
+    return marshal.dumps(_plain(message), 4)
+
+
+def loads(data: bytes) -> Message:
+    message = _typed(marshal.loads(data))
+    if not isinstance(message, Message):
+        raise ValueError("not a message")
+    return message
+
+
+def _plain(value: object) -> Any:
+    if isinstance(value, Message):
+        return type(value).__name__, _plain(vars(value))
+    if isinstance(value, list):
+        return [_plain(item) for item in value]
+    if isinstance(value, dict):
+        return {key: _plain(item) for key, item in value.items()}
+    return value
+
+
+def _typed(value: object) -> Any:
+    if isinstance(value, tuple):
+        return _KINDS[value[0]](**_typed(value[1]))
+    if isinstance(value, list):
+        return [_typed(item) for item in value]
+    if isinstance(value, dict):
+        return {key: _typed(item) for key, item in value.items()}
+    return value

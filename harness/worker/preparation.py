@@ -1,0 +1,39 @@
+"""Work of the harness's own that a server does once, and not each of its children. None of it touches a library.
+
+Most of a short run's time goes into copying the pages that it writes to, so every cache that is warm saves some.
+"""
+
+from __future__ import annotations
+
+from .actions import Call, CallBinding
+from .native import load_declarations
+from .protocol import Job
+from .steps import compile_file, import_binding
+
+
+def prepare(job: Job) -> None:
+    for path in job.bindings.values():
+        try:
+            compile_file(path)
+        except (OSError, SyntaxError):
+            pass  # the step that needs it will say so
+    if job.starts_with_c:
+        _prepare_calls(job)
+
+
+def _prepare_calls(job: Job) -> None:
+    ffi = load_declarations(job)
+    assert job.declarations
+    names = []
+    for step in job.steps:
+        if isinstance(step.action, Call):
+            names += [job.declarations.functions[step.action.function], *step.action.ctypes]
+        elif isinstance(step.action, CallBinding) and step.action.is_built_in:
+            # It only defines functions. A user's binding may do anything as it is imported.
+            import_binding(step.action.library, job.bindings[step.action.library])
+            names += job.declarations.functions.values()
+    for name in names:
+        try:
+            ffi.typeof(name)
+        except Exception:
+            pass  # likewise

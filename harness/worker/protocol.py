@@ -1,0 +1,130 @@
+"""What the harness and a fork server say to each other."""
+
+from __future__ import annotations
+
+import os
+
+from . import message
+from .actions import Instruction
+from .message import Message
+from .operands import Operand
+
+
+class Declarations(Message):
+    """C declarations as a cffi module, and the type of a pointer to each function."""
+
+    module: str
+    functions: dict[str, str]
+
+
+class Wrapper(Message):
+    """What a launcher puts around each process that a run starts."""
+
+    command: list[str]
+    name_option: str | None  # passes on the name under which the program was called
+    variables: dict[str, str]
+    script_variables: dict[str, str]  # for a script, which the command cannot run and the recorder takes care of
+
+
+class Job(Message):
+    """A scenario in an environment."""
+
+    steps: list[Instruction]
+    params: dict[str, Operand]
+    timeout: float
+    memory: int  # 0 for no limit
+    libraries: dict[str, str]  # what to hand the loader
+    bindings: dict[str, str]
+    declarations: Declarations | None
+    cffi_path: str
+    starts_with_c: bool  # then a server may import cffi's backend for its children, and no step can tell
+    own_tmpdir: bool
+    is_traced: bool
+    wrapper: Wrapper | None = None
+    opening: int = 0  # how many steps a new server runs itself, to become a snapshot
+    cold_command: list[str] | None = None  # starts a new interpreter for each run, in place of a fork
+    in_debugger: bool = False
+
+
+class StepFailure(Message):
+    """The child's own account of a step that did not pass. `outcome` is a word of model/vocabulary.py."""
+
+    outcome: str
+    message: str
+    kind: str = ""  # an exception's class, "wrong value" or "nothing raised"
+    stack: str = ""  # Python's, innermost first
+    exit_code: int | None = None
+    signal: int | None = None
+    pid: int = 0  # of a program that a signal ended
+    loading: str = ""  # the file that was being loaded or started
+    at_exit: bool = False
+
+
+class Remains(Message):
+    """What a run left behind, unread, unless it simply passed."""
+
+    state: str  # the journal's last word
+    step: int
+    pid: int
+    records: dict[str, str]  # the recorder's and the watcher's files, by name
+    signal: int | None = None
+    exit_code: int | None = None
+    limit: str | None = None  # TIME or MEMORY, when the run went past one
+    limit_at: int | None = None  # when the harness began to end the run for that, in nanoseconds
+    failure: StepFailure | None = None
+    running_threads: list[int] | None = None  # at a limit: those that were using a CPU
+    lingering: list[str] | None = None  # programs that outlasted the run and its grace
+    output: str = ""
+    step_output: str = ""  # the end of what was printed since the last step began
+    scratch: str = ""
+    started: float = 0.0
+    disk_full: bool = False
+
+
+TIME, MEMORY = "time", "memory"
+
+
+class Request(Message):
+    """Asks for runs. The files of the last run before it may then go."""
+
+    job: Job
+    count: int
+
+
+class Reply(Message):
+    """The runs stop at the first that leaves remains."""
+
+    passed: int
+    remains: Remains | None
+    server_pid: int | None  # None if there is no server any more, and the keeper has answered
+    unfit: list[str] | None = None  # what kept the server from becoming a snapshot
+
+
+class Breakdown(Message):
+    """The server cannot go on. If no run had begun, another server may try."""
+
+    reason: str
+    run_had_begun: bool
+
+
+def send(fd: int, what: Message) -> None:
+    body = message.dumps(what)
+    data = len(body).to_bytes(4, "big") + body
+    while data:
+        data = data[os.write(fd, data) :]
+
+
+def receive(fd: int) -> Message:
+    """Raises EOFError when the other side has gone."""
+    size = int.from_bytes(_read(fd, 4), "big")
+    return message.loads(_read(fd, size))
+
+
+def _read(fd: int, size: int) -> bytes:
+    chunks = []
+    while size:
+        chunks.append(os.read(fd, size))
+        if not chunks[-1]:
+            raise EOFError
+        size -= len(chunks[-1])
+    return b"".join(chunks)

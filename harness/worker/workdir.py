@@ -1,0 +1,98 @@
+"""The directory in which one server's runs take place, one after another."""
+
+from __future__ import annotations
+
+import os
+
+from .journal import Journal
+from .output import Output
+from .system import RECORDER
+
+_RECORD_LIMIT = 16 << 20
+_ALL_RECORDS_LIMIT = 128 << 20
+_RECORD_HEAD = 1024  # past that limit, enough of a record to show that its process crashed
+_LEAST_FREE_BYTES = 65536
+
+
+class Workdir:
+    """Holds the journal, the output, the recorder's files and the present run's scratch directory."""
+
+    def __init__(self, directory: str) -> None:
+        self.directory = directory
+        self.records = directory + "/records"
+        self.recorder = f"{directory}/{RECORDER}"
+        # While one of these exists, the recorder and the watcher take a SIGURG as a request for a stack.
+        self.glancing = directory + "/glancing"
+        self.sampling = directory + "/sampling"
+        self.journal = Journal(directory)
+        self.output = Output(directory + "/output")
+        self.scratch = ""
+        self._link = ""
+        self._runs = 0
+
+    def new_scratch(self) -> None:
+        if self.scratch:
+            remove(self.scratch)
+        self._runs += 1
+        self.scratch = f"{self.directory}/scratch-{self._runs}"
+        os.mkdir(self.scratch)
+        if self._link:
+            remove(self._link)
+            os.symlink(self.scratch, self._link)
+
+    def forward_scratch(self) -> None:
+        """A snapshot's libraries may remember this path. From now on it leads to each run's own directory."""
+        self._link, self.scratch = self.scratch, ""
+
+    def take_records(self) -> dict[str, str]:
+        """By file name: a process id, with a suffix unless the recorder wrote it."""
+        records = {}
+        room = _ALL_RECORDS_LIMIT
+        for name in sorted(os.listdir(self.records)):
+            with open(f"{self.records}/{name}", "rb") as file:
+                data = file.read(_RECORD_LIMIT if room > 0 else _RECORD_HEAD)
+                left_out = os.fstat(file.fileno()).st_size - len(data)
+                if left_out > 0:
+                    file.seek(-min(left_out, _RECORD_HEAD), os.SEEK_END)
+                    data = data.rpartition(b"\n")[0] + b"\n" + file.read().partition(b"\n")[2]
+            room -= len(data)
+            records[name] = data.decode(errors="backslashreplace")
+            os.unlink(file.name)
+        return records
+
+    def write_objections(self, objections: list[str]) -> None:
+        """From a server that cannot become a snapshot, for the keeper to pass on."""
+        try:
+            with open(self.directory + "/objections", "w") as file:
+                file.write("\n".join(objections))
+        except OSError:
+            pass  # only --verbose would have shown them
+
+    def read_objections(self) -> list[str]:
+        try:
+            with open(self.directory + "/objections") as file:
+                return file.read().splitlines()
+        except OSError:
+            return []
+
+    def note_if_disk_is_full(self) -> None:
+        space = os.statvfs(self.directory)
+        lacks_bytes = space.f_blocks > 0 and space.f_bavail * space.f_frsize < _LEAST_FREE_BYTES
+        lacks_inodes = space.f_files > 0 and space.f_favail == 0
+        if lacks_bytes or lacks_inodes:
+            self.journal.write_disk_full(True)
+
+
+def remove(path: str) -> None:
+    """Removes a tree whatever its permissions, without following links. shutil would load zlib, bz2 and lzma."""
+    for attempt in (os.rmdir, os.unlink):
+        try:
+            return attempt(path)
+        except FileNotFoundError:
+            return None
+        except OSError:
+            pass
+    os.chmod(path, 0o700)
+    for name in os.listdir(path):
+        remove(f"{path}/{name}")
+    return os.rmdir(path)
