@@ -308,3 +308,14 @@ def test_a_baseline_from_the_first_release_keeps_matching(project, specimens):
         expect = json.dumps({"signature": cell["failures"][0]["signature"]})
         project.scenarios(**{cell["scenario"]: f"{texts[cell['scenario']]}expect: {expect}"})
     project.harness("run", *texts, "-e", "broken", "--strict")
+
+
+def test_a_random_name_without_a_directory_or_suffix_is_no_part_of_a_bug(project):
+    fails = "\nraise ValueError(f'{name} is damaged')"
+    random = "import os, tempfile\nname = os.path.basename(tempfile.mkstemp(prefix='model-')[1])"
+    chosen = "import os\nname = os.environ['NAME']\nopen(name, 'w').close()"
+    project.scenarios(random=python_scenario(random + fails), chosen=python_scenario(chosen + fails))
+    for name in ("weights", "biases"):
+        project.harness("run", "--out", name, code=1, env=project.env | {"NAME": name}, umask=0o022)
+    assert verdicts(project, "biases", "weights", code=1) == {"random": "known", "chosen": "new"}
+    assert project.cells("weights")["random"]["failures"][0]["identity"]["message"] == "ValueError: FILE is damaged"

@@ -41,6 +41,7 @@ class Evidence:
     other_threads: tuple[tuple[tuple[Frame, ...], ...], ...] = ()  # for a hang: the looks at each of its siblings
     sampled_statements: tuple[tuple[str, ...], ...] = ()
     temporary: frozenset[str] = frozenset()  # modules that the run itself made, whose names may be random
+    random_names: frozenset[str] = frozenset()  # of files that the run made with mkstemp or the like
     facts: frozenset[Fact] = frozenset()
     unloaded: str | None = None  # the library that used to be at the address
     requester: str | None = None  # the library being loaded, for a loader message that does not say

@@ -21,6 +21,9 @@ _GENERIC_EXITS = (1, 255, *range(126, 160))
 
 def identify(evidence: Evidence, cause: Cause | None, said: dict[str, str]) -> Identity:
     """`said` holds the fields of the abort or loader message that was recognised, if one was."""
+    names = evidence.random_names
+    said = {key: _without(names, text) for key, text in said.items()}
+    evidence = replace(evidence, detail=_without(names, evidence.detail), last_line=_without(names, evidence.last_line))
     program = evidence.process or ""
     identity = Identity(
         VERSION,
@@ -45,6 +48,12 @@ def identify(evidence: Evidence, cause: Cause | None, said: dict[str, str]) -> I
     if cause in (Cause.ABORT, Cause.CHECK_FAILURE) and not identity.message:
         identity = replace(identity, last_line=stable_line(evidence.last_line))
     return replace(identity, weakness=_crash_weakness(identity, evidence))
+
+
+def _without(file_names: frozenset[str], text: str) -> str:
+    for name in sorted(file_names, key=len, reverse=True):
+        text = text.replace(name, "FILE")
+    return text
 
 
 def abort_message(evidence: Evidence, cause: Cause | None, said: dict[str, str]) -> str:

@@ -8,6 +8,7 @@ from harness.diagnose.live.jvm import without_echoed_options
 from harness.diagnose.live.loading import is_loader_error, with_load_error
 from harness.diagnose.live.processes import Process, processes_of
 from harness.diagnose.live.sanitizers import refusal_in, with_report
+from harness.diagnose.live.scratch import random_names
 from harness.diagnose.live.statements import statements_on
 from harness.diagnose.live.stuck import with_stuck_thread
 from harness.diagnose.live.words import last_words, telling_lines
@@ -35,6 +36,7 @@ def gather(remains: Remains, scenario: Scenario, platform: str) -> Gathered:
     system, _, arch = platform.partition("-")
     remains = remains.changed(step_output=without_echoed_options(remains.step_output))
     base = Evidence(os=system, arch=arch, output=without_echoed_options(remains.output))
+    base = replace(base, random_names=random_names(remains.scratch))
     processes = processes_of(remains, arch)
     crashes = crashes_of(processes, remains, base)
     found = [_placed_crash(crash, remains, scenario) for crash in crashes]
