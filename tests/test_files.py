@@ -7,6 +7,7 @@ import yaml
 import harness
 from harness.spec.discovery import load_scenarios, open_project
 from harness.worker.actions import RunCode
+from harness.worker.operands import Constant
 from tests.support import CRASHES, PASSES, ROOT, python_scenario
 
 CLEAN = """\
@@ -56,7 +57,7 @@ def test_a_file_as_typed_means_the_same_as_a_clean_one(project, monkeypatch, for
     assert typed.name == "b ü/as typed"
     assert meaning(typed) == meaning(clean)
     assert typed.env == {"LEVEL": "3.10", "ANSWER": "no"}
-    assert [step.action["args"] for step in typed.steps[:2]] == [["no"], ["3.10"]]
+    assert [step.action.arguments for step in typed.steps[:2]] == [[Constant("no")], [Constant("3.10")]]
 
 
 def test_spaces_and_non_ascii_in_every_path(project):

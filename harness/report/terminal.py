@@ -22,6 +22,7 @@ _MOST_LINES = 10
 _MOST_LISTED = 50
 _MOST_GAPS = 30
 _LONGEST_NAME = 50
+_USUAL_NAME = 32
 _LONGEST_HEADING = 24
 _NAME_HEADING = "scenario"
 _GUTTER = "  "
@@ -258,5 +259,10 @@ def _column_width(key: ColumnKey, heading: str, rows: dict[str, wording.Row]) ->
 
 
 def _name_width(names: Iterable[str]) -> int:
-    longest = max(len(one_line(name)) for name in [_NAME_HEADING, *names])
-    return min(longest, _LONGEST_NAME)
+    """A name that is too long gets a line of its own, so a few of those need not crowd out the columns."""
+    lengths = [len(one_line(name)) for name in [_NAME_HEADING, *names]]
+    if max(lengths) > _LONGEST_NAME:
+        usual = [length for length in lengths if length <= _USUAL_NAME]
+        if len(usual) > len(lengths) / 2:
+            return max(usual)
+    return min(max(lengths), _LONGEST_NAME)
