@@ -51,6 +51,14 @@ def run_helper(
     import ctypes  # late: the pytest plugin imports this module into processes that go on to fork tests
 
     prctl = ctypes.CDLL(None).prctl if OS == "linux" else None
+    parent = os.getpid()
+
+    def end_with_the_harness() -> None:
+        assert prctl
+        prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
+        if os.getppid() != parent:
+            os._exit(1)  # it was killed between the fork and that request
+
     try:
         return subprocess.run(
             command,
@@ -60,7 +68,7 @@ def run_helper(
             capture_output=True,
             errors="replace",
             timeout=timeout,
-            preexec_fn=prctl and (lambda: prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)),
+            preexec_fn=end_with_the_harness if prctl else None,
         )
     except OSError as error:
         raise Trouble(f"cannot start {command[0]}: {error.strerror}") from None
