@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from harness import __version__
 from harness.cli import flags, options
+from harness.report.claim import DEFAULT_DIRECTORY
 
 _EXIT_CODES = """\
 exit codes:
@@ -82,6 +83,6 @@ def output_of_refused_command(argv: Sequence[str]) -> Path | None:
     out: Path | None = parsed.out
     words = [word for word in rest if not word.startswith("-")]
     if words[:1] == ["run"]:
-        return out or flags.DEFAULT_OUTPUT
+        return out or DEFAULT_DIRECTORY
     is_input = any(out in (Path(word), Path(word).parent) for word in words)
     return out if words[:1] == ["report"] and not is_input else None

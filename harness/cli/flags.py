@@ -5,7 +5,8 @@ import re
 from argparse import SUPPRESS, ArgumentParser, ArgumentTypeError
 from pathlib import Path
 
-DEFAULT_OUTPUT = Path("reports/latest")
+from harness.report.claim import DEFAULT_DIRECTORY
+
 _MOST_WORKERS = 256
 
 
@@ -93,7 +94,9 @@ def add_strict(parser: ArgumentParser) -> None:
 
 
 def add_output_directory(parser: ArgumentParser) -> None:
-    parser.add_argument("--out", type=Path, default=DEFAULT_OUTPUT, metavar="DIR", help=f"default: {DEFAULT_OUTPUT}")
+    parser.add_argument(
+        "--out", type=Path, default=DEFAULT_DIRECTORY, metavar="DIR", help=f"default: {DEFAULT_DIRECTORY}"
+    )
 
 
 def add_output_file(parser: ArgumentParser) -> None:

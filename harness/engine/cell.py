@@ -169,7 +169,7 @@ class CellRun:
                 if batch.remains:
                     found = examine(batch.remains, scenario)
                     failures = [self._marked(failure) for failure in found.failures]
-                    runs = _Runs(batch.passed + 1, failures, found.remarks, batch.snapshot)
+                    runs = _Runs(batch.runs, failures, found.remarks, batch.snapshot)
                 yield runs
                 if runs.has_error:
                     return

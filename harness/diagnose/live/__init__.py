@@ -35,8 +35,8 @@ class Gathered:
 def gather(remains: Remains, scenario: Scenario, platform: str) -> Gathered:
     system, _, arch = platform.partition("-")
     remains = remains.changed(step_output=without_echoed_options(remains.step_output))
-    base = Evidence(os=system, arch=arch, output=without_echoed_options(remains.output))
-    base = replace(base, random_names=random_names(remains.scratch))
+    output = without_echoed_options(remains.output)
+    base = Evidence(os=system, arch=arch, output=output, random_names=random_names(remains.scratch))
     processes = processes_of(remains, arch)
     crashes = crashes_of(processes, remains, base)
     found = [_placed_crash(crash, remains, scenario) for crash in crashes]
