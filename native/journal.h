@@ -6,7 +6,7 @@
 #include <sys/statvfs.h>
 #include <unistd.h>
 
-enum { DISK_FULL_FLAG_AT = 104, LEAST_FREE_BYTES = 65536 };
+enum { POSITION_SIZE = 64, LIMITS_SIZE = 40, DISK_FULL_FLAG_AT = 104, LEAST_FREE_BYTES = 65536 };
 
 /* A dying process may free the very file that filled the disk, and its record may not fit. The journal's own
  * bytes are already allocated, so this note always can be written. Async-signal-safe. */

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ctypes
 import mmap
 import os
 
@@ -14,7 +15,7 @@ STEP = "step"
 EXITING = "exiting"  # every step has passed
 FAILED = "failed"  # a step failed, and the child is leaving
 
-# The file's three fields. native/journal.h knows where the last one is.
+# The file's three fields. native/journal.h knows where they are.
 _POSITION = slice(0, 64)
 _LIMITS = slice(64, 104)
 _DISK_FULL = slice(104, 105)
@@ -45,6 +46,9 @@ class Journal:
             os.write(fd, b" " * _SIZE)  # real bytes: a hole would mean SIGBUS on a full disk
         self._line = mmap.mmap(fd, _SIZE)
         os.close(fd)
+
+    def address(self) -> int:
+        return ctypes.addressof(ctypes.c_char.from_buffer(self._line))
 
     def write(self, state: str, step: int = 0) -> None:
         try:

@@ -24,35 +24,48 @@ def main(directory: str, scratch: str) -> None:
     with open(directory + "/job", "rb") as file:
         job = message.loads(file.read())
     assert isinstance(job, Job)
-    child = Child(directory, Journal(directory), job)
-    child.enter(job, scratch)
+    child = become_child(directory, Journal(directory), job)
+    child.enter(scratch)
     child.finish()
+
+
+def become_child(directory: str, journal: Journal, job: Job) -> Child:
+    """Sets this process up for runs."""
+    strays = StrayErrors()
+    strays.install()
+    _restore_variables(directory, job)
+    if not job.in_debugger:
+        system.start_recording(f"{directory}/{system.RECORDER}", directory + "/records")
+    return Child(directory, journal, strays, job)
 
 
 class Child:
     """The process in which a scenario runs, or from which such processes are forked."""
 
-    def __init__(self, directory: str, journal: Journal, job: Job) -> None:
+    def __init__(self, directory: str, journal: Journal, strays: StrayErrors, job: Job) -> None:
         self.failed = False
         self._journal = journal
-        self._strays = StrayErrors()
+        self._strays = strays
         self._steps = Steps(directory, self._strays, job)
         self._done = 0
         self._pid = 0
         self._directory = directory
         self._step_ends: StepEnds | None = None
-        _restore_variables(directory, job)
-        if not job.in_debugger:
-            system.start_recording(f"{directory}/{system.RECORDER}", directory + "/records")
+        self.take(job)
 
-    def enter(self, job: Job, scratch: str) -> None:
-        self._pid = os.getpid()
-        self._strays.adopt(_own_files(job))
+    def take(self, job: Job) -> None:
+        """A server does this once for all the runs that it forks."""
+        self._strays.own_files = _own_files(job)
+        self._steps.take(job)
+
+    def enter(self, scratch: str) -> None:
+        job = self._steps.job
+        self._pid = self._strays.pid = os.getpid()
         self._journal.write(STARTING)
         os.chdir(scratch)
         if job.own_tmpdir:
             os.environ["TMPDIR"] = scratch
-        self._steps.enter(job, scratch)
+        self._steps.enter(scratch)
         self._step_ends = StepEnds(job.checking, self._directory) if job.checking else None
 
     def run_steps(self, last: int) -> None:

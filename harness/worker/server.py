@@ -19,7 +19,9 @@ from .command import prepared
 from .journal import IDLE, STARTING, STEP
 from .preparation import prepare
 from .protocol import Breakdown, Job, Reply, Request
-from .scenario import Child
+from .rehearsal import rehearse
+from .scenario import Child, become_child
+from .series import Series, Start
 from .supervise import BecameServer, HarnessGone, supervise
 from .workdir import Workdir, remove
 
@@ -66,13 +68,13 @@ def main(directory: str, commands: str, lifeline: str) -> None:
     os.set_inheritable(lines.commands, False)
     os.set_inheritable(lines.lifeline, False)
 
-    child = Child(directory, workdir.journal, request.job)
+    child = become_child(directory, workdir.journal, request.job)
     if not request.job.opening or _open_snapshot(child, workdir, request.job):
         workdir.journal.write(IDLE)
         os.write(announcement, b"!")
         os.close(announcement)
-        job = _serve(workdir, request, lines)
-        child.enter(job, workdir.scratch)
+        _serve(child, workdir, request, lines)
+        child.enter(workdir.scratch)
     else:
         os.close(announcement)
     os.close(lines.commands)
@@ -91,7 +93,7 @@ def _begin(workdir: Workdir, job: Job) -> None:
 
 
 def _open_snapshot(child: Child, workdir: Workdir, job: Job) -> bool:
-    child.enter(job, workdir.scratch)
+    child.enter(workdir.scratch)
     before = snapshot.holdings(workdir)
     started = time.monotonic()
     child.run_steps(job.opening)
@@ -106,14 +108,17 @@ def _open_snapshot(child: Child, workdir: Workdir, job: Job) -> bool:
     return True
 
 
-def _serve(workdir: Workdir, request: Request, lines: _Lines) -> Job:
-    """Returns, with the job to run, only in a forked child."""
+def _serve(child: Child, workdir: Workdir, request: Request, lines: _Lines) -> None:
+    """Returns only in a forked child."""
     processes.adopt_orphans()
     try:
+        series = Series(workdir, lines.lifeline)
+        rehearse(workdir, request.job)
         while True:
-            reply = _make_runs(workdir, request, lines.lifeline)
+            child.take(request.job)
+            reply = _make_runs(workdir, request, series, lines.lifeline)
             if reply is None:
-                return request.job
+                return
             workdir.journal.write(IDLE)
             protocol.send(lines.commands, reply)
             request = lines.next_request()
@@ -124,7 +129,7 @@ def _serve(workdir: Workdir, request: Request, lines: _Lines) -> Job:
         os._exit(1)
 
 
-def _make_runs(workdir: Workdir, request: Request, lifeline: int) -> Reply | None:
+def _make_runs(workdir: Workdir, request: Request, series: Series, lifeline: int) -> Reply | None:
     """Returns None in a forked child."""
     job = request.job
     if job.cold_command:
@@ -135,12 +140,20 @@ def _make_runs(workdir: Workdir, request: Request, lifeline: int) -> Reply | Non
     passed = 0
     reply_at = time.monotonic() + _REPLY_EVERY
     while True:
-        _begin(workdir, job)
-        pid = _start_cold(workdir, job, job.cold_command) if job.cold_command else os.fork()
-        if pid == 0:
+        if not series.begin(job):
+            _begin(workdir, job)
+        start: Start | None
+        if job.cold_command:
+            start = Start(_start_cold(workdir, job, job.cold_command))
+        else:
+            start = series.fork(job, request.count - passed, reply_at)
+        if start is None:
             os.setpgid(0, 0)
             return None
-        remains = supervise(workdir, pid, lifeline)
+        passed += start.passed_before
+        remains = None
+        if not start.has_passed:
+            remains = supervise(workdir, start.pid, lifeline, was_collected=start.was_collected)
         if remains is None:
             passed += 1
         if remains or passed == request.count or time.monotonic() > reply_at:

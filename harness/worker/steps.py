@@ -55,7 +55,7 @@ def import_binding(library: str, path: str) -> dict[str, Any]:
 
 
 class Steps:
-    """The state that a scenario's steps share. A snapshot's children each `enter` it with a job of their own."""
+    """The state that a scenario's steps share. A snapshot's children each have a job of their own."""
 
     def __init__(self, directory: str, strays: StrayErrors, job: Job) -> None:
         self.job = job
@@ -71,11 +71,13 @@ class Steps:
         self._folders: list[str] = []  # those that steps have added to the path
         self._drivers: dict[str, RunningDriver] = {}
 
-    def enter(self, job: Job, scratch: str) -> None:
+    def take(self, job: Job) -> None:
         self.job = self._native.job = job
+        self._values.libraries = self._names["libraries"] = job.libraries
+
+    def enter(self, scratch: str) -> None:
         self._values.places = {"scratch": scratch, "python": sys.executable}
-        self._values.libraries = job.libraries
-        self._names.update(scratch=scratch, libraries=job.libraries)
+        self._names["scratch"] = scratch
 
     def run(self, number: int) -> None:
         """Raises StepFailed unless the step passes."""

@@ -15,27 +15,24 @@ class StrayErrors:
     """Keeps the first such exception. A scenario that sets a hook of its own has taken charge of them."""
 
     def __init__(self) -> None:
-        self._pid = 0
-        self._own_files: list[str] = []
+        self.pid = 0  # the run's. A copy that a step forks keeps its exceptions to itself.
+        self.own_files: list[str] = []
         self._first: BaseException | None = None
         self._report: Callable[[BaseException], None] | None = None
         self._print_unraisable = sys.unraisablehook
+        self._print_uncaught = vars(_thread)["_excepthook"]
+
+    def install(self) -> None:
         sys.unraisablehook = self._on_unraisable
         # `threading` takes its hook from here when it is imported, which must not happen before the first step.
-        self._print_uncaught = vars(_thread)["_excepthook"]
         vars(_thread)["_excepthook"] = self._on_uncaught
         if "threading" in sys.modules:
             vars(sys.modules["threading"])["excepthook"] = self._on_uncaught
 
-    def adopt(self, own_files: list[str]) -> None:
-        """This process is the run's. A copy that a step forks keeps its exceptions to itself."""
-        self._pid = os.getpid()
-        self._own_files = own_files
-
     def raise_any(self) -> None:
         self._look_for_printed_error()
         error, self._first = self._first, None
-        if error is not None and os.getpid() == self._pid:
+        if error is not None and os.getpid() == self.pid:
             raise error
 
     def report_to(self, report: Callable[[BaseException], None]) -> None:
@@ -45,7 +42,7 @@ class StrayErrors:
             report(self._first)
 
     def _keep(self, error: BaseException | None) -> None:
-        if error is None or isinstance(error, SystemExit) or os.getpid() != self._pid:
+        if error is None or isinstance(error, SystemExit) or os.getpid() != self.pid:
             return
         if self._report:
             self._report(error)
@@ -78,4 +75,4 @@ class StrayErrors:
             self._keep(error)
 
     def _is_own(self, trace: Any) -> bool:
-        return trace is not None and trace.tb_frame.f_code.co_filename in self._own_files
+        return trace is not None and trace.tb_frame.f_code.co_filename in self.own_files

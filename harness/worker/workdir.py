@@ -29,19 +29,22 @@ class Workdir:
         self.journal = Journal(directory)
         self.output = Output(directory + "/output")
         self.scratch = ""
-        self._link = ""
-        self._runs = 0
+        self.scratch_number = 0
+        self.link = ""  # in a snapshot, the path that leads to each run's scratch directory
 
     def new_scratch(self) -> None:
         if self.scratch:
             remove(self.scratch)
             remove(self.kept)
-        self._runs += 1
-        self.scratch = f"{self.directory}/scratch-{self._runs}"
+        self.use_scratch(self.scratch_number + 1)
         os.mkdir(self.scratch)
-        if self._link:
-            remove(self._link)
-            os.symlink(self.scratch, self._link)
+        if self.link:
+            remove(self.link)
+            os.symlink(self.scratch, self.link)
+
+    def use_scratch(self, number: int) -> None:
+        self.scratch_number = number
+        self.scratch = f"{self.directory}/scratch-{number}"
 
     def expect_findings(self, checker: str) -> None:
         """A checker's are in files of its own. With this record, the harness looks into even a run that has passed."""
@@ -51,7 +54,7 @@ class Workdir:
 
     def forward_scratch(self) -> None:
         """A snapshot's libraries may remember this path. From now on it leads to each run's own directory."""
-        self._link, self.scratch = self.scratch, ""
+        self.link, self.scratch = self.scratch, ""
 
     def take_records(self) -> dict[str, str]:
         """By file name: a process id, with a suffix unless the recorder wrote it."""
