@@ -14,7 +14,7 @@ from harness.model.events import Listener, RunsStarted, SnapshotRefused, Start
 from harness.model.plan import Scenario
 from harness.model.setup import Setup
 from harness.worker.journal import IDLE, STARTING
-from harness.worker.protocol import Breakdown, Job, Remains, Request
+from harness.worker.protocol import Breakdown, Job, Remains
 
 
 @dataclass(frozen=True)
@@ -88,7 +88,7 @@ class Runner:
 
     def _next_batch(self, server: Server, job: Job, count: int, opening: Opening | None, scenario: str) -> Batch:
         started = time.time()
-        reply = server.request(Request(job, count))
+        reply = server.request(job, count)
         if isinstance(reply, Breakdown):
             raise Trouble(reply.reason) if reply.run_had_begun else _NothingRan(reply.reason)
         remains = reply.remains.changed(started=started) if reply.remains else None

@@ -14,7 +14,7 @@ from harness.model.text import one_line
 from harness.system.host import RECORDER, WATCHER, require_own
 from harness.worker import processes, protocol, system, workdir
 from harness.worker.journal import Journal
-from harness.worker.protocol import Breakdown, Reply, Request
+from harness.worker.protocol import Breakdown, Declarations, Job, Reply, Request
 
 # The loader splits LD_PRELOAD at spaces and colons. Below macOS's own, a socket's name would pass its 104 bytes.
 _UNFIT_DIRECTORY = re.compile(r"[\s:]|^(/private)?/var/folders/")
@@ -42,6 +42,7 @@ class Server:
         self.number = next(_numbers)
         self.is_used_up = False  # it became a run's child or was killed, and only the keeper is left
         self._pid = 0
+        self._declarations: Declarations | None = None  # of the last job
         self.directory = make_workdir()
         self._commands, theirs = socket.socketpair()
         reading_end, writing_end = os.pipe()
@@ -74,7 +75,12 @@ class Server:
     def first_pid(self) -> int:
         return self._process.pid
 
-    def request(self, request: Request) -> Reply | Breakdown:
+    def request(self, job: Job, count: int) -> Reply | Breakdown:
+        if job.declarations and job.declarations == self._declarations:
+            request = Request(job.changed(declarations=None), count, has_same_declarations=True)
+        else:
+            request = Request(job, count)
+        self._declarations = job.declarations
         try:
             protocol.send(self._commands.fileno(), request)
             reply = protocol.receive(self._commands.fileno())

@@ -117,6 +117,7 @@ class Request(Message):
 
     job: Job
     count: int
+    has_same_declarations: bool = False  # as the last request. The job then comes without them, for they can be long.
 
 
 class Reply(Message):

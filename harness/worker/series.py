@@ -5,6 +5,7 @@ from __future__ import annotations
 import ctypes
 import os
 
+from .heap import Heap
 from .protocol import Job
 from .supervise import POLL
 from .system import PORTABLE
@@ -51,6 +52,7 @@ class Series:
 
     def __init__(self, workdir: Workdir, lifeline: int) -> None:
         self._workdir = workdir
+        self._heap = Heap(is_snapshot=bool(workdir.link))
         self._shared = _Shared(
             directory=os.fsencode(workdir.directory),
             link=os.fsencode(workdir.link),
@@ -82,9 +84,22 @@ class Series:
 
     def fork(self, job: Job, most: int, stop_at: float) -> Start | None:
         """The first run must have been begun. Returns None in a child."""
-        if not self._suits(job):
-            pid = os.fork()
-            return Start(pid) if pid else None
+        if self._heap.runs_to_watch or not self._suits(job):
+            return self._fork_once()
+        start = self._fork_in_loop(most, stop_at)
+        if start is None:
+            self._heap.copy_busy_blocks()
+        return start
+
+    def _fork_once(self) -> Start | None:
+        pid = os.fork()
+        if pid == 0:
+            return None
+        if self._heap.runs_to_watch:
+            self._heap.watch(pid)
+        return Start(pid)
+
+    def _fork_in_loop(self, most: int, stop_at: float) -> Start | None:
         shared = self._shared
         shared.most = most
         shared.stop_at = stop_at

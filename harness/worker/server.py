@@ -38,10 +38,14 @@ class _Lines:
     def __init__(self, commands: int, lifeline: int) -> None:
         self.commands = commands
         self.lifeline = lifeline
+        self._last: Request | None = None
 
     def next_request(self) -> Request:
         request = protocol.receive(self.commands)
         assert isinstance(request, Request)
+        if self._last and request.has_same_declarations:
+            request = Request(request.job.changed(declarations=self._last.job.declarations), request.count)
+        self._last = request
         return request
 
 
@@ -73,7 +77,8 @@ def main(directory: str, commands: str, lifeline: str) -> None:
         workdir.journal.write(IDLE)
         os.write(announcement, b"!")
         os.close(announcement)
-        _serve(child, workdir, request, lines)
+        series = Series(workdir, lines.lifeline)  # held here, or each child would spend time on freeing it
+        _serve(child, series, workdir, request, lines)
         child.enter(workdir.scratch)
     else:
         os.close(announcement)
@@ -108,11 +113,10 @@ def _open_snapshot(child: Child, workdir: Workdir, job: Job) -> bool:
     return True
 
 
-def _serve(child: Child, workdir: Workdir, request: Request, lines: _Lines) -> None:
+def _serve(child: Child, series: Series, workdir: Workdir, request: Request, lines: _Lines) -> None:
     """Returns only in a forked child."""
     processes.adopt_orphans()
     try:
-        series = Series(workdir, lines.lifeline)
         rehearse(workdir, request.job)
         while True:
             child.take(request.job)

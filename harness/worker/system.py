@@ -27,6 +27,7 @@ libc.dlopen.restype = libc.dlsym.restype = ctypes.c_void_p
 libc.dlopen.argtypes = [ctypes.c_char_p, ctypes.c_int]
 libc.dlsym.argtypes = [ctypes.c_void_p, ctypes.c_char_p]
 libc.dlclose.argtypes = [ctypes.c_void_p]
+libc.madvise.argtypes = [ctypes.c_void_p, ctypes.c_size_t, ctypes.c_int]
 libc.dlerror.restype = ctypes.c_char_p
 exit_through_c = libc.exit
 
