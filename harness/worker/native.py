@@ -46,6 +46,7 @@ class Native:
     def __init__(self, job: Job) -> None:
         self.job = job
         self._loaded: list[tuple[str, int]] = []
+        self._addresses: dict[tuple[int, str], int | None] = {}  # looked up ahead, by handle and symbol
 
     @property
     def ffi(self) -> Any:
@@ -61,8 +62,18 @@ class Native:
     def unload(self, name: str) -> None:
         entry = [entry for entry in self._loaded if entry[0] == name][-1]
         self._loaded.remove(entry)
+        self._addresses.clear()
         if libc.dlclose(entry[1]):
             raise OSError(os.fsdecode(libc.dlerror()))
+
+    def look_up_ahead(self, library: str) -> None:
+        """For a snapshot's children. Each would take dozens of page faults in a large library's symbol tables."""
+        assert self.job.declarations
+        for handle in [handle for loaded, handle in self._loaded if loaded == library]:
+            for name in self.job.declarations.functions:
+                symbol = self.job.declarations.symbols.get(name, name)
+                self._addresses[handle, symbol] = libc.dlsym(handle, symbol.encode())
+        libc.dlerror()  # a run must not find the error of a lookup that it never made
 
     def function(self, name: str, library: str | None = None) -> Any:
         """From the given library if it is loaded; otherwise from the newest that has it, then the process."""
@@ -73,7 +84,7 @@ class Native:
         own = [handle for loaded, handle in self._loaded if loaded == library]
         newest_first = [handle for _, handle in reversed(self._loaded)]
         for handle in own[-1:] or [*newest_first, _RTLD_DEFAULT]:
-            address = libc.dlsym(handle, symbol.encode())
+            address = self._addresses.get((handle, symbol)) or libc.dlsym(handle, symbol.encode())
             if address:
                 return self.ffi.cast(types[name], address)
         lack = f"{library} does not export it" if own else "no loaded library exports it"

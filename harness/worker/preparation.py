@@ -10,6 +10,8 @@ from .native import load_declarations
 from .protocol import Job
 from .steps import compile_file, import_binding
 
+_wholly_prepared: set[str] = set()  # modules of declarations
+
 
 def prepare(job: Job) -> None:
     for path in job.bindings.values():
@@ -31,7 +33,9 @@ def _prepare_calls(job: Job) -> None:
         elif isinstance(step.action, CallBinding) and step.action.is_built_in:
             # It only defines functions. A user's binding may do anything as it is imported.
             import_binding(step.action.library, job.bindings[step.action.library])
-            names += job.declarations.functions.values()
+            if job.declarations.module not in _wholly_prepared:
+                _wholly_prepared.add(job.declarations.module)
+                names += job.declarations.functions.values()
     for name in names:
         try:
             ffi.typeof(name)

@@ -17,6 +17,7 @@ from .strays import StrayErrors
 from .workdir import Workdir
 
 _ROUNDS = 12  # Python 3.11 begins to specialise a function at its eighth call
+_SPARE_VARIABLE = "CRASH_HARNESS_REHEARSAL"
 
 
 def rehearse(workdir: Workdir, job: Job) -> None:
@@ -36,6 +37,8 @@ def rehearse(workdir: Workdir, job: Job) -> None:
     os.mkdir(directory)
     open(directory + "/output", "wb").close()
     journal = Journal(directory)
+    os.putenv(_SPARE_VARIABLE, "")  # the loader finds setenv at its first call, and each child sets TMPDIR
+    os.unsetenv(_SPARE_VARIABLE)
     for _ in range(_ROUNDS):
         child = Child(directory, journal, StrayErrors(), practice)
         child.enter(os.curdir)

@@ -58,6 +58,9 @@ class Child:
         self._strays.own_files = _own_files(job)
         self._steps.take(job)
 
+    def look_up_ahead(self) -> None:
+        self._steps.look_up_ahead()
+
     def enter(self, scratch: str) -> None:
         job = self._steps.job
         self._pid = self._strays.pid = os.getpid()

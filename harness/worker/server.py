@@ -118,6 +118,7 @@ def _serve(child: Child, series: Series, workdir: Workdir, request: Request, lin
     processes.adopt_orphans()
     try:
         rehearse(workdir, request.job)
+        child.look_up_ahead()
         while True:
             child.take(request.job)
             reply = _make_runs(workdir, request, series, lines.lifeline)

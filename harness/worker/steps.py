@@ -75,6 +75,12 @@ class Steps:
         self.job = self._native.job = job
         self._values.libraries = self._names["libraries"] = job.libraries
 
+    def look_up_ahead(self) -> None:
+        """Only in a built-in binding's library. A lookup in any other might run its code, through an IFUNC."""
+        calls = [step.action for step in self.job.steps if isinstance(step.action, CallBinding)]
+        for library in {call.library for call in calls if call.is_built_in}:
+            self._native.look_up_ahead(library)
+
     def enter(self, scratch: str) -> None:
         self._values.places = {"scratch": scratch, "python": sys.executable}
         self._names["scratch"] = scratch
