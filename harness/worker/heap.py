@@ -6,7 +6,6 @@ Where they lie close together, one copy of the whole block costs far less.
 
 from __future__ import annotations
 
-import ctypes
 import os
 import time
 
@@ -21,6 +20,7 @@ _MOST_BLOCKS = 64
 _BUSY_PAGES = 160  # with fewer, their faults cost less than a copy of the block
 _RUNS_TO_WATCH = 3
 _PAUSE = 0.0005  # seconds
+_MADV_POPULATE_WRITE = 23
 _MADV_COLLAPSE = 25  # since Linux 6.1
 
 # /proc/PID/pagemap has an entry for each page. Its last byte has the flags "present" and "mapped only here".
@@ -50,8 +50,7 @@ class Heap:
     def copy_busy_blocks(self) -> None:
         """In a child."""
         for block in self._busy_blocks:
-            byte = ctypes.c_char.from_address(block)
-            byte.value = byte.value  # older kernels collapse only a block with a writable page
+            libc.madvise(block, _PAGE, _MADV_POPULATE_WRITE)  # older kernels collapse only a block with a writable page
             _collapse(block)
 
     def _look(self, pagemap: int) -> bool:
