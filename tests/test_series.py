@@ -19,8 +19,9 @@ SEVENTH = r"""
     #include <stdio.h>
     #include <stdlib.h>
     #include <string.h>
-    #include <sys/resource.h>
+    #include <sys/file.h>
     #include <sys/stat.h>
+    #include <sys/wait.h>
     #include <sys/xattr.h>
     #include <unistd.h>
 
@@ -45,9 +46,17 @@ SEVENTH = r"""
         return entries == 2 && is_plain && strcmp(getcwd(NULL, 0), getenv("TMPDIR")) == 0;
     }
 
+    static int has_plain_streams(void) {
+        int again = open("/proc/self/fd/1", O_RDONLY);
+        int is_locked = flock(again, LOCK_EX | LOCK_NB) != 0;
+        close(again);
+        int flags = fcntl(0, F_GETFL) | fcntl(1, F_GETFL) | fcntl(2, F_GETFL);
+        return !is_locked && !(flags & O_NONBLOCK) && fcntl(2, F_GETFL) & O_APPEND && lseek(2, 0, SEEK_CUR) == 0;
+    }
+
     int work(void) {
         look_at_signals();
-        int was_sound = is_fresh() && !saw_a_blocked_signal;
+        int was_sound = is_fresh() && has_plain_streams() && !saw_a_blocked_signal;
         dprintf(open(HERE "/places", O_WRONLY | O_APPEND | O_CREAT, 0600), "%s\n", getcwd(NULL, 0));
         int counter = open(HERE "/counter", O_WRONLY | O_APPEND | O_CREAT, 0600);
         write(counter, ".", 1);
@@ -76,6 +85,7 @@ def seventh(request, project):
         ("crash()", "crash"),
         ("atexit(crash)", "crash"),
         ("if (!fork()) crash()", "crash"),
+        ("if (!fork()) crash(); wait(NULL)", "crash"),
         ("if (!fork()) { setsid(); usleep(30000); crash(); }", "crash"),
         ("usleep(30000); crash()", "crash"),
         ("_exit(0)", "fail"),
@@ -99,6 +109,9 @@ def test_each_failure_among_quick_passes_is_counted(seventh, deed, outcome):
         'utimensat(AT_FDCWD, ".", (struct timespec[2]){{1, 0}, {1, 0}}, 0)',
         "rmdir(getcwd(NULL, 0))",
         'puts("chatter")',
+        "fcntl(0, F_SETFL, O_NONBLOCK)",
+        "fcntl(2, F_SETFL, O_NONBLOCK); lseek(2, 100000, SEEK_SET)",
+        "flock(1, LOCK_EX)",
     ],
 )
 def test_every_run_starts_afresh_whatever_the_last_one_left(seventh, deed):
@@ -108,6 +121,11 @@ def test_every_run_starts_afresh_whatever_the_last_one_left(seventh, deed):
     assert cell["runs"] == RUNS
     assert len(set(places)) == len(places) == RUNS + bool(cell["cold_check"])
     project.assert_nothing_is_left()
+
+
+def test_a_cold_run_does_not_inherit_the_last_ones_streams(seventh):
+    project = seventh("fcntl(0, F_SETFL, O_NONBLOCK); fcntl(2, F_SETFL, O_NONBLOCK); flock(1, LOCK_EX)")
+    assert project.run_one(WORK, "--cold", "--repeat", 10, code=0)["runs"] == 10
 
 
 def test_a_crash_does_not_show_what_an_earlier_run_printed(seventh):

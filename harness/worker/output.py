@@ -10,6 +10,7 @@ from .system import SIGCONT, SIGSTOP
 
 HEAD, TAIL = 4096, 12288
 _TRIM_AT = 4 << 20
+_FOR_OUTPUT = os.O_RDWR | os.O_CREAT | os.O_APPEND
 
 
 class Output:
@@ -24,14 +25,11 @@ class Output:
         # A new file each time: ext4 flushes a truncated one to disk when it is closed.
         if os.path.lexists(self._path):
             os.unlink(self._path)
-        fd = os.open(self._path, os.O_RDWR | os.O_CREAT | os.O_APPEND, 0o600)
-        os.dup2(fd, 1)
-        os.dup2(fd, 2)
-        os.close(fd)
+        _open_as(self._path, _FOR_OUTPUT, 1, 2)
 
     def follow(self) -> None:
         """Switches to the file that another supervisor last made."""
-        os.dup2(os.open(self._path, os.O_RDWR | os.O_CREAT | os.O_APPEND, 0o600), 1)
+        _open_as(self._path, _FOR_OUTPUT, 1)
 
     def keep_as_opening(self) -> None:
         """What a snapshot's steps printed belongs to every run forked from it."""
@@ -39,7 +37,10 @@ class Output:
         self.reset()
 
     def reset(self) -> None:
+        """For a new run. The last one shared these descriptors' flags, offsets and locks, so all are opened again."""
         self._kept, self._total = self._opening, len(self._opening)
+        _open_as(os.devnull, os.O_RDWR, 0)
+        _open_as(self._path, _FOR_OUTPUT, 1, 2)
         if os.fstat(1).st_size:
             self.renew()
 
@@ -71,3 +72,10 @@ class Output:
         head = os.pread(1, HEAD, 0)
         text = self._kept + head + os.pread(1, TAIL, max(len(head), size - TAIL))
         return text[:HEAD] + text[HEAD:][-TAIL:], self._total + size
+
+
+def _open_as(path: str, flags: int, *descriptors: int) -> None:
+    fd = os.open(path, flags, 0o600)
+    for descriptor in descriptors:
+        os.dup2(fd, descriptor)
+    os.close(fd)

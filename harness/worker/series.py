@@ -84,20 +84,16 @@ class Series:
 
     def fork(self, job: Job, most: int, stop_at: float) -> Start | None:
         """The first run must have been begun. Returns None in a child."""
-        if self._heap.runs_to_watch or not self._suits(job):
-            return self._fork_once()
+        is_suited = self._suits(job)
+        if self._heap.runs_to_watch or not is_suited:
+            pid = os.fork()
+            if pid and is_suited:
+                self._heap.watch(pid)
+            return Start(pid) if pid else None
         start = self._fork_in_loop(most, stop_at)
         if start is None:
             self._heap.copy_busy_blocks()
         return start
-
-    def _fork_once(self) -> Start | None:
-        pid = os.fork()
-        if pid == 0:
-            return None
-        if self._heap.runs_to_watch:
-            self._heap.watch(pid)
-        return Start(pid)
 
     def _fork_in_loop(self, most: int, stop_at: float) -> Start | None:
         shared = self._shared
@@ -111,5 +107,5 @@ class Series:
         return Start(pid, shared.passed, shared.was_collected, shared.has_passed) if pid else None
 
     def _suits(self, job: Job) -> bool:
-        """A memory limit and a checker need work after every run."""
-        return self._is_available and not job.memory and not job.checking
+        """A memory limit and a checker need work after every run, and the loop would sit out a very short timeout."""
+        return self._is_available and not job.memory and not job.checking and job.timeout > POLL

@@ -167,6 +167,22 @@ static bool pass_scratch_on(struct series *series) {
     return !*series->link || (unlink(series->link) == 0 && symlink(new, series->link) == 0);
 }
 
+static bool open_as(const char *path, int flags, int descriptor) {
+    int fd = open(path, flags);
+    if (fd < 0) return false;
+    bool is_open = dup2(fd, descriptor) == descriptor;
+    close(fd);
+    return is_open;
+}
+
+/* The last run shared their flags, offsets and locks. */
+static bool reopen_standard_streams(const struct series *series) {
+    char path[MAX_PATH];
+    return open_as("/dev/null", O_RDWR, STDIN_FILENO) &&
+           open_as(path_of(series, "output", path), O_RDWR | O_APPEND, STDOUT_FILENO) &&
+           dup2(STDOUT_FILENO, STDERR_FILENO) == STDERR_FILENO;
+}
+
 static void fill(char *field, size_t size, const char *text) {
     memset(field, ' ', size);
     memcpy(field, text, strnlen(text, size));
@@ -174,7 +190,7 @@ static void fill(char *field, size_t size, const char *text) {
 
 /* What _begin in worker/server.py does, after a run that left nothing. On failure, that one is to try. */
 EXPORT bool crash_recorder_begin_run(struct series *series) {
-    if (!pass_scratch_on(series)) return false;
+    if (!reopen_standard_streams(series) || !pass_scratch_on(series)) return false;
 
     /* Whole numbers only: a library in a snapshot may have set a locale with a decimal comma. */
     char text[POSITION_SIZE];
