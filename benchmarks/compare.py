@@ -1,4 +1,4 @@
-"""`python -m benchmarks.compare [CASE...]`: each target beside its peer. All of them take 20 to 45 minutes."""
+"""`python -m benchmarks.compare [CASE...]`: each target beside its peer. All of them take 25 to 50 minutes."""
 
 import sys
 import tempfile
@@ -59,9 +59,9 @@ def many(bench: Bench) -> None:
     library = bench.tensorflow()
     test = TENSOR_TEST % (library, "number", "number")
     preloaded = peers.parametrised(bench, "preloaded", f"import ctypes as c; c.CDLL({library!r})", test, 500)
-    ours, theirs = bench.medians(tensors(bench), preloaded)
+    plain = peers.parametrised(bench, "many", "import ctypes as c", test, 500)
+    ours, theirs, forked = bench.medians(tensors(bench), preloaded, plain)
     ratio("500 TensorFlow scenarios: pytest-forked, loaded in its parent / ours", theirs, ours)
-    forked = bench.time(peers.parametrised(bench, "many", "import ctypes as c", test, 500)).seconds
     ratio("500 TensorFlow scenarios: pytest-forked / ours", forked, ours, least=25)
 
 
@@ -76,11 +76,11 @@ def others(bench: Bench) -> None:
 
 def repeats(bench: Bench) -> None:
     call = f"assert ctypes.CDLL('{bench.faults}').add(1, 2) == 3"
-    ours, bare = bench.medians(
+    ours, bare, forked = bench.medians(
         harness(bench.write("add.yaml", ADD % (1, 3)), "-e", "host", "--repeat", 5000, proof="ok (5,000 runs)"),
         peers.bare_fork(bench, 5000),
+        peers.parametrised(bench, "repeats", "import ctypes", call, 5000),
     )
-    forked = bench.time(peers.parametrised(bench, "repeats", "import ctypes", call, 5000)).seconds
     ratio("5,000 repeats of a C call: pytest-forked / ours", forked, ours, least=5)
     ratio("5,000 repeats of a C call: ours / bare fork loop", ours, bare)
 
