@@ -44,6 +44,19 @@ def test_a_runtime_is_one_folder_and_one_line(project):
     assert '"sh"' in project.shell(*command, "schema", "scenario", code=0).out
 
 
+def test_the_crash_readers_are_imported_only_for_a_run_that_needs_them(project):
+    project.scenarios(passes=python_scenario("pass"), aborts=python_scenario("import os; os.abort()"))
+    program = """
+import sys, harness
+for name in ("passes", "aborts"):
+    harness.main(["run", name])
+    print(name, "imported:", [part for part in ("live", "logs") if f"harness.diagnose.{part}" in sys.modules])
+"""
+    out = project.shell(sys.executable, "-c", program, code=0).out
+    assert "passes imported: []" in out
+    assert "aborts imported: ['live', 'logs']" in out
+
+
 def test_columns_are_set_up_side_by_side(project):
     """Each column's Python starts only once the other's has been asked for."""
     for own, other in (("one", "two"), ("two", "one")):

@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+MOST_FRAMES = 256  # of one stack, whoever reads it
+
 
 @dataclass(frozen=True)
 class Frame:

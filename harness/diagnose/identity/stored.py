@@ -9,8 +9,7 @@ from harness.diagnose.identity.build import abort_message, managed_callers
 from harness.diagnose.identity.former import without_numbers
 from harness.diagnose.identity.messages import stable_source, stable_values, stable_words
 from harness.diagnose.identity.sites import crash_sites, hang_sites
-from harness.diagnose.live.words import last_words
-from harness.diagnose.logs import hotspot
+from harness.diagnose.last_words import last_words
 from harness.diagnose.machinery import is_machinery
 from harness.diagnose.names import readable_symbol, stable_module
 from harness.model.evidence import Evidence
@@ -59,6 +58,8 @@ def _as_stored(frame: Frame) -> Frame:
 
 @lru_cache(maxsize=32)
 def _java_stack(crash_log: str) -> tuple[str, ...]:
+    from harness.diagnose.logs import hotspot  # late: the log readers are slow to import
+
     return hotspot.java_stack(crash_log)
 
 

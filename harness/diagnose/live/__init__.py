@@ -4,6 +4,7 @@ import math
 import re
 from dataclasses import dataclass, replace
 
+from harness.diagnose.last_words import last_words, telling_lines
 from harness.diagnose.live import valgrind
 from harness.diagnose.live.crashes import Crash, crashes_of
 from harness.diagnose.live.guard import unguarded_share
@@ -14,7 +15,6 @@ from harness.diagnose.live.sanitizers import printed_reports, refusal_in, with_r
 from harness.diagnose.live.scratch import random_names
 from harness.diagnose.live.statements import with_statements
 from harness.diagnose.live.stuck import with_stuck_thread
-from harness.diagnose.live.words import last_words, telling_lines
 from harness.model.evidence import Evidence
 from harness.model.facts import Fact
 from harness.model.plan import Scenario

@@ -4,6 +4,7 @@ import os
 import re
 from dataclasses import dataclass, replace
 
+from harness.diagnose.last_words import last_line, last_words
 from harness.diagnose.live.faults import is_made_since, with_fault
 from harness.diagnose.live.guard import with_misuse
 from harness.diagnose.live.jvm import with_jvm_log, without_echoed_options
@@ -11,7 +12,7 @@ from harness.diagnose.live.loading import is_loader_error, with_load_error
 from harness.diagnose.live.processes import Process
 from harness.diagnose.live.record import Record
 from harness.diagnose.live.sanitizers import sanitizer_findings, undefined_behaviour
-from harness.diagnose.live.words import last_line, last_words, printed_java_stack
+from harness.diagnose.live.thread_dumps import printed_java_stack
 from harness.diagnose.rules import ABORTING
 from harness.launchers import LAUNCHERS
 from harness.launchers.checkers import is_valgrind

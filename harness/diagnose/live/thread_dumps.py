@@ -3,9 +3,10 @@
 import re
 from dataclasses import dataclass, field
 
+from harness.model.frame import MOST_FRAMES
+
 _HEADING = re.compile(r'"(?P<name>.*)" #\d+ (?:\[\d+\] )?(?P<daemon>daemon )?.*\bnid=(?P<id>0x[0-9a-f]+|\d+)')
 _FRAME = re.compile(r"^\tat (?:\S+/(?!0x))?(?P<method>[^\s(]+)\((?:[^)/]*/)?(?P<place>[^)]*)\)", re.MULTILINE)
-_MOST_FRAMES = 256
 
 
 @dataclass
@@ -19,7 +20,7 @@ class JavaThread:
 
 
 def java_frames(text: str) -> tuple[str, ...]:
-    return tuple(f"{frame['method']}({frame['place']})" for frame in _FRAME.finditer(text))[:_MOST_FRAMES]
+    return tuple(f"{frame['method']}({frame['place']})" for frame in _FRAME.finditer(text))[:MOST_FRAMES]
 
 
 def threads_in(dumps: str) -> dict[int, JavaThread]:
@@ -31,3 +32,9 @@ def threads_in(dumps: str) -> dict[int, JavaThread]:
             thread = threads.setdefault(number, JavaThread(number, heading["name"], bool(heading["daemon"])))
             thread.stacks.append(stack)
     return threads
+
+
+def printed_java_stack(output: str) -> tuple[str, ...]:
+    """JNI's FatalError prints one, and then aborts with no crash log."""
+    _, found, rest = output.rpartition("FATAL ERROR in native method")
+    return java_frames(rest) if found else ()

@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from harness.diagnose.live.record import Record
 from harness.diagnose.objects import unwind_row
 from harness.diagnose.objects.cfi import Cursor, Row, Saved
+from harness.model.frame import MOST_FRAMES
 
-_MOST_FRAMES = 256
 _OPERATORS: dict[int, Callable[[int, int], int]] = {
     0x1A: operator.and_,
     0x1C: operator.sub,
@@ -65,7 +65,7 @@ def callers(registers: list[int], machine: Machine, stacks: Stacks, record: Reco
     *values, pc = registers
     known = dict(enumerate(values))
     was_interrupted = True  # then pc is the instruction itself, and not the one after a call
-    for _ in range(_MOST_FRAMES):
+    for _ in range(MOST_FRAMES):
         path, offset = record.place_of(pc if was_interrupted else pc - 1)
         row = unwind_row(path, offset) if path else None
         try:

@@ -10,7 +10,6 @@ from harness.diagnose.logs.frames import after_signal_handler, make_frame, with_
 from harness.diagnose.logs.scanning import (
     ADDRESS,
     HEX,
-    MOST_FRAMES,
     FrameLines,
     facts_in,
     find_hex,
@@ -21,7 +20,7 @@ from harness.diagnose.logs.scanning import (
 from harness.diagnose.logs.signals import FATAL_SIGNAL, MEMORY_SIGNALS
 from harness.model.evidence import Evidence
 from harness.model.facts import Fact
-from harness.model.frame import Frame
+from harness.model.frame import MOST_FRAMES, Frame
 
 _HEAD = re.compile(
     rf"(?P<brief>Fatal )?signal \d\d? \((?P<signal>{FATAL_SIGNAL})\)(?:, code -?\d| at {ADDRESS} \(code)[^\n]{{0,200}}"

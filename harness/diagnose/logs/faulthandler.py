@@ -7,11 +7,11 @@ from itertools import islice
 
 from harness.diagnose.logs.clues import Clue, Role
 from harness.diagnose.logs.frames import SIGNAL_TRAMPOLINES, make_frame
-from harness.diagnose.logs.scanning import ADDRESS, MOST_FRAMES, parse_hex, sections
+from harness.diagnose.logs.scanning import ADDRESS, parse_hex, sections
 from harness.diagnose.logs.signals import DESCRIBED_SIGNALS, WINDOWS_FAULTS
 from harness.diagnose.machinery import SYSTEM_MODULES
 from harness.model.evidence import Evidence
-from harness.model.frame import Frame
+from harness.model.frame import MOST_FRAMES, Frame
 
 SOURCE = "faulthandler"
 _WINDOWS = {"access violation": "c0000005", "stack overflow": "c00000fd", "int divide by zero": "c0000094"}

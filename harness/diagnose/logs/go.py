@@ -7,7 +7,6 @@ from dataclasses import replace
 from harness.diagnose.logs.clues import Clue, Role
 from harness.diagnose.logs.scanning import (
     ADDRESS,
-    MOST_FRAMES,
     facts_in,
     find_hex,
     find_text,
@@ -17,7 +16,7 @@ from harness.diagnose.logs.scanning import (
 from harness.diagnose.logs.signals import FATAL_SIGNAL, WINDOWS_FAULTS
 from harness.model.evidence import Evidence
 from harness.model.facts import Fact
-from harness.model.frame import Frame
+from harness.model.frame import MOST_FRAMES, Frame
 
 _HEAD = re.compile(
     rf"\[signal (?:(?P<named>{FATAL_SIGNAL})|0x(?P<number>[0-9a-f]) ).*"

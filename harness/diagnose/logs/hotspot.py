@@ -8,7 +8,6 @@ from harness.diagnose.logs.clues import Clue, Role
 from harness.diagnose.logs.frames import PAGE_SIZE, make_frame, stack_facts
 from harness.diagnose.logs.scanning import (
     ADDRESS,
-    MOST_FRAMES,
     facts_in,
     find_hex,
     find_text,
@@ -19,7 +18,7 @@ from harness.diagnose.logs.signals import FATAL_SIGNAL, MEMORY_SIGNALS, WINDOWS_
 from harness.diagnose.machinery import JAVA
 from harness.model.evidence import Evidence
 from harness.model.facts import Fact
-from harness.model.frame import Frame
+from harness.model.frame import MOST_FRAMES, Frame
 
 SOURCE = "hotspot"
 _FAULT = (

@@ -12,11 +12,10 @@ from harness.diagnose.logs.clues import Clue, Role
 from harness.diagnose.logs.frames import make_frame, with_stack
 from harness.diagnose.logs.macos import exception_evidence, first_signal
 from harness.diagnose.logs.scanning import (
-    MOST_FRAMES,
     find_text,
 )
 from harness.diagnose.logs.signals import FATAL_SIGNAL
-from harness.model.frame import Frame
+from harness.model.frame import MOST_FRAMES, Frame
 
 _REPORT = re.compile(r'\{ ?"app_name"')
 _HEAD = re.compile(r'"type" ?: ?"(?P<mach>EXC_\w{1,30})"|"triggered" ?: ?true|"indicator" ?: ?"[\w/ ]{1,30}: \d')

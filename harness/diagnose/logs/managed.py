@@ -3,8 +3,8 @@
 import re
 from dataclasses import replace
 
-from harness.diagnose.logs.scanning import MOST_FRAMES
 from harness.model.evidence import Evidence
+from harness.model.frame import MOST_FRAMES
 
 # The heading of each runtime's own stack, and one of its lines.
 _LISTINGS = {

@@ -8,10 +8,10 @@ import re
 from collections.abc import Iterator
 
 from harness.model.facts import Fact
+from harness.model.frame import MOST_FRAMES
 
 HEX = r"(?:0[xX])?[0-9a-fA-F]{1,16}\b"
 ADDRESS = r"0[xX][0-9a-fA-F]{1,16}\b"
-MOST_FRAMES = 256
 
 FrameLines = list[re.Match[str]]
 

@@ -6,11 +6,11 @@ from dataclasses import dataclass, replace
 
 from harness.diagnose.logs.clues import Clue, Role
 from harness.diagnose.logs.frames import make_frame, with_source_line
-from harness.diagnose.logs.scanning import ADDRESS, MOST_FRAMES, find_hex, sections
+from harness.diagnose.logs.scanning import ADDRESS, find_hex, sections
 from harness.diagnose.logs.signals import FATAL_SIGNAL
 from harness.model.evidence import Evidence
 from harness.model.facts import Fact
-from harness.model.frame import Frame
+from harness.model.frame import MOST_FRAMES, Frame
 from harness.model.misuse import Misuse, Slip
 
 SOURCE = "valgrind"

@@ -3,8 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from harness.diagnose.logs.scanning import MOST_FRAMES
-from harness.model.frame import Frame
+from harness.model.frame import MOST_FRAMES, Frame
 from harness.model.results import Cell, Failure
 from harness.model.text import plural, printable
 from harness.model.vocabulary import Phase

@@ -3,7 +3,6 @@
 import re
 
 from harness.diagnose.identity.messages import NOTICE, TELLING
-from harness.diagnose.live.thread_dumps import java_frames
 
 _LAST_LINES = 15
 _MOST_TELLING = 6
@@ -25,12 +24,6 @@ def last_line(output: str) -> str:
     """With the one or two before it, if they speak of an error: "Aborting." alone says nothing."""
     lines = [line.strip() for line in last_words(output).splitlines() if not NOTICE.fullmatch(line[:300])]
     return " ".join([*filter(TELLING.search, lines[-3:-1]), *lines[-1:]])
-
-
-def printed_java_stack(output: str) -> tuple[str, ...]:
-    """JNI's FatalError prints one, and then aborts with no crash log."""
-    _, found, rest = output.rpartition("FATAL ERROR in native method")
-    return java_frames(rest) if found else ()
 
 
 def telling_lines(output: str) -> str:
