@@ -1,6 +1,7 @@
 """Children that misbehave. Each gets a true outcome, harms no other cell, and leaves nothing behind."""
 
 import resource
+import sys
 
 import pytest
 
@@ -49,6 +50,15 @@ CHILDREN = {
 
 def allow_core_files():
     resource.setrlimit(resource.RLIMIT_CORE, [resource.getrlimit(resource.RLIMIT_CORE)[1]] * 2)
+
+
+@pytest.mark.parametrize("mode", [[], ["--cold"]])
+def test_a_run_writes_no_core_file_but_may_raise_the_limit(project, mode):
+    hard = resource.getrlimit(resource.RLIMIT_CORE)[1]
+    soft = 1 if hard and sys.platform == "linux" else 0
+    code = f"import resource\nassert resource.getrlimit(resource.RLIMIT_CORE) == ({soft}, {hard})"
+    project.scenarios(limits=python_scenario(code))
+    project.harness("run", *mode, preexec_fn=allow_core_files)
 
 
 @pytest.mark.parametrize("mode", [[], ["--cold"]])

@@ -18,6 +18,7 @@ _NOT_INHERITED = "CRASH_HARNESS_CHILDRENS_PRELOAD"  # the recorder puts its valu
 # Numbers, because importing `signal` would import `enum` and all that it needs.
 SIGKILL, SIGPIPE, SIGXFSZ = 9, 13, 25
 SIGSTOP, SIGCONT, SIGURG = (19, 18, 23) if LINUX else (17, 19, 16)
+_RLIMIT_CORE = 4
 
 # Never open. The recorder points it at the record just before Python writes its stacks there.
 _PYTHON_STACK_FD = 250
@@ -33,11 +34,12 @@ exit_through_c = libc.exit
 
 
 def forbid_core_files() -> None:
-    import resource  # late: a cold run inherits the limit, and need not load this
-
+    """Not through `resource`, which would be one more library in every child."""
+    limits = (ctypes.c_ulong * 2)()  # soft and hard
+    libc.getrlimit(_RLIMIT_CORE, limits)
     # Where cores are piped to a program, Linux ignores a limit of 0 but takes exactly 1 to mean none.
-    hard = resource.getrlimit(resource.RLIMIT_CORE)[1]
-    resource.setrlimit(resource.RLIMIT_CORE, (1 if LINUX and hard else 0, hard))
+    limits[0] = 1 if LINUX and limits[1] else 0
+    libc.setrlimit(_RLIMIT_CORE, limits)
 
 
 def load_recorder(path: str) -> ctypes.CDLL | None:
