@@ -21,6 +21,8 @@ class _Other:
 
 def mismatch(result: Any, returns: Operand, values: Values, ffi: Any) -> str | None:
     """None if the result is as expected."""
+    if type(result) is int and type(returns) is Unquoted and result == returns.value:
+        return None  # the usual case, and the long way costs a forked child a dozen page faults
     expected = _expected(returns, values)
     actual = _from_c(result, expected.value if isinstance(expected, _Other) else expected, ffi)
     if _matches(actual, expected):

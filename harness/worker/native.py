@@ -68,27 +68,37 @@ class Native:
 
     def look_up_ahead(self, library: str) -> None:
         """For a snapshot's children. Each would take dozens of page faults in a large library's symbol tables."""
-        assert self.job.declarations
-        for handle in [handle for loaded, handle in self._loaded if loaded == library]:
-            for name in self.job.declarations.functions:
-                symbol = self.job.declarations.symbols.get(name, name)
+        declarations = self.job.declarations
+        assert declarations
+        for handle in self._handles_of(library):
+            for name in declarations.functions:
+                symbol = declarations.symbols.get(name, name)
                 self._addresses[handle, symbol] = libc.dlsym(handle, symbol.encode())
         libc.dlerror()  # a run must not find the error of a lookup that it never made
 
     def function(self, name: str, library: str | None = None) -> Any:
         """From the given library if it is loaded; otherwise from the newest that has it, then the process."""
-        types = self.job.declarations.functions if self.job.declarations else {}
-        if name not in types:
+        declarations = self.job.declarations
+        if declarations is None or name not in declarations.functions:
             raise NotExported(f"{name} is not declared")
-        symbol = self.job.declarations.symbols.get(name, name) if self.job.declarations else name
-        own = [handle for loaded, handle in self._loaded if loaded == library]
-        newest_first = [handle for _, handle in reversed(self._loaded)]
-        for handle in own[-1:] or [*newest_first, _RTLD_DEFAULT]:
+        symbol = declarations.symbols.get(name, name)
+        own = self._handles_of(library)
+        for handle in own[-1:] or self._search_order():
             address = self._addresses.get((handle, symbol)) or libc.dlsym(handle, symbol.encode())
             if address:
-                return self.ffi.cast(types[name], address)
+                return self.ffi.cast(declarations.functions[name], address)
         lack = f"{library} does not export it" if own else "no loaded library exports it"
         raise NotExported(f"{name} is declared, but {lack}")
+
+    def _handles_of(self, library: str | None) -> list[int]:
+        handles = []
+        for name, handle in self._loaded:  # before Python 3.12 a comprehension is a new function, and six page faults
+            if name == library:
+                handles.append(handle)
+        return handles
+
+    def _search_order(self) -> list[int]:
+        return [handle for _, handle in reversed(self._loaded)] + [_RTLD_DEFAULT]
 
     def argument(self, value: Any, type_name: str) -> Any:
         ffi = self.ffi

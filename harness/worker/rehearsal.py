@@ -42,4 +42,4 @@ def rehearse(workdir: Workdir, job: Job) -> None:
     for _ in range(_ROUNDS):
         child = Child(directory, journal, StrayErrors(), practice)
         child.enter(os.curdir)
-        child.run_steps(len(practice.steps))
+        child.run_to_the_end()

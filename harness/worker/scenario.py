@@ -51,6 +51,7 @@ class Child:
         self._pid = 0
         self._directory = directory
         self._step_ends: StepEnds | None = None
+        self._fail_at_exit = _failing_at_exit(journal)
         self.take(job)
 
     def take(self, job: Job) -> None:
@@ -91,18 +92,21 @@ class Child:
                     os._exit(1)  # what exit handlers make of a half-run scenario is no finding
 
     def finish(self) -> None:
+        self.run_to_the_end()
+        if self._steps.ran_users_python:
+            sys.exit(0)
+        system.exit_through_c(0)  # still runs exit handlers and static destructors
+
+    def run_to_the_end(self) -> None:
         self.run_steps(len(self._steps.job.steps))
         if not self.failed:
             self._journal.write(EXITING, self._done)
-            self._strays.report_to(_failing_at_exit(self._journal, self._done))
+            self._strays.report_to(self._fail_at_exit)
         try:
             self._steps.finish_drivers()
         except StepFailed as raised:
             if not self.failed:
                 self._journal.write_failure(self._done, raised.failure.changed(at_exit=True))
-        if self._steps.ran_users_python:
-            sys.exit(0)
-        system.exit_through_c(0)  # still runs exit handlers and static destructors
 
 
 def _exit_code(failure: StepFailure | None) -> int:
@@ -121,15 +125,16 @@ def _own_files(job: Job) -> list[str]:
     return files
 
 
-def _failing_at_exit(journal: Journal, step: int) -> Callable[[BaseException], None]:
+def _failing_at_exit(journal: Journal) -> Callable[[BaseException], None]:
     """For a thread that outlives its step, or an exit callback.
 
     It must not refer to the steps. That would keep their globals alive, and change the order of Python's shutdown.
     """
 
     def fail(error: BaseException) -> None:
-        if journal.read().state == EXITING:
-            journal.write_failure(step, failure_from(error).failure.changed(at_exit=True))
+        position = journal.read()
+        if position.state == EXITING:
+            journal.write_failure(position.step, failure_from(error).failure.changed(at_exit=True))
 
     return fail
 
