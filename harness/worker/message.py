@@ -9,7 +9,7 @@ import marshal
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from typing import Any, ClassVar, Self, dataclass_transform
+    from typing import Any, Callable, ClassVar, Self, dataclass_transform
 else:
 
     def dataclass_transform(**_):
@@ -17,6 +17,7 @@ else:
 
 
 _KINDS: dict[str, type[Message]] = {}
+_SCALARS = {type(None), bool, int, float, str, bytes}  # most of a job's values, which are spared a call each
 
 
 @dataclass_transform(frozen_default=True)
@@ -61,19 +62,21 @@ def loads(data: bytes) -> Message:
 
 def _plain(value: object) -> Any:
     if isinstance(value, Message):
-        return type(value).__name__, _plain(vars(value))
-    if isinstance(value, list):
-        return [_plain(item) for item in value]
-    if isinstance(value, dict):
-        return {key: _plain(item) for key, item in value.items()}
-    return value
+        return type(value).__name__, _with_each(vars(value), _plain)
+    return _with_each(value, _plain)
 
 
 def _typed(value: object) -> Any:
     if isinstance(value, tuple):
-        return _KINDS[value[0]](**_typed(value[1]))
-    if isinstance(value, list):
-        return [_typed(item) for item in value]
+        kind, fields = value
+        return _KINDS[kind](**_with_each(fields, _typed))
+    return _with_each(value, _typed)
+
+
+def _with_each(value: object, convert: Callable[[object], object]) -> Any:
+    """A list or a dictionary with its items converted, and anything else as it is."""
     if isinstance(value, dict):
-        return {key: _typed(item) for key, item in value.items()}
+        return {key: item if type(item) in _SCALARS else convert(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [item if type(item) in _SCALARS else convert(item) for item in value]
     return value
