@@ -60,7 +60,8 @@ def many(bench: Bench) -> None:
     test = TENSOR_TEST % (library, "number", "number")
     preloaded = peers.parametrised(bench, "preloaded", f"import ctypes as c; c.CDLL({library!r})", test, 500)
     plain = peers.parametrised(bench, "many", "import ctypes as c", test, 500)
-    ours, theirs, forked = bench.medians(tensors(bench), preloaded, plain)
+    ours, theirs, bare, forked = bench.medians(tensors(bench), preloaded, peers.bare_fork(bench, library, 500), plain)
+    ratio("500 TensorFlow scenarios: ours / bare fork loop that makes no call", ours, bare)
     ratio("500 TensorFlow scenarios: pytest-forked, loaded in its parent / ours", theirs, ours)
     ratio("500 TensorFlow scenarios: pytest-forked / ours", forked, ours, least=25)
 
@@ -78,7 +79,7 @@ def repeats(bench: Bench) -> None:
     call = f"assert ctypes.CDLL('{bench.faults}').add(1, 2) == 3"
     ours, bare, forked = bench.medians(
         harness(bench.write("add.yaml", ADD % (1, 3)), "-e", "host", "--repeat", 5000, proof="ok (5,000 runs)"),
-        peers.bare_fork(bench, 5000),
+        peers.bare_fork(bench, bench.faults, 5000, "library.add(1, 2) != 3"),
         peers.parametrised(bench, "repeats", "import ctypes", call, 5000),
     )
     ratio("5,000 repeats of a C call: pytest-forked / ours", forked, ours, least=5)
