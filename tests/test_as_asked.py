@@ -34,10 +34,18 @@ def test_an_exception_in_a_thread_or_a_callback_fails_the_step(project, mode):
         "callback": CALLBACK,
         "cffi-callback": "ffi.callback('void(void)', lambda: 1 / 0)()",
         "at-exit": "import atexit; atexit.register(lambda: 1 / 0)",
+        "at-exit-in-a-module": "import beside",
+        "at-exit-in-a-package": "import package.inner",
     }
+    for name in ("thread", "late-thread", "callback", "cffi-callback", "at-exit"):
+        failing[f"{name}-without-descriptor"] = "import os; os.close(2)\n" + failing[name]
+        failing[f"{name}-without-stream"] = "import sys; sys.stderr.close()\n" + failing[name]
+    for file in ("beside.py", "package/inner.py", "venv/installed.py"):
+        project.write(f"scenarios/{file}", "import atexit; atexit.register(lambda: 1 / 0)")
     passing = {
         "exits": THREAD % "raise SystemExit" + "thread.join()",
         "own-hook": "import threading; threading.excepthook = print\n" + THREAD % "1 / 0" + "thread.join()",
+        "at-exit-in-a-library": "import sys; sys.path.append(here + '/venv'); import installed",
         "finalizer": "class Sloppy:\n    def __del__(self): self.missing\nSloppy()",
     }
     project.scenarios(**{name: python_scenario(code) for name, code in (failing | passing).items()})

@@ -56,7 +56,8 @@ class Child:
 
     def take(self, job: Job) -> None:
         """A server does this once for all the runs that it forks."""
-        self._strays.own_files = _own_files(job)
+        self._strays.own_files, self._strays.own_folders = _own_files_and_folders(job)
+        self._strays.bindings = job.bindings
         self._steps.take(job)
 
     def look_up_ahead(self) -> None:
@@ -115,14 +116,17 @@ def _exit_code(failure: StepFailure | None) -> int:
     return 1 if failure.exit_code is None else failure.exit_code
 
 
-def _own_files(job: Job) -> list[str]:
+def _own_files_and_folders(job: Job) -> tuple[list[str], list[str]]:
     files = []
+    folders = []
     for step in job.steps:
         if isinstance(step.action, RunCode):
             files.append(step.action.file)
+            folders.append(step.action.here)
         elif isinstance(step.action, RunScript):
             files.append(step.action.path)
-    return files
+            folders += [step.action.here, os.path.dirname(step.action.path)]
+    return files, folders
 
 
 def _failing_at_exit(journal: Journal) -> Callable[[BaseException], None]:

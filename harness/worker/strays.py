@@ -17,6 +17,8 @@ class StrayErrors:
     def __init__(self) -> None:
         self.pid = 0  # the run's. A copy that a step forks keeps its exceptions to itself.
         self.own_files: list[str] = []
+        self.own_folders: list[str] = []  # from which a step can import modules that lie beside its scenario
+        self.bindings: dict[str, str] = {}
         self._first: BaseException | None = None
         self._report: Callable[[BaseException], None] | None = None
         self._print_unraisable = sys.unraisablehook
@@ -50,21 +52,22 @@ class StrayErrors:
             self._first = error
 
     def _on_uncaught(self, details: Any) -> None:
-        self._print_uncaught(details)
+        _print(self._print_uncaught, details)
         # Shutdown pulls the ground from under a daemon thread, so what that raises then is no finding.
         is_abandoned = self._report and getattr(details.thread, "daemon", False)
         if not is_abandoned or isinstance(details.exc_value, AssertionError):
             self._keep(details.exc_value)
 
     def _on_unraisable(self, details: Any) -> None:
-        self._print_unraisable(details)
+        _print(self._print_unraisable, details)
         # Sound libraries raise in their finalizers, above all at shutdown. Those of the scenario itself count.
         trace = details.exc_traceback
         is_callback = "callback" in (details.err_msg or "") or "thread" in (details.err_msg or "")
         is_finalizer = trace is not None and trace.tb_frame.f_code.co_name == "__del__"
         if is_finalizer and not isinstance(details.exc_value, AssertionError):
             return
-        if self._is_own(trace) or (is_callback and not self._report):
+        is_in_a_step = self._report is None
+        if self._is_own(trace) or (is_callback and (is_in_a_step or self._is_users(trace))):
             self._keep(details.exc_value)
 
     def _look_for_printed_error(self) -> None:
@@ -76,3 +79,21 @@ class StrayErrors:
 
     def _is_own(self, trace: Any) -> bool:
         return trace is not None and trace.tb_frame.f_code.co_filename in self.own_files
+
+    def _is_users(self, trace: Any) -> bool:
+        """In a binding, or in a module beside the scenario. A virtual environment may lie there too, and is not."""
+        if trace is None:
+            return False
+        file = trace.tb_frame.f_code.co_filename
+        package = str(trace.tb_frame.f_globals.get("__name__")).partition(".")[0]
+        for folder in self.own_folders:
+            if file.startswith((f"{folder}/{package}.py", f"{folder}/{package}/")):
+                return True
+        return file in self.bindings.values()
+
+
+def _print(hook: Callable[[Any], object], details: Any) -> None:
+    try:
+        hook(details)
+    except Exception:
+        pass  # the run has closed or replaced its stderr, and the exception counts all the same
