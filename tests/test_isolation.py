@@ -86,7 +86,15 @@ def test_a_snapshot_shares_no_state_and_still_runs_exit_handlers(project):
 @linux_only
 @pytest.mark.parametrize(
     "holding",
-    ["pthread_create(&t, 0, idle, 0)", 'open("/etc/passwd", O_RDONLY)', 'close(creat("litter", 0600))', "alarm(99)"],
+    [
+        "pthread_create(&t, 0, idle, 0)",
+        'open("/etc/passwd", O_RDONLY)',
+        'close(creat("litter", 0600))',
+        "alarm(99)",
+        "fcntl(0, F_SETFL, O_NONBLOCK)",
+        "fcntl(1, F_SETFL, O_APPEND | O_NONBLOCK)",
+        "lockf(2, F_LOCK, 0)",
+    ],
 )
 def test_a_process_that_holds_something_is_not_forked(project, holding):
     slow_library(project, holding)

@@ -24,6 +24,7 @@ def holdings(workdir: Workdir) -> dict[str, object]:
         "threads": threads_of(os.getpid()),
         "children": read_proc("thread-self/children"),
         "descriptors": {fd: _target(fd) for fd in os.listdir("/proc/self/fd")},
+        "standard streams": [_settings(fd) for fd in (0, 1, 2)],
         "shared memory": [line for line in read_proc("self/maps").splitlines() if " rw-s " in line],
         "timers": (read_proc("self/timers"), any(timer.raw)),
         "pending signals": (fields["SigPnd"], fields["ShdPnd"]),
@@ -46,3 +47,8 @@ def _target(fd: str) -> str | None:
         return os.readlink("/proc/self/fd/" + fd)
     except OSError:
         return None  # the listing's own descriptor
+
+
+def _settings(fd: int) -> list[str]:
+    """Its flags and locks, which a run would lose: each gets the standard streams opened anew."""
+    return [line for line in read_proc(f"self/fdinfo/{fd}").splitlines() if line.startswith(("flags:", "lock:"))]
