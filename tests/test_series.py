@@ -50,6 +50,9 @@ SEVENTH = r"""
         int again = open("/proc/self/fd/1", O_RDONLY);
         int is_locked = flock(again, LOCK_EX | LOCK_NB) != 0;
         close(again);
+        struct stat status;
+        fstat(1, &status);
+        if ((status.st_mode & 0777) != 0600 || status.st_mtime <= 1 || fgetxattr(1, "user.mark", NULL, 0) > 0) return 0;
         int flags = fcntl(0, F_GETFL) | fcntl(1, F_GETFL) | fcntl(2, F_GETFL);
         return !is_locked && !(flags & O_NONBLOCK) && fcntl(2, F_GETFL) & O_APPEND && lseek(2, 0, SEEK_CUR) == 0;
     }
@@ -112,6 +115,10 @@ def test_each_failure_among_quick_passes_is_counted(seventh, deed, outcome):
         "fcntl(0, F_SETFL, O_NONBLOCK)",
         "fcntl(2, F_SETFL, O_NONBLOCK); lseek(2, 100000, SEEK_SET)",
         "flock(1, LOCK_EX)",
+        "fchmod(1, 0400)",
+        'fsetxattr(1, "user.mark", "x", 1, 0)',
+        "futimens(1, (struct timespec[2]){{1, 0}, {1, 0}})",
+        'for (int depth = 0; depth < 1100; depth++) { mkdir("deep", 0700); chdir("deep"); }',
     ],
 )
 def test_every_run_starts_afresh_whatever_the_last_one_left(seventh, deed):
@@ -124,7 +131,7 @@ def test_every_run_starts_afresh_whatever_the_last_one_left(seventh, deed):
 
 
 def test_a_cold_run_does_not_inherit_the_last_ones_streams(seventh):
-    project = seventh("fcntl(0, F_SETFL, O_NONBLOCK); fcntl(2, F_SETFL, O_NONBLOCK); flock(1, LOCK_EX)")
+    project = seventh("fcntl(0, F_SETFL, O_NONBLOCK); fcntl(2, F_SETFL, O_NONBLOCK); flock(1, LOCK_EX); fchmod(1, 0)")
     assert project.run_one(WORK, "--cold", "--repeat", 10, code=0)["runs"] == 10
 
 

@@ -21,12 +21,6 @@ class Output:
         self._opening = b""
         self._kept, self._total = b"", 0
 
-    def renew(self) -> None:
-        # A new file each time: ext4 flushes a truncated one to disk when it is closed.
-        if os.path.lexists(self._path):
-            os.unlink(self._path)
-        _open_as(self._path, _FOR_OUTPUT, 1, 2)
-
     def follow(self) -> None:
         """Switches to the file that another supervisor last made."""
         _open_as(self._path, _FOR_OUTPUT, 1)
@@ -37,12 +31,12 @@ class Output:
         self.reset()
 
     def reset(self) -> None:
-        """For a new run. The last one shared these descriptors' flags, offsets and locks, so all are opened again."""
+        """For a new run. The last one shared these descriptors' flags, offsets and locks, and the file's mode."""
         self._kept, self._total = self._opening, len(self._opening)
         _open_as(os.devnull, os.O_RDWR, 0)
+        if os.path.lexists(self._path):
+            os.unlink(self._path)
         _open_as(self._path, _FOR_OUTPUT, 1, 2)
-        if os.fstat(1).st_size:
-            self.renew()
 
     def trim(self, group: int) -> None:
         if os.fstat(1).st_size < _TRIM_AT:

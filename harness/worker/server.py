@@ -58,9 +58,8 @@ def main(directory: str, commands: str, lifeline: str) -> None:
     except EOFError:
         remove(directory)
         os._exit(0)
-    system.forbid_core_files()
+    system.forbid_core_files(request.job.is_simulated)
     processes.adopt_orphans()
-    workdir.output.renew()
     _begin(workdir, request.job)
     readiness, announcement = os.pipe()
     server = os.fork()

@@ -96,15 +96,31 @@ class Workdir:
 
 
 def remove(path: str) -> None:
-    """Removes a tree whatever its permissions, without following links. shutil would load zlib, bz2 and lzma."""
+    """Removes a tree whatever its permissions and depth, without following links. shutil would load three libraries."""
+    if _remove_if_leaf(path):
+        return
+    waiting = [f"{path}/{name}" for name in os.listdir(path)]
+    while waiting:
+        entry = waiting.pop()
+        if _remove_if_leaf(entry):
+            continue
+        for name in os.listdir(entry):
+            if not _remove_if_leaf(f"{entry}/{name}"):
+                waiting.append(f"{path}/{os.urandom(8).hex()}")  # at the top, so that no path grows too long
+                os.rename(f"{entry}/{name}", waiting[-1])
+        os.rmdir(entry)
+    os.rmdir(path)
+
+
+def _remove_if_leaf(path: str) -> bool:
+    """Otherwise it is a directory with entries, and is opened up."""
     for attempt in (os.rmdir, os.unlink):
         try:
-            return attempt(path)
+            attempt(path)
+            return True
         except FileNotFoundError:
-            return None
+            return True
         except OSError:
             pass
     os.chmod(path, 0o700)
-    for name in os.listdir(path):
-        remove(f"{path}/{name}")
-    return os.rmdir(path)
+    return False

@@ -38,10 +38,15 @@ struct series {
     bool left_nothing;   /* nor anything to clear away */
 };
 
-/* What a run could change about its scratch directory, besides the entries. */
-struct scratch_state {
+/* What a run could change about a file or a directory, besides the contents. */
+struct file_state {
     struct stat status;
     ssize_t attribute_bytes;
+};
+
+/* Of the two that the next run would get as they are. */
+struct file_states {
+    struct file_state scratch, output;
 };
 
 static double now(void) {
@@ -128,12 +133,14 @@ static bool left_nothing_to_examine(const struct series *series) {
     return series->journal[DISK_FULL_FLAG_AT] != 'F' && is_empty(path_of(series, "records", path));
 }
 
-static struct scratch_state state_of_scratch(const struct series *series) {
+static struct file_states file_states(const struct series *series) {
     char path[MAX_PATH];
-    struct scratch_state state = {0};
-    lstat(scratch_of(series, series->scratch_number, path), &state.status);
-    state.attribute_bytes = llistxattr(path, NULL, 0);
-    return state;
+    struct file_states states = {0};
+    lstat(scratch_of(series, series->scratch_number, path), &states.scratch.status);
+    states.scratch.attribute_bytes = llistxattr(path, NULL, 0);
+    fstat(STDOUT_FILENO, &states.output.status);
+    states.output.attribute_bytes = flistxattr(STDOUT_FILENO, NULL, 0);
+    return states;
 }
 
 static bool is_same_time(struct timespec one, struct timespec other) {
@@ -141,20 +148,20 @@ static bool is_same_time(struct timespec one, struct timespec other) {
 }
 
 /* The time of change alone would not do: before Linux 6.13 it moves only every few milliseconds. */
-static bool is_same_state(const struct scratch_state *one, const struct scratch_state *other) {
+static bool is_same_state(const struct file_state *one, const struct file_state *other) {
     const struct stat *was = &one->status, *is = &other->status;
     bool has_same_access = was->st_mode == is->st_mode && was->st_uid == is->st_uid && was->st_gid == is->st_gid;
     bool has_same_times = is_same_time(was->st_ctim, is->st_ctim) && is_same_time(was->st_mtim, is->st_mtim);
     return has_same_access && has_same_times && one->attribute_bytes == other->attribute_bytes;
 }
 
-static bool left_nothing_to_clear(const struct series *series, const struct scratch_state *before) {
+static bool left_nothing_to_clear(const struct series *series, const struct file_states *before) {
     char path[MAX_PATH];
-    struct stat output;
-    if (fstat(STDOUT_FILENO, &output) != 0 || output.st_size != 0) return false;
+    struct file_states after = file_states(series);
+    if (after.output.status.st_size != 0 || !is_same_state(&before->output, &after.output)) return false;
     if (access(path_of(series, "kept", path), F_OK) == 0) return false;
-    struct scratch_state after = state_of_scratch(series);
-    return is_same_state(before, &after) && is_empty(scratch_of(series, series->scratch_number, path));
+    if (!is_same_state(&before->scratch, &after.scratch)) return false;
+    return is_empty(scratch_of(series, series->scratch_number, path));
 }
 
 /* An untouched one only gets a new name. Freeing a directory's block can mean a wait for the disk. */
@@ -204,13 +211,13 @@ EXPORT bool crash_recorder_begin_run(struct series *series) {
 /* The first run must have been begun. Returns as fork() does, for the last run that it started. */
 EXPORT pid_t crash_recorder_run_series(struct series *series) {
     for (series->passed = 0;; series->passed++) {
-        struct scratch_state scratch = state_of_scratch(series);
+        struct file_states before = file_states(series);
         pid_t child = fork_python(series);
         if (child <= 0) return child;
         wait_briefly(series, child);
         series->was_collected = collect_if_clean(child);
         series->has_passed = series->was_collected && left_nothing_to_examine(series);
-        series->left_nothing = series->has_passed && left_nothing_to_clear(series, &scratch);
+        series->left_nothing = series->has_passed && left_nothing_to_clear(series, &before);
         bool is_last = series->passed + 1 == series->most || now() > series->stop_at || has_harness_gone(series);
         if (!series->left_nothing || is_last || !crash_recorder_begin_run(series)) return child;
     }
