@@ -19,39 +19,65 @@ class _Other:
         self.value = value
 
 
-def mismatch(result: Any, returns: Operand, values: Values, ffi: Any) -> str | None:
-    """None if the result is as expected."""
+def mismatch(result: Any, returns: Operand, values: Values, ffi: Any, has_c_type: bool) -> str | None:
+    """None if the result is as expected. Raises an exception if the two cannot be compared."""
     if type(result) is int and type(returns) is Unquoted and result == returns.value:
         return None  # the usual case, and the long way costs a forked child a dozen page faults
-    expected = _expected(returns, values)
-    actual = _from_c(result, expected.value if isinstance(expected, _Other) else expected, ffi)
+    expected = _expected(returns, values, ffi)
+    shape = expected.value if isinstance(expected, _Other) else expected
+    actual = _from_c(result, shape, ffi)
+    if has_c_type:
+        actual = _comparable(actual, shape)
     if _matches(actual, expected):
         return None
     return f"returned {_describe(actual)}, expected {_describe(expected)}"
 
 
-def _expected(operand: Operand, values: Values) -> Any:
+def _expected(operand: Operand, values: Values, ffi: Any) -> Any:
     if isinstance(operand, Not):
-        return _Other(_expected(operand.operand, values))
+        return _Other(_expected(operand.operand, values, ffi))
     if isinstance(operand, Items):
-        return [_expected(item, values) for item in operand.items]
+        return [_expected(item, values, ffi) for item in operand.items]
     if isinstance(operand, Fields):
-        return {key: _expected(item, values) for key, item in operand.fields.items()}
-    return operand if isinstance(operand, Unquoted) else values.of(operand)
+        return {key: _expected(item, values, ffi) for key, item in operand.fields.items()}
+    return operand if isinstance(operand, Unquoted) else _without_long_double(values.of(operand), ffi)
+
+
+def _is_cdata(value: Any) -> bool:
+    return type(value).__module__ == "_cffi_backend"
+
+
+def _without_long_double(value: Any, ffi: Any) -> Any:
+    """cffi cannot compare one."""
+    return float(value) if ffi and isinstance(value, ffi.CData) and ffi.typeof(value).cname == "long double" else value
 
 
 def _from_c(actual: Any, expected: Any, ffi: Any) -> Any:
     """A pointer as plain Python, read in the shape of what is expected of it."""
-    if type(actual).__module__ != "_cffi_backend" or ffi.typeof(actual).kind == "primitive":
+    if not _is_cdata(actual) or ffi.typeof(actual).kind == "primitive":
+        return _without_long_double(actual, ffi)
+    if _is_cdata(expected):
         return actual
+    if type(expected) is int:
+        return int(ffi.cast("intptr_t", actual))
     if actual == ffi.NULL:
         return None
     if isinstance(expected, Address):
         return Address(int(ffi.cast("intptr_t", actual)))
     if isinstance(expected, list):
-        return ffi.unpack(actual, len(expected))
+        items = ffi.unpack(actual, len(expected))
+        return [_without_long_double(item, ffi) for item in items] if isinstance(items, list) else items
     if isinstance(expected, (str, Unquoted)):
         return ffi.string(ffi.cast("char *", actual))
+    return actual
+
+
+def _comparable(actual: Any, expected: Any) -> Any:
+    """A `$name` has whatever type Python gave it. With one that can never match, `not` would check nothing."""
+    if isinstance(actual, bytes) and len(actual) == 1 and type(expected) is int:
+        return int.from_bytes(actual, "big", signed=expected < 0)  # a char
+    if isinstance(actual, (int, float)) and isinstance(expected, (str, bytes)):
+        raise TypeError(f"it is a number, and {_describe(expected)} is text")
     return actual
 
 

@@ -26,7 +26,7 @@ from .actions import (
 from .drivers import RunningDriver, become_debugger
 from .failures import StepFailed, failure_from, mistake
 from .native import Library, Native, NotExported
-from .operands import Operand, UnknownName, Values
+from .operands import NullPointer, Operand, UnknownName, Values
 from .protocol import Job, StepFailure
 from .strays import StrayErrors
 
@@ -151,10 +151,15 @@ class Steps:
         if step.returns is None:
             return
         ffi = self._native.ffi if self.job.declarations else None
+        has_c_type = isinstance(step.action, Call) or (isinstance(step.action, Read) and step.action.ctype != "")
         try:
-            wrong = checking.mismatch(result, step.returns, self._values, ffi)
+            wrong = checking.mismatch(result, step.returns, self._values, ffi, has_c_type)
         except UnknownName as error:
             raise mistake(str(error)) from None
+        except NullPointer as error:
+            raise failure_from(error) from None
+        except Exception as error:
+            raise mistake(f"cannot compare the result with 'returns': {error}") from None
         if wrong:
             raise StepFailed(StepFailure("fail", wrong, "wrong value"))
 

@@ -58,6 +58,9 @@ class CValues:
             return Items([self.expected(item, item_type) for item in node.value])
         if ctype is not None:
             return self.read(node, ctype, "'returns'")
+        constant = self._constants.of_name(node)
+        if isinstance(constant, int | float):
+            return Unquoted(constant, node.value)
         if isinstance(node.typed, str | None):
             return self._scope.value(node)
         return Unquoted(node.typed, node.value)
