@@ -12,7 +12,7 @@ import sys
 
 from .operands import Address, Constant, CString
 from .protocol import Job
-from .system import libc
+from .system import libc, library_at
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -72,23 +72,25 @@ class Native:
         assert declarations
         for handle in self._handles_of(library):
             for name in declarations.functions:
-                symbol = declarations.symbols.get(name, name)
+                symbol = declarations.symbol_of(name, library)
                 self._addresses[handle, symbol] = libc.dlsym(handle, symbol.encode())
         libc.dlerror()  # a run must not find the error of a lookup that it never made
 
     def function(self, name: str, library: str | None = None) -> Any:
-        """From the given library if it is loaded; otherwise from the newest that has it, then the process."""
+        """From the given library if it is loaded; otherwise from the newest that exports it, then the process."""
         declarations = self.job.declarations
         if declarations is None or name not in declarations.functions:
             raise NotExported(f"{name} is not declared")
-        symbol = declarations.symbols.get(name, name)
+        symbol = declarations.symbol_of(name, library)
         own = self._handles_of(library)
-        for handle in own[-1:] or self._search_order():
-            address = self._addresses.get((handle, symbol)) or libc.dlsym(handle, symbol.encode())
-            if address:
-                return self.ffi.cast(declarations.functions[name], address)
-        lack = f"{library} does not export it" if own else "no loaded library exports it"
-        raise NotExported(f"{name} is declared, but {lack}")
+        if own:
+            address = self._addresses.get((own[-1], symbol)) or libc.dlsym(own[-1], symbol.encode())
+        else:
+            address = self._search(symbol.encode())
+        if not address:
+            lack = f"{library} does not export it" if own else "no loaded library exports it"
+            raise NotExported(f"{name} is declared, but {lack}")
+        return self.ffi.cast(declarations.ctype_of(name, library), address)
 
     def _handles_of(self, library: str | None) -> list[int]:
         handles = []
@@ -97,8 +99,15 @@ class Native:
                 handles.append(handle)
         return handles
 
-    def _search_order(self) -> list[int]:
-        return [handle for _, handle in reversed(self._loaded)] + [_RTLD_DEFAULT]
+    def _search(self, symbol: bytes) -> int | None:
+        """dlsym also looks in what a library links to. That must not win over a library that has the symbol itself."""
+        in_a_dependency = None
+        for _, handle in reversed(self._loaded):
+            address: int | None = libc.dlsym(handle, symbol)
+            if address and (len(self._loaded) == 1 or library_at(address) == handle):
+                return address
+            in_a_dependency = in_a_dependency or address
+        return in_a_dependency or libc.dlsym(_RTLD_DEFAULT, symbol) or None
 
     def argument(self, value: Any, type_name: str) -> Any:
         ffi = self.ffi

@@ -29,7 +29,7 @@ def _prepare_calls(job: Job) -> None:
     names = []
     for step in job.steps:
         if isinstance(step.action, Call):
-            names += [job.declarations.functions[step.action.function], *step.action.ctypes]
+            names += [job.declarations.ctype_of(step.action.function, step.action.library), *step.action.ctypes]
         elif isinstance(step.action, CallBinding) and step.action.is_built_in:
             # It only defines functions. A user's binding may do anything as it is imported.
             import_binding(step.action.library, job.bindings[step.action.library])

@@ -10,12 +10,30 @@ from .message import Message
 from .operands import Operand
 
 
+class Function(Message):
+    """What a call needs to know of one."""
+
+    ctype: str  # of a pointer to it
+    symbol: str
+
+
 class Declarations(Message):
     """C declarations as a cffi module, and the type of a pointer to each function."""
 
     module: str
     functions: dict[str, str]
     symbols: dict[str, str]  # of the functions that are exported under another name
+    namesakes: dict[str, dict[str, Function]]  # by name and library, where several libraries declare one name
+
+    def ctype_of(self, name: str, library: str | None) -> str:
+        if name in self.namesakes and library in self.namesakes[name]:
+            return self.namesakes[name][library].ctype
+        return self.functions[name]
+
+    def symbol_of(self, name: str, library: str | None) -> str:
+        if name in self.namesakes and library in self.namesakes[name]:
+            return self.namesakes[name][library].symbol
+        return self.symbols.get(name, name)
 
 
 class Wrapper(Message):

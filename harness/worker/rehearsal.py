@@ -30,7 +30,7 @@ def rehearse(workdir: Workdir, job: Job) -> None:
     call = Call("abs", "recorder", [Constant(-1)], ["int"])
     practice = job.changed(
         steps=[Instruction(load), Instruction(call, returns=Unquoted(1, "1"))],
-        declarations=Declarations(job.declarations.module, {"abs": "int(*)(int)"}, {}),
+        declarations=Declarations(job.declarations.module, {"abs": "int(*)(int)"}, {}, {}),
         own_tmpdir=False,
     )
     directory = workdir.directory + "/rehearsal"

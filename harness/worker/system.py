@@ -43,6 +43,17 @@ def forbid_core_files(is_simulated: bool = False) -> None:
     libc.setrlimit(_RLIMIT_CORE, limits)
 
 
+def library_at(address: int) -> int | None:
+    """The handle of the loaded library in which an address lies."""
+    info = (ctypes.c_char_p * 4)()  # Dl_info, which begins with the file's name
+    if not libc.dladdr(ctypes.c_void_p(address), info):
+        return None
+    handle: int | None = libc.dlopen(info[0], os.RTLD_LAZY | os.RTLD_LOCAL | os.RTLD_NOLOAD)
+    if handle:
+        libc.dlclose(handle)
+    return handle
+
+
 def load_recorder(path: str) -> ctypes.CDLL | None:
     try:
         return ctypes.CDLL(path)

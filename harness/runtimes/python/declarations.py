@@ -47,6 +47,7 @@ class Declarations:
     compiled: str  # a cffi module, for the child
     functions: dict[str, str]  # name: the name of the type of a pointer to it
     ffi: Any  # the compiled module's, to look types up in
+    last_text: dict[str, int]  # for each function, the index of the last text that declares it
 
 
 def plain_c(text: str) -> str:
@@ -93,11 +94,14 @@ def declare(*texts: str) -> Declarations:
     module = io.StringIO()
     namespace: dict[str, Any] = {}
     names: dict[str, bool] = {}
+    last_text: dict[str, int] = {}
     try:
         with warnings.catch_warnings(action="ignore"):
-            for text in plain_texts(texts):
+            for index, text in enumerate(plain_texts(texts)):
                 builder.cdef(text, override=True)
-                names |= _declare_pointers(builder, text)
+                declared = _declare_pointers(builder, text)
+                names |= declared
+                last_text |= dict.fromkeys(declared, index)
             builder.set_source("_declarations", None)
             with redirect_stdout(None):  # it says what it is doing
                 builder.emit_python_code(module)  # type: ignore[arg-type]
@@ -111,7 +115,7 @@ def declare(*texts: str) -> Declarations:
         ]
     except Exception as error:  # cffi and pycparser raise many kinds for bad C
         raise _explain(str(error), texts[-1]) from None
-    return Declarations(module.getvalue(), {name: _POINTER + name for name in functions}, ffi)
+    return Declarations(module.getvalue(), {name: _POINTER + name for name in functions}, ffi, last_text)
 
 
 def _declare_pointers(builder: Any, text: str) -> dict[str, bool]:

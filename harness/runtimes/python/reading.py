@@ -12,7 +12,7 @@ from harness.documents.paths import existing, first_line, library_path
 from harness.documents.shapes import ANY, BOOLEAN, TEXT, WORD, Shape, choice, later, many, record, scalar
 from harness.model.errors import suggest
 from harness.model.header import Header
-from harness.model.plan import Step
+from harness.model.plan import Library, Step
 from harness.model.text import one_line, plural
 from harness.model.vocabulary import Phase
 from harness.runtimes.python import Python
@@ -20,6 +20,7 @@ from harness.runtimes.python.binding_calls import binding_with, check_arguments,
 from harness.runtimes.python.c_values import CValues
 from harness.runtimes.python.constants import Constants
 from harness.runtimes.python.declarations import checked_declarations, declare
+from harness.runtimes.python.namesakes import namesakes_among
 from harness.runtimes.python.references import CType, Reference, pointed_to, reference_in
 from harness.runtimes.python.source import modules_beside, names_in, only_imports, parse_python, parse_script
 from harness.runtimes.python.suites import suite_step
@@ -71,6 +72,7 @@ class PythonReader:
         self._loaded: list[str] = []
         self._modules: dict[str, Path] = {}
         self._headers: list[Header] = []
+        self._visible: list[Library] = []
         self._declare = self._visible_declarations(own_steps)
 
     def read(self, written: WrittenStep) -> Step:
@@ -101,6 +103,7 @@ class PythonReader:
         texts: tuple[str, ...] = ()
         for name, library in self._libraries.items():
             if name in loaded:
+                self._visible.append(library)
                 texts += library.declare
                 self._headers += [library.header] if library.header else []
         for node in self._scope.own_declarations:
@@ -113,7 +116,8 @@ class PythonReader:
         parsed = declare(*self._declare)
         self._scope.declare = self._declare
         symbols = {name: symbol for header in self._headers for name, symbol in header.symbols.items()}
-        self._scope.declarations = Declarations(parsed.compiled, parsed.functions, symbols)
+        namesakes = namesakes_among(self._visible, parsed)
+        self._scope.declarations = Declarations(parsed.compiled, parsed.functions, symbols, namesakes)
         return parsed.ffi
 
     @cached_property
@@ -219,8 +223,10 @@ class PythonReader:
         name = self._behind_macros(str(node.value))
         given: list[Node] = values.get("args", [])
         library = self._provider(name, node)
+        ffi = self._ffi
+        assert self._scope.declarations
         try:
-            function = self._ffi.typeof(declare(*self._declare).functions[name])
+            function = ffi.typeof(self._scope.declarations.ctype_of(name, library))
         except (TypeError, NotImplementedError) as error:
             raise node.error(f"cannot call {name}: {error}") from None
         types = self._argument_types(node, function, given)

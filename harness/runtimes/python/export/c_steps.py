@@ -25,6 +25,7 @@ from harness.worker.operands import (
     Text,
     Unquoted,
 )
+from harness.worker.protocol import Declarations
 
 
 class Inexpressible(Exception):
@@ -45,8 +46,7 @@ class CWriter:
     def __init__(self, scenario: Scenario, setup: Setup) -> None:
         self.ffi = declare(*scenario.declare).ffi
         self.helpers: set[str] = set()
-        self._functions = scenario.declarations.functions if scenario.declarations else {}
-        self._symbols = scenario.declarations.symbols if scenario.declarations else {}
+        self._declarations = scenario.declarations or Declarations("", {}, {}, {})
         self._setup = setup
         self._variables: dict[str, str] = {}
         self._loaded: list[tuple[str, str]] = []  # each library, and the variable that holds its handle
@@ -62,7 +62,8 @@ class CWriter:
                 return self.new(new, self.variable(step.store, "memory"))
             case Call() as call:
                 arguments = list(map(self.argument, call.arguments, call.ctypes))
-                return self.keep_result(call.function, self.call(call.library, call.function, arguments), step)
+                expression = self.call(call.library, call.function, arguments)
+                return self.keep_result(call.library, call.function, expression, step)
             case Read(ctype=type_name) as read if type_name:
                 ctype = self.ffi.typeof(type_name)
                 if ctype.kind == "array":
@@ -101,15 +102,16 @@ class CWriter:
             raise Inexpressible("its load was left out")
         self.helpers.add("find")
         handle = handles[-1] if handles else "RTLD_DEFAULT"
-        pointer = self.ffi.typeof(self._functions[function]).cname
-        symbol = c_string(self._symbols.get(function, function))
+        pointer = self.ffi.typeof(self._declarations.ctype_of(function, library)).cname
+        symbol = c_string(self._declarations.symbol_of(function, library))
         return f"(({pointer})find({handle}, {symbol}))({', '.join(arguments)})"
 
-    def keep_result(self, function: str, call: str, step: Instruction) -> list[str]:
+    def keep_result(self, library: str | None, function: str, call: str, step: Instruction) -> list[str]:
         """Stores and checks the result as the step says."""
         if step.store is None and step.returns is None:
             return [f"{call};"]
-        return self._keep(self.ffi.typeof(self._functions[function]).result, call, step, f"{function} returned")
+        result = self.ffi.typeof(self._declarations.ctype_of(function, library)).result
+        return self._keep(result, call, step, f"{function} returned")
 
     def _keep(self, ctype: CType, call: str, step: Instruction, subject: str) -> list[str]:
         result = self.variable(step.store, "result")

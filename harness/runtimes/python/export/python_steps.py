@@ -100,11 +100,15 @@ def _expression(action: Action, scenario: Scenario) -> str:
 
 def _call(call: Call, scenario: Scenario) -> str:
     declared = declare(*scenario.declare)
-    is_variadic = "..." in declared.ffi.typeof(declared.functions[call.function]).cname
+    assert scenario.declarations
+    ctype = declared.ffi.typeof(scenario.declarations.ctype_of(call.function, call.library)).cname
+    is_variadic = "..." in ctype
     function = f"_lib({call.library!r}).{call.function}" if call.library else f"_function({call.function!r})"
+    if call.function in scenario.declarations.namesakes:
+        function = f"ffi.cast({ctype!r}, {function})"
     arguments = []
-    for operand, ctype in zip(call.arguments, call.ctypes, strict=True):
-        arguments.append(_argument(operand, ctype, is_variadic))
+    for operand, its_type in zip(call.arguments, call.ctypes, strict=True):
+        arguments.append(_argument(operand, its_type, is_variadic))
     return f"{function}({', '.join(arguments)})"
 
 

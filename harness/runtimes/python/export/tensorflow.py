@@ -20,7 +20,7 @@ def tensorflow_step(writer: CWriter, step: Instruction, call: CallBinding) -> li
         raise Inexpressible("C cannot express it")
     match call.function:
         case "version":
-            return writer.keep_result("TF_Version", tensors.call("TF_Version"), step)
+            return writer.keep_result(call.library, "TF_Version", tensors.call("TF_Version"), step)
         case "delete" | "read":
             function = "TF_DeleteTensor" if call.function == "delete" else "TF_TensorData"
             return [tensors.call(function, writer.argument(call.arguments["tensor"], "TF_Tensor *")) + ";"]
@@ -79,12 +79,12 @@ class _TensorWriter:
         size = len(items) * self._writer.ffi.sizeof(ctype)
         opening = self._type_and_shape(dtype, self._given("shape", shape))
         call = self.call("TF_NewTensor", *opening, buffer, str(size), "keep", "NULL")
-        return [*lines, *self._writer.keep_result("TF_NewTensor", call, self._step)]
+        return [*lines, *self._writer.keep_result(self._call.library, "TF_NewTensor", call, self._step)]
 
     def _allocate(self, dtype: str, shape: Sequence[int], size: int) -> tuple[list[str], str]:
         """The statements, and the variable that then points to the tensor's data."""
         call = self.call("TF_AllocateTensor", *self._type_and_shape(dtype, shape), str(size))
-        lines = self._writer.keep_result("TF_AllocateTensor", call, self._step)
+        lines = self._writer.keep_result(self._call.library, "TF_AllocateTensor", call, self._step)
         tensor = self._writer.value(Name(str(self._step.store)))
         data = self._writer.variable(None, "data")
         return [*lines, f"void *{data} = {self.call('TF_TensorData', tensor)};", f"(void){data};"], data
