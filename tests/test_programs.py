@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 
-from tests.support import BIN, PASSES, linux_only, need, python_scenario, x86_linux_only
+from tests.support import BIN, PASSES, linux_only, need, x86_linux_only
 
 AVX = 'void use_avx(void) { __asm__("vxorps %ymm0, %ymm0, %ymm0"); }'
 
@@ -92,7 +92,7 @@ def test_without_qemu_the_column_is_skipped_with_advice(project, optional, code)
 def test_a_simulator_leaves_no_core_file_in_the_project(project, tool, column):
     need(tool)
     project.config(environments={"host": {}, "simulated": column})
-    project.scenarios(one=python_scenario("import os; os.chdir(here); os.abort()"))
+    project.scenarios(one="steps: [{python: import os; os.chdir(here)}, {run: [sh, -c, 'kill -SEGV $$$$']}]")
     project.harness("run", "--cold", code=1)
     assert [cell["outcome"] for cell in project.results()["cells"]] == ["crash", "crash"]
     assert [file.name for file in (project.path / "scenarios").iterdir()] == ["one.yaml"]

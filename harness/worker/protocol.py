@@ -23,7 +23,7 @@ class Declarations(Message):
     module: str
     functions: dict[str, str]
     symbols: dict[str, str]  # of the functions that are exported under another name
-    namesakes: dict[str, dict[str, Function]]  # by name and library, where several libraries declare one name
+    namesakes: dict[str, dict[str, Function]]  # by name and library, where libraries declare one name differently
 
     def ctype_of(self, name: str, library: str | None) -> str:
         if name in self.namesakes and library in self.namesakes[name]:

@@ -26,4 +26,8 @@ def namesakes_among(libraries: Sequence[Library], merged: Declarations) -> dict[
             except (TypeError, NotImplementedError):
                 continue  # cffi cannot call it, and a step that tries will say so
             namesakes.setdefault(name, {})[library.name] = Function(ctype, symbols.get(name, name))
-    return namesakes
+    return {name: by_library for name, by_library in namesakes.items() if _differ(list(by_library.values()))}
+
+
+def _differ(functions: list[Function]) -> bool:
+    return any(function != functions[0] for function in functions)
