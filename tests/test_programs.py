@@ -86,13 +86,11 @@ def test_without_qemu_the_column_is_skipped_with_advice(project, optional, code)
 
 
 @x86_linux_only
-@pytest.mark.parametrize(
-    ("tool", "column"), [("qemu-x86_64", {"cpu": "Nehalem"}), ("valgrind", {"checker": "valgrind"})]
-)
-def test_a_simulator_leaves_no_core_file_in_the_project(project, tool, column):
-    need(tool)
-    project.config(environments={"host": {}, "simulated": column})
-    project.scenarios(one="steps: [{python: import os; os.chdir(here)}, {run: [sh, -c, 'kill -SEGV $$$$']}]")
+def test_the_emulator_leaves_no_core_file_in_the_project(project):
+    need("qemu-x86_64")
+    project.config(environments={"host": {}, "old": {"cpu": "Nehalem"}})
+    program = project.program("faults", "int main(void) { return *(volatile int *)0; }")
+    project.scenarios(one=f"steps: [{{python: import os; os.chdir(here)}}, {{run: [{program}]}}]")
     project.harness("run", "--cold", code=1)
     assert [cell["outcome"] for cell in project.results()["cells"]] == ["crash", "crash"]
     assert [file.name for file in (project.path / "scenarios").iterdir()] == ["one.yaml"]

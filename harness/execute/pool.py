@@ -22,7 +22,7 @@ class ServerKind(NamedTuple):
     variables: tuple[tuple[str, str], ...]
     has_cffi: bool
     opening: Opening | None
-    is_simulated: bool  # which decides its limit on core files
+    is_emulated: bool  # which decides its limit on core files
 
 
 class Pool:

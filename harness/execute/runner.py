@@ -69,7 +69,7 @@ class Runner:
         opening, start = (None, Start.COLD) if cold else self.openings.choose(environment, scenario)
         job = make_job(setup, scenario, self._tell, cold, len(opening.steps) if opening else 0)
         variables = tuple(with_env(setup.variables, scenario.env).items())
-        kind = ServerKind(setup.command, variables, job.starts_with_c and not cold, opening, job.is_simulated)
+        kind = ServerKind(setup.command, variables, job.starts_with_c and not cold, opening, job.wrapper is not None)
         server = self._pool.lease(kind, setup, avoid=() if cold else layouts)
         reusable = False
         try:

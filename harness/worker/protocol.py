@@ -87,11 +87,6 @@ class Job(Message):
     pytest_path: str = ""  # for a column that has no pytest of its own
     has_own_packages: bool = False
 
-    @property
-    def is_simulated(self) -> bool:
-        """Its processes run inside another program, such as QEMU or Valgrind."""
-        return self.wrapper is not None or bool(self.checking and self.checking.command)
-
 
 class StepFailure(Message):
     """The child's own account of a step that did not pass. `outcome` is a word of model/vocabulary.py."""

@@ -58,7 +58,7 @@ def main(directory: str, commands: str, lifeline: str) -> None:
     except EOFError:
         remove(directory)
         os._exit(0)
-    system.forbid_core_files(request.job.is_simulated)
+    system.forbid_core_files(is_emulated=request.job.wrapper is not None)
     processes.adopt_orphans()
     _begin(workdir, request.job)
     readiness, announcement = os.pipe()

@@ -33,13 +33,13 @@ libc.dlerror.restype = ctypes.c_char_p
 exit_through_c = libc.exit
 
 
-def forbid_core_files(is_simulated: bool = False) -> None:
+def forbid_core_files(is_emulated: bool = False) -> None:
     """Not through `resource`, which would be one more library in every child."""
     limits = (ctypes.c_ulong * 2)()  # soft and hard
     libc.getrlimit(_RLIMIT_CORE, limits)
     # Where cores are piped to a program, Linux ignores a limit of 0 but takes exactly 1 to mean none.
-    # QEMU and Valgrind write their own, into the working directory, unless it is 0.
-    limits[0] = 1 if LINUX and limits[1] and not is_simulated else 0
+    # QEMU writes one of its own, into the working directory, unless the limit is 0.
+    limits[0] = 1 if LINUX and limits[1] and not is_emulated else 0
     libc.setrlimit(_RLIMIT_CORE, limits)
 
 
