@@ -34,6 +34,8 @@ def test_an_exception_in_a_thread_or_a_callback_fails_the_step(project, mode):
         "callback": CALLBACK,
         "cffi-callback": "ffi.callback('void(void)', lambda: 1 / 0)()",
         "at-exit": "import atexit; atexit.register(lambda: 1 / 0)",
+        "exit-in-a-callback": "import sys; ffi.callback('void(void)', lambda: sys.exit(3))()",
+        "exit-at-exit": "import atexit, sys; atexit.register(lambda: sys.exit(3))",
         "at-exit-in-a-module": "import beside",
         "at-exit-in-a-package": "import package.inner",
     }
@@ -44,6 +46,8 @@ def test_an_exception_in_a_thread_or_a_callback_fails_the_step(project, mode):
         project.write(f"scenarios/{file}", "import atexit; atexit.register(lambda: 1 / 0)")
     passing = {
         "exits": THREAD % "raise SystemExit" + "thread.join()",
+        "exits-with-a-code": THREAD % "raise SystemExit(3)" + "thread.join()",
+        "clean-exit-at-exit": "import atexit, sys; atexit.register(lambda: sys.exit(0))",
         "own-hook": "import threading; threading.excepthook = print\n" + THREAD % "1 / 0" + "thread.join()",
         "at-exit-in-a-library": "import sys; sys.path.append(here + '/venv'); import installed",
         "finalizer": "class Sloppy:\n    def __del__(self): self.missing\nSloppy()",
@@ -54,6 +58,7 @@ def test_an_exception_in_a_thread_or_a_callback_fails_the_step(project, mode):
     outcomes = {cell["scenario"]: cell["outcome"] for cell in project.results()["cells"]}
     assert outcomes == dict.fromkeys(failing, "fail") | dict.fromkeys([*passing, "wanted"], "pass")
     assert [project.cells()[name]["failures"][0]["step"] for name in ("thread", "late-thread")] == [1, None]
+    assert "sys.exit(3) in a callback or an atexit" in project.cells()["exit-at-exit"]["failures"][0]["explanation"]
 
 
 @pytest.mark.parametrize(

@@ -11,6 +11,10 @@ if TYPE_CHECKING:
     from typing import Any, Callable
 
 
+class IgnoredExit(Exception):
+    """Code asked to exit with a failure, in a place where Python prints that and carries on."""
+
+
 class StrayErrors:
     """Keeps the first such exception. A scenario that sets a hook of its own has taken charge of them."""
 
@@ -44,8 +48,13 @@ class StrayErrors:
             report(self._first)
 
     def _keep(self, error: BaseException | None) -> None:
-        if error is None or isinstance(error, SystemExit) or os.getpid() != self.pid:
+        if error is None or os.getpid() != self.pid:
             return
+        if isinstance(error, SystemExit):
+            if error.code in (None, 0):
+                return
+            message = f"sys.exit({error.code!r}) in a callback or an atexit function"
+            error = IgnoredExit(message).with_traceback(error.__traceback__)
         if self._report:
             self._report(error)
         elif self._first is None:
@@ -53,6 +62,8 @@ class StrayErrors:
 
     def _on_uncaught(self, details: Any) -> None:
         _print(self._print_uncaught, details)
+        if isinstance(details.exc_value, SystemExit):
+            return  # the ordinary way to end a thread
         # Shutdown pulls the ground from under a daemon thread, so what that raises then is no finding.
         is_abandoned = self._report and getattr(details.thread, "daemon", False)
         if not is_abandoned or isinstance(details.exc_value, AssertionError):
