@@ -1,6 +1,10 @@
 """Which function a call reaches, with which type, and how its result is compared. The libraries are specimens."""
 
+import ctypes
 import json
+import signal
+import subprocess
+import sys
 
 import pytest
 
@@ -9,13 +13,25 @@ from tests.support import linux_only
 OLD = "typedef int count; count size(void); int name(void);"
 NEW = "typedef long long count; count size(void); const char *name(void);"
 VALUES = """
+    #include <float.h>
     char letter(void) { return 'A'; }
     char high(void) { return (char)200; }
     int seven(void) { return 7; }
     void *nothing(void) { return 0; }
     long double real(void) { return 2.5L; }
     long double *reals(void) { static long double both[] = {1.5L, 2.5L}; return both; }
+    long double tiny(void) { return LDBL_MIN; }
+    long double huge(void) { return LDBL_MAX; }
+    const char *word(void) { return "hi"; }
+    unsigned char *raw(void) { static unsigned char both[] = {1, 0}; return both; }
     """
+CHOOSER = """
+    int chosen(void);
+    static void *choose(void) { return chosen; }
+    int who(void) __attribute__((ifunc("choose")));
+    """
+ABORT = {"call": "abort"}
+SHAPES = "struct point { int x; double y; }; struct shape { struct point at; char name[4]; int sides[2]; };"
 
 
 def outcomes(project, *options, **scenarios):
@@ -56,35 +72,74 @@ def test_an_export_calls_it_with_that_type_too(two_versions, language):
     assert "in the same way" in two_versions.harness("export", "one", "--lang", language, "--out", "exported").out
 
 
-@linux_only
-def test_a_library_that_exports_a_function_wins_over_a_later_ones_dependency(project):
-    project.compile("scenarios/libfirst.so", "int who(void) { return 1; }")
-    project.compile("scenarios/libbelow.so", "int who(void) { return 2; }")
+@pytest.fixture
+def searches(project):
+    """Scenarios whose last step calls a function that only they declare, and what it returns."""
+    project.compile("scenarios/libfirst.so", "int who(void) { return 1; } int gettimeofday() { return 1; }")
+    project.compile("scenarios/libbelow.so", "int who(void) { return 2; } int chosen(void) { return 3; }")
     below = project.path / "scenarios/libbelow.so"
     project.compile("scenarios/liblater.so", "int who(void); int other(void) { return who(); }", below)
+    project.compile("scenarios/libchooser.so", CHOOSER, below)
     project.compile("scenarios/libplain.so", "int plain;")
-
-    def scenario(answer, *names):
-        loads = [{"load": f"./lib{name}.so"} for name in names]
-        return json.dumps({"declare": "int who(void);", "steps": [*loads, {"call": "who", "returns": answer}]})
-
-    cases = {
-        "own": scenario(1, "first", "later"),
-        "last": scenario(2, "first", "below"),
-        "linked": scenario(2, "later", "plain"),
+    first, later, plain = ({"load": f"./lib{name}.so"} for name in ("first", "later", "plain"))
+    who, clock = {"call": "who"}, {"call": "gettimeofday", "args": [None, None]}
+    return {
+        "own": ([first, later, who], 1),
+        "last": ([first, {"load": "./libbelow.so"}, who], 2),
+        "linked": ([later, plain, who], 2),
+        "earlier": ([first, plain, who], 1),
+        "loaded-twice": ([first, later, first, {"unload": "./libfirst.so"}, who], 1),
+        "ifunc": ([first, {"load": "./libchooser.so"}, who], 3),
+        "vdso": ([first, {"load": "libc.so.6"}, clock], 0),
+        "linked-to-vdso": ([first, {"load": "libm.so.6"}, clock], 1),
+        "in-the-process": ([plain, clock], 0),
     }
+
+
+def searching(steps, returns, *more):
+    declare = "int who(void); int gettimeofday(void *, void *); void abort(void);"
+    return json.dumps({"declare": declare, "steps": [*steps[:-1], steps[-1] | {"returns": returns}, *more]})
+
+
+@linux_only
+def test_a_library_that_exports_a_function_wins_over_a_later_ones_dependency(project, searches):
+    cases = {name: searching(*search) for name, search in searches.items()}
     assert outcomes(project, **cases) == dict.fromkeys(cases, "pass")
+
+
+def run_export(project, name, language):
+    """The exit status of the exported scenario. Only one that fails can be exported, so each ends with ABORT."""
+    file = project.path / f"{name}.{language}"
+    project.harness("export", name, "--lang", language, "--out", file, "--repeat", 1)
+    if language == "python":
+        return subprocess.call([sys.executable, file])
+    subprocess.run(["cc", "-Wall", "-Wextra", "-Werror", file, "-o", file.with_suffix(""), "-ldl"], check=True)
+    return subprocess.call([file.with_suffix("")])
+
+
+@linux_only
+@pytest.mark.parametrize("language", ["c", "python"])
+def test_an_export_finds_the_same_function(project, searches, language):
+    project.scenarios(**{name: searching(*search, ABORT) for name, search in searches.items()})
+    seen = {name: run_export(project, name, language) for name in searches}
+    assert seen == dict.fromkeys(searches, -signal.SIGABRT)
 
 
 def test_a_result_is_compared_with_a_name_as_with_a_literal(project):
     project.compile("values.so", VALUES)
     declare = "char letter(); char high(); int seven(); void *nothing(); long double real(); long double *reals();"
+    declare += "long double tiny(); long double huge(); const char *word(); unsigned char *raw();"
     project.config(libraries={"values": {"path": "values.so", "declare": declare}})
     equal = [("letter", "65"), ("high", "200"), ("high", "-56"), ("nothing", "0"), ("nothing", "ffi.NULL")]
     equal += [("real", "2.5"), ("real", "ffi.cast('long double', 2.5)"), ("reals", "[1.5, 2.5]")]
     unequal = [("letter", "66"), ("letter", "321"), ("nothing", "8"), ("real", "2.6"), ("reals", "[1.5, 3]")]
+    equal += [("word", "'hi'"), ("word", "b'hi'"), ("raw", "bytes([1, 0])")]
+    unequal += [("word", "b'h'"), ("raw", "bytes([1, 1])"), ("word", "None")]
+    unlike = [("seven", "'7'"), ("seven", "None"), ("seven", "[7]"), ("seven", "ffi.NULL"), ("word", "1.5")]
+    if ctypes.sizeof(ctypes.c_longdouble) > 8:
+        unlike += [("tiny", "0"), ("huge", "float('inf')")]
     cases = [(*case, "pass", "fail") for case in equal] + [(*case, "fail", "pass") for case in unequal]
-    cases.append(("seven", "'7'", "error", "error"))
+    cases += [(*case, "error", "error") for case in unlike]
     scenarios, expected = {}, {}
     for number, (function, value, *answers) in enumerate(cases):
         for name, returns, answer in zip(("is", "not"), ("$x", {"not": "$x"}), answers, strict=True):
@@ -92,6 +147,66 @@ def test_a_result_is_compared_with_a_name_as_with_a_literal(project):
             scenarios[f"{number}-{function}-{name}"] = json.dumps({"steps": steps})
             expected[f"{number}-{function}-{name}"] = answer
     assert outcomes(project, **scenarios) == expected
+
+
+@pytest.fixture
+def shapes(project):
+    functions = """
+        struct shape make(void) { return (struct shape){{1, 2.5}, "box", {3, 4}}; }
+        struct shape *kept(void) { static struct shape one; one = make(); return &one; }
+        struct shape *none(void) { return 0; }
+        """
+    project.compile("shapes.so", SHAPES + functions)
+    declare = SHAPES + "struct shape make(void); struct shape *kept(void); struct shape *none(void); int rand(void);"
+    project.config(libraries={"shapes": {"path": "shapes.so", "declare": declare}})
+    return project
+
+
+def shape_scenario(*steps):
+    return json.dumps({"declare": "void abort(void);", "steps": [{"load": "shapes"}, *steps]})
+
+
+def test_a_struct_is_compared_by_the_fields_that_are_named(shapes):
+    whole = {"at": {"x": 1, "y": 2.5}, "name": "box", "sides": [3, 4]}
+    same = [whole, {"name": "box"}, {"at": {"x": {"not": 2}}}, {"not": {"at": {"y": 2.6}}}]
+    different = [{"not": whole}, whole | {"sides": [3, 5]}, {"name": "bo"}, {"at": {"x": 2}}]
+    scenarios, expected = {"null": shape_scenario({"call": "none", "returns": whole})}, {"null": "fail"}
+    for number, returns in enumerate(same + different):
+        forms = {
+            "value": [{"call": "make", "returns": returns}],
+            "pointer": [{"call": "kept", "returns": returns}],
+            "read": [{"call": "kept", "as": "shape"}, {"read": "$shape", "returns": returns}],
+        }
+        for form, steps in forms.items():
+            scenarios[f"{form}-{number}"] = shape_scenario(*steps)
+            expected[f"{form}-{number}"] = "pass" if returns in same else "fail"
+    assert outcomes(shapes, **scenarios) == expected
+    assert "returned {at: {x: 1}}, expected {at: {x: 2}}" in shapes.cells()["value-7"]["failures"][0]["explanation"]
+
+
+@pytest.mark.parametrize("language", ["c", "python"])
+def test_an_export_compares_those_fields_too(shapes, language):
+    fields = {"at": {"x": 1, "y": 2.5}, "name": "box", "sides": [3, 4]}
+    shapes.scenarios(
+        same=shape_scenario({"call": "make", "returns": fields}, {"call": "kept", "returns": fields}, ABORT),
+        different=shape_scenario({"call": "make", "returns": fields | {"at": {"x": 2}}}, ABORT),
+        null=shape_scenario({"call": "none", "returns": fields}, ABORT),
+    )
+    assert [run_export(shapes, name, language) for name in ("same", "different", "null")] == [-signal.SIGABRT, 1, 1]
+
+
+@pytest.mark.parametrize(
+    ("function", "returns", "message"),
+    [
+        ("make", {"not": "$earlier"}, "cannot check a whole struct shape"),
+        ("make", {"nam": "box"}, "has no field 'nam'"),
+        ("kept", {}, "names no field"),
+        ("rand", {"not": {"x": 1}}, "is a mapping, but int has no fields"),
+    ],
+)
+def test_a_comparison_that_could_never_match_is_refused(shapes, function, returns, message):
+    shapes.scenarios(one=shape_scenario({"call": "make", "as": "earlier"}, {"call": function, "returns": returns}))
+    assert message in shapes.harness("check", code=2).text
 
 
 def test_a_bindings_result_is_compared_with_a_declared_constant(project):

@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from typing import Any
 
 _TOLERANCE = 1e-6  # 0.1 is not exact as a C float
+_INFINITY = float("inf")
 _LONGEST_SHOWN = 200
 
 
@@ -24,10 +25,7 @@ def mismatch(result: Any, returns: Operand, values: Values, ffi: Any, has_c_type
     if type(result) is int and type(returns) is Unquoted and result == returns.value:
         return None  # the usual case, and the long way costs a forked child a dozen page faults
     expected = _expected(returns, values, ffi)
-    shape = expected.value if isinstance(expected, _Other) else expected
-    actual = _from_c(result, shape, ffi)
-    if has_c_type:
-        actual = _comparable(actual, shape)
+    actual = _from_c(result, expected, ffi, has_c_type)
     if _matches(actual, expected):
         return None
     return f"returned {_describe(actual)}, expected {_describe(expected)}"
@@ -48,37 +46,76 @@ def _is_cdata(value: Any) -> bool:
 
 
 def _without_long_double(value: Any, ffi: Any) -> Any:
-    """cffi cannot compare one."""
-    return float(value) if ffi and isinstance(value, ffi.CData) and ffi.typeof(value).cname == "long double" else value
+    """cffi cannot compare one, and a double that took its place might be 0 or infinite where it is not."""
+    if not ffi or not isinstance(value, ffi.CData) or ffi.typeof(value).cname != "long double":
+        return value
+    narrowed = float(value)
+    if narrowed in (0, _INFINITY, -_INFINITY) and repr(value) != repr(ffi.cast("long double", narrowed)):
+        raise OverflowError(f"{value} is out of the range of a double")
+    return narrowed
 
 
-def _from_c(actual: Any, expected: Any, ffi: Any) -> Any:
-    """A pointer as plain Python, read in the shape of what is expected of it."""
-    if not _is_cdata(actual) or ffi.typeof(actual).kind == "primitive":
-        return _without_long_double(actual, ffi)
-    if _is_cdata(expected):
+def _from_c(actual: Any, expected: Any, ffi: Any, has_c_type: bool = True) -> Any:
+    """A result as plain Python, read in the shape of what is expected of it.
+
+    A `$name` has whatever type Python gave it. With one that can never match, `not` would check nothing, so that
+    is an error.
+    """
+    while isinstance(expected, _Other):
+        expected = expected.value
+    if _is_cdata(actual) and ffi.typeof(actual).kind in ("struct", "union"):
+        return _from_struct(actual, expected, ffi)
+    if _is_cdata(actual) and ffi.typeof(actual).kind != "primitive":
+        return _from_pointer(actual, expected, ffi)
+    actual = _without_long_double(actual, ffi)
+    return _from_number(actual, expected, ffi) if has_c_type else actual
+
+
+def _from_struct(actual: Any, expected: Any, ffi: Any) -> dict[str, Any]:
+    if not isinstance(expected, dict):
+        raise TypeError(f"it is a {ffi.typeof(actual).cname}, and {_describe(expected)} is no mapping of fields")
+    return {name: _from_c(getattr(actual, name), item, ffi) for name, item in expected.items()}
+
+
+def _from_pointer(actual: Any, expected: Any, ffi: Any) -> Any:
+    if _is_pointer(expected, ffi):
         return actual
     if type(expected) is int:
         return int(ffi.cast("intptr_t", actual))
     if actual == ffi.NULL:
         return None
+    if expected is None:
+        return actual
     if isinstance(expected, Address):
         return Address(int(ffi.cast("intptr_t", actual)))
+    return _pointed_to(actual, expected, ffi)
+
+
+def _pointed_to(pointer: Any, expected: Any, ffi: Any) -> Any:
+    ctype = ffi.typeof(pointer)
+    if isinstance(expected, dict):
+        return _from_struct(pointer, expected, ffi)
     if isinstance(expected, list):
-        items = ffi.unpack(actual, len(expected))
+        items = ffi.unpack(pointer, len(expected))
         return [_without_long_double(item, ffi) for item in items] if isinstance(items, list) else items
-    if isinstance(expected, (str, Unquoted)):
-        return ffi.string(ffi.cast("char *", actual))
-    return actual
+    if isinstance(expected, bytes) and (b"\0" in expected or ctype.item.cname != "char"):
+        return ffi.buffer(pointer, len(expected))[:]
+    if isinstance(expected, (str, bytes, Unquoted)):
+        return ffi.string(ffi.cast("char *", pointer))
+    raise TypeError(f"it is a {ctype.cname}, and {_describe(expected)} is not")
 
 
-def _comparable(actual: Any, expected: Any) -> Any:
-    """A `$name` has whatever type Python gave it. With one that can never match, `not` would check nothing."""
+def _from_number(actual: Any, expected: Any, ffi: Any) -> Any:
     if isinstance(actual, bytes) and len(actual) == 1 and type(expected) is int:
         return int.from_bytes(actual, "big", signed=expected < 0)  # a char
-    if isinstance(actual, (int, float)) and isinstance(expected, (str, bytes)):
-        raise TypeError(f"it is a number, and {_describe(expected)} is text")
+    is_number = hasattr(expected, "__float__") and not _is_pointer(expected, ffi)
+    if isinstance(actual, (int, float)) and not is_number and not isinstance(expected, Unquoted):
+        raise TypeError(f"it is a number, and {_describe(expected)} is not")
     return actual
+
+
+def _is_pointer(value: Any, ffi: Any) -> bool:
+    return _is_cdata(value) and ffi.typeof(value).kind in ("pointer", "array", "function")
 
 
 def _matches(actual: Any, expected: Any) -> bool:
@@ -107,4 +144,7 @@ def _describe(value: Any) -> str:
         return value.text
     if isinstance(value, list):
         return ("[" + ", ".join(map(_describe, value[:_LONGEST_SHOWN])) + "]")[:_LONGEST_SHOWN]
+    if isinstance(value, dict):
+        fields = [f"{key}: {_describe(item)}" for key, item in value.items()]
+        return ("{" + ", ".join(fields) + "}")[:_LONGEST_SHOWN]
     return "null" if value is None else repr(value)[:_LONGEST_SHOWN]

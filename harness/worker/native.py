@@ -12,7 +12,7 @@ import sys
 
 from .operands import Address, Constant, CString
 from .protocol import Job
-from .system import libc, library_at
+from .system import is_inherited, libc
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -104,7 +104,7 @@ class Native:
         in_a_dependency = None
         for _, handle in reversed(self._loaded):
             address: int | None = libc.dlsym(handle, symbol)
-            if address and (len(self._loaded) == 1 or library_at(address) == handle):
+            if address and (len(self._loaded) == 1 or not is_inherited(address, symbol, handle)):
                 return address
             in_a_dependency = in_a_dependency or address
         return in_a_dependency or libc.dlsym(_RTLD_DEFAULT, symbol) or None

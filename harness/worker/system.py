@@ -43,15 +43,21 @@ def forbid_core_files(is_emulated: bool = False) -> None:
     libc.setrlimit(_RLIMIT_CORE, limits)
 
 
-def library_at(address: int) -> int | None:
-    """The handle of the loaded library in which an address lies."""
+def is_inherited(address: int, symbol: bytes, handle: int) -> bool:
+    """Whether dlsym found the symbol in a library that this one links to.
+
+    The address alone cannot tell. An IFUNC may choose code elsewhere, as libc's `time` does in the kernel's vDSO.
+    """
     info = (ctypes.c_char_p * 4)()  # Dl_info, which begins with the file's name
     if not libc.dladdr(ctypes.c_void_p(address), info):
-        return None
-    handle: int | None = libc.dlopen(info[0], os.RTLD_LAZY | os.RTLD_LOCAL | os.RTLD_NOLOAD)
-    if handle:
-        libc.dlclose(handle)
-    return handle
+        return False
+    file = b"libc.so.6" if info[0] == b"linux-vdso.so.1" else info[0]
+    home = libc.dlopen(file, os.RTLD_LAZY | os.RTLD_LOCAL | os.RTLD_NOLOAD)
+    if not home:
+        return False
+    is_exported_there: bool = home != handle and libc.dlsym(home, symbol) == address
+    libc.dlclose(home)
+    return is_exported_there
 
 
 def load_recorder(path: str) -> ctypes.CDLL | None:

@@ -15,6 +15,7 @@ _BYTE_TYPES = ("char", "signed char", "unsigned char", "uint8_t", "int8_t")
 _CHARACTERS = ("char", "wchar_t", "char16_t", "char32_t")
 _REALS = ("float", "double", "long double")
 _NUMBERS = ("primitive", "enum")
+_RECORDS = ("struct", "union")
 _COMPUTED_LENGTH = re.compile(r"\[(?!\s*(?:-?\d\w*)?\s*\])([^\[\]]+)\]")
 
 
@@ -37,7 +38,7 @@ class CValues:
                 return self._pointer(node, ctype, what, nested)
             if ctype.kind == "array":
                 return self._array(node, ctype, what)
-            if ctype.kind in ("struct", "union"):
+            if ctype.kind in _RECORDS:
                 return self._struct(node, ctype, what)
             return self._number(node, ctype, what)
         except OverflowError:
@@ -50,7 +51,11 @@ class CValues:
         if isinstance(node.value, dict):
             if list(node.value) == ["not"]:
                 return Not(self.expected(node.value["not"], ctype))
+            if ctype is not None:
+                return self._expected_fields(node, ctype)
             return Fields({key: self.expected(item) for key, item in node.value.items()})
+        if ctype is not None and ctype.kind in _RECORDS:
+            raise node.error(f"'returns' cannot check a whole {ctype.cname}; give a mapping of the fields to check")
         if isinstance(node.value, list):
             if ctype is not None and (ctype.kind not in ("pointer", "array") or ctype.item.kind not in _NUMBERS):
                 raise node.error(f"'returns' is a list, but the result is {ctype.cname}")
@@ -64,6 +69,18 @@ class CValues:
         if isinstance(node.typed, str | None):
             return self._scope.value(node)
         return Unquoted(node.typed, node.value)
+
+    def _expected_fields(self, node: Node, ctype: CType) -> Operand:
+        record = ctype.item if ctype.kind == "pointer" else ctype
+        if record.kind not in _RECORDS or is_opaque(record):
+            raise node.error(f"'returns' is a mapping, but {ctype.cname} has no fields that are known")
+        if not node.value:
+            raise node.error(f"'returns' names no field of {record.cname}")
+        assert isinstance(node.value, dict)
+        fields = {}
+        for name, item in node.value.items():
+            fields[name] = self.expected(item, _field_type(record, name, node))
+        return Fields(fields)
 
     def type_to_make(self, node: Node) -> CType:
         """For `new`: an array, or else a pointer."""
@@ -153,15 +170,13 @@ class CValues:
     def _struct(self, node: Node, ctype: CType, what: str) -> Operand:
         if isinstance(node.value, str) or is_opaque(ctype):
             raise TypeError
-        types = {name: field.type for name, field in ctype.fields}
-        given = node.value if isinstance(node.value, dict) else dict(zip(types, node.value, strict=False))
+        names = [name for name, _ in ctype.fields]
+        given = node.value if isinstance(node.value, dict) else dict(zip(names, node.value, strict=False))
         if len(given) < len(node.value):
             raise node.error(f"{what} has more values than {ctype.cname} has fields")
         fields = {}
         for name, item in given.items():
-            if name not in types:
-                raise node.error(f"{ctype.cname} has no field '{name}'{suggest(name, types)}")
-            fields[name] = self.read(item, types[name], f"the field {name}", nested=True)
+            fields[name] = self.read(item, _field_type(ctype, name, node), f"the field {name}", nested=True)
         return Fields(fields)
 
     def _number(self, node: Node, ctype: CType, what: str) -> Operand:
@@ -202,6 +217,13 @@ class CValues:
         except TypeError:
             return False
         return True
+
+
+def _field_type(record: CType, name: str, node: Node) -> CType:
+    fields = dict(record.fields)
+    if name not in fields:
+        raise node.error(f"{record.cname} has no field '{name}'{suggest(name, fields)}")
+    return fields[name].type
 
 
 def _as_char(value: Any) -> bytes:

@@ -203,8 +203,6 @@ class PythonReader:
 
     def _read(self, values: Values, written: WrittenStep) -> Step:
         source, ctype = self._memory(values["read"])
-        if "returns" in values and ctype is not None and ctype.kind in ("struct", "union"):
-            raise values["read"].error(f"'returns' cannot check a whole {ctype.cname}; read each field")
         returns = self._c.expected(values["returns"], ctype) if "returns" in values else None
         action = actions.Read(source, "" if ctype is None else ctype.cname)
         return self._step(f"read {values['read'].value}", action, values, returns, ctype)

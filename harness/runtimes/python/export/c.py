@@ -26,8 +26,27 @@ static void *load(const char *path, int mode) {
     "find": """\
 static void *find(void *library, const char *name) {
     void *function = dlsym(library, name);
+    if (!function) function = dlsym(RTLD_DEFAULT, name);
     if (!function) fprintf(stderr, "%s is not exported\\n", name), exit(2);
     return function;
+}""",
+    "search": """\
+/* From the first of these libraries that exports it, and failing that from what they link to. */
+static void *search(void *libraries[], const char *name) {
+    void *inherited = NULL;
+    for (; *libraries; libraries++) {
+        void *function = dlsym(*libraries, name);
+        Dl_info place;
+        if (!function) continue;
+        if (!dladdr(function, &place)) return function;
+        const char *file = strcmp(place.dli_fname, "linux-vdso.so.1") ? place.dli_fname : "libc.so.6";
+        void *home = dlopen(file, RTLD_LAZY | RTLD_LOCAL | RTLD_NOLOAD);
+        bool is_inherited = home && home != *libraries && dlsym(home, name) == function;
+        if (home) dlclose(home);
+        if (!is_inherited) return function;
+        if (!inherited) inherited = function;
+    }
+    return inherited ? inherited : find(RTLD_DEFAULT, name);
 }""",
     "guarded": """\
 /* Memory that ends where an inaccessible page begins. */

@@ -97,14 +97,21 @@ class CWriter:
         self._variables.pop(name or "", None)
 
     def call(self, library: str | None, function: str, arguments: Sequence[str]) -> str:
-        handles = [handle for loaded, handle in self._loaded if library in (None, loaded)]
-        if library and not handles:
-            raise Inexpressible("its load was left out")
-        self.helpers.add("find")
-        handle = handles[-1] if handles else "RTLD_DEFAULT"
         pointer = self.ffi.typeof(self._declarations.ctype_of(function, library)).cname
         symbol = c_string(self._declarations.symbol_of(function, library))
-        return f"(({pointer})find({handle}, {symbol}))({', '.join(arguments)})"
+        return f"(({pointer}){self._lookup(library, symbol)})({', '.join(arguments)})"
+
+    def _lookup(self, library: str | None, symbol: str) -> str:
+        newest_first = [handle for loaded, handle in reversed(self._loaded) if library in (None, loaded)]
+        if library and not newest_first:
+            raise Inexpressible("its load was left out")
+        self.helpers.add("find")
+        if not newest_first:
+            return f"find(RTLD_DEFAULT, {symbol})"
+        if library or len(newest_first) == 1:
+            return f"find({newest_first[0]}, {symbol})"
+        self.helpers.add("search")
+        return f"search((void *[]){{{', '.join(newest_first)}, NULL}}, {symbol})"
 
     def keep_result(self, library: str | None, function: str, call: str, step: Instruction) -> list[str]:
         """Stores and checks the result as the step says."""
@@ -119,7 +126,8 @@ class CWriter:
         if step.returns is None:
             return [f"{declaration} = {call};", f"(void){result};"]
         message = c_string(f"{subject} another value")
-        return [f"{declaration} = {call};", f"if (!({self._equals(result, step.returns)})) return puts({message}), 1;"]
+        condition = self._equals(result, ctype, step.returns)
+        return [f"{declaration} = {call};", f"if (!({condition})) return puts({message}), 1;"]
 
     def new(self, new: New, variable: str, skew: int | None = None) -> list[str]:
         """With `skew`, the memory starts that many bytes past a 64-byte boundary."""
@@ -205,15 +213,23 @@ class CWriter:
         array = self.ffi.getctype(ctype.item, "[]" if length is None else f"[{length}]")
         return f"(({array}){items})"
 
-    def _equals(self, actual: str, expected: Operand) -> str:
+    def _equals(self, actual: str, ctype: CType, expected: Operand) -> str:
+        not_null = [actual] if ctype.kind == "pointer" else []
         match expected:
             case Not():
-                return f"!({self._equals(actual, expected.operand)})"
+                return f"!({self._equals(actual, ctype, expected.operand)})"
             case Items():
-                items = [self._equals(f"{actual}[{index}]", item) for index, item in enumerate(expected.items)]
-                return " && ".join([actual, *items])
+                items = enumerate(expected.items)
+                checks = [self._equals(f"{actual}[{index}]", ctype.item, item) for index, item in items]
+                return " && ".join([*not_null, *checks]) or "true"
+            case Fields() if ctype.kind == "pointer":
+                return f"{actual} && {self._equals(f'(*{actual})', ctype.item, expected)}"
+            case Fields():
+                types = {name: field.type for name, field in ctype.fields}
+                fields = expected.fields.items()
+                return " && ".join(self._equals(f"{actual}.{name}", types[name], item) for name, item in fields)
             case Constant(value=str()) | Text():
-                return f"{actual} && !strcmp((const char *){actual}, {self.value(expected)})"
+                return " && ".join([*not_null, f"!strcmp((const char *){actual}, {self.value(expected)})"])
             case Constant(value=float()):
                 return f"(float){actual} == (float){self.value(expected)}"
         return f"{actual} == {self.value(expected)}"

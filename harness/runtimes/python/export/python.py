@@ -18,29 +18,58 @@ _CFFI = ("cffi", "pycparser", "_cffi_backend")
 # The helpers need the first three before any step could import them.
 _MODULES = ("cffi", "ctypes", "os", "mmap", "subprocess", "tempfile", "types")
 _LOADING = """\
-_loaded = {}  # ctypes never unloads a library by itself, which cffi would
+_loaded = []  # names and handles, newest first. ctypes never unloads a library by itself, which cffi would.
 
 
 def _load(name, path, mode):
-    _loaded[name] = ctypes.CDLL(path, mode)
+    _loaded.insert(0, (name, ctypes.CDLL(path, mode)._handle))
+
+
+def _handle(name):
+    return next(handle for loaded, handle in _loaded if loaded == name)
+"""
+_UNLOADING = """\
+def _unload(name):
+    handle = _handle(name)
+    _loaded.remove((name, handle))
+    ctypes.CDLL(None).dlclose(ctypes.c_void_p(handle))
 """
 _CALLING = """\
 _kept = []  # C may hold on to this memory
 
 
 def _lib(name):
-    return ffi.dlopen(ffi.cast("void *", _loaded[name]._handle))
-
-
-def _function(name):
-    for library in [*map(_lib, reversed(list(_loaded))), ffi.dlopen(None)]:
-        if hasattr(library, name):
-            return getattr(library, name)
+    return ffi.dlopen(ffi.cast("void *", _handle(name)))
 
 
 def _new(ctype, value):
     _kept.append(ffi.new(ctype, value))
     return _kept[-1]
+"""
+_SEARCHING = """\
+def _function(name):
+    \"\"\"From the newest library that exports it, and failing that from what they link to.\"\"\"
+    offering = [library for library, _ in _loaded if hasattr(_lib(library), name)]
+    for library in offering:
+        if not _is_inherited(name, library):
+            return getattr(_lib(library), name)
+    return getattr(_lib(offering[0]) if offering else ffi.dlopen(None), name)
+
+
+def _is_inherited(name, library):
+    libc = ctypes.CDLL(None)
+    libc.dlopen.restype = libc.dlsym.restype = ctypes.c_void_p
+    address = int(ffi.cast("uintptr_t", getattr(_lib(library), name)))
+    place = (ctypes.c_char_p * 4)()
+    if not libc.dladdr(ctypes.c_void_p(address), place):
+        return False
+    file = b"libc.so.6" if place[0] == b"linux-vdso.so.1" else place[0]
+    home = ctypes.c_void_p(libc.dlopen(file, os.RTLD_LAZY | os.RTLD_LOCAL | os.RTLD_NOLOAD))
+    if not home:
+        return False
+    is_exported_there = home.value != _handle(library) and libc.dlsym(home, name.encode()) == address
+    libc.dlclose(home)
+    return is_exported_there
 """
 _GUARDING = """\
 def _guarded(size):
@@ -122,8 +151,9 @@ def _helpers(scenario: Scenario, setup: Setup, used: frozenset[str]) -> list[str
         parts += [f"ffi = cffi.FFI()\nffi.cdef({declarations}, override=True)", _CALLING]
     if scenario.declarations or "_load" in used:
         parts.append(_LOADING)
-    if "_guarded" in used:
-        parts.append(_GUARDING)
+    for name, code in {"_unload": _UNLOADING, "_function": _SEARCHING, "_guarded": _GUARDING}.items():
+        if name in used:
+            parts.append(code)
     for library, path in setup.bindings.items():
         if binding_variable(library) in used:
             parts.append(_binding(library, Path(path), scenario))

@@ -72,7 +72,9 @@ def _statement(step: Instruction, scenario: Scenario) -> str:
     if returns is None:
         return f"{step.store} = {expression}" if step.store else expression
     name = step.store or "_result"
-    return f"{name} = {expression}\nassert {_check(name, returns)}, f'returned {{{name}}}'"
+    is_c = isinstance(action, Call) or (isinstance(action, Read) and action.ctype != "")
+    check = _check(name, returns, is_c)
+    return f"{name} = {expression}\nassert {check}, f'returned {{{name}}}'"
 
 
 def _expression(action: Action, scenario: Scenario) -> str:
@@ -81,7 +83,7 @@ def _expression(action: Action, scenario: Scenario) -> str:
             path = f"libraries[{action.name!r}]" if action.path is None else f"str({python_expression(action.path)})"
             return f"_load({action.name!r}, {path}, os.RTLD_{'GLOBAL' if action.is_global else 'LOCAL'})"
         case Unload():
-            return f"ctypes.CDLL(None).dlclose(ctypes.c_void_p(_loaded.pop({action.name!r})._handle))"
+            return f"_unload({action.name!r})"
         case New():
             allocate = "ffi.new_allocator(_guarded, None)" if action.guard else "_new"
             if action.value is None or action.value == Constant(None):
@@ -144,14 +146,17 @@ def _for_c(operand: Operand) -> str:
     return python_expression(operand)
 
 
-def _check(name: str, expected: Operand) -> str:
+def _check(name: str, expected: Operand, is_c: bool) -> str:
     """Looser than the harness's own comparison where that would take a page of code."""
     match expected:
         case Not():
-            return f"not ({_check(name, expected.operand)})"
+            return f"not ({_check(name, expected.operand, is_c)})"
         case Items():
-            checks = [f"({_check(f'{name}[{index}]', item)})" for index, item in enumerate(expected.items)]
+            checks = [f"({_check(f'{name}[{index}]', item, is_c)})" for index, item in enumerate(expected.items)]
             return " and ".join(checks) or "True"
+        case Fields() if is_c:
+            checks = [f"({_check(f'getattr({name}, {key!r})', item, is_c)})" for key, item in expected.fields.items()]
+            return " and ".join([name, *checks])
         case Constant(value=None):
             return f"not {name}"
         case Constant(value=str(text)):
