@@ -155,9 +155,10 @@ def shapes(project):
         struct shape make(void) { return (struct shape){{1, 2.5}, "box", {3, 4}}; }
         struct shape *kept(void) { static struct shape one; one = make(); return &one; }
         struct shape *none(void) { return 0; }
+        int area(void) { return 12; }
         """
     project.compile("shapes.so", SHAPES + functions)
-    declare = SHAPES + "struct shape make(void); struct shape *kept(void); struct shape *none(void); int rand(void);"
+    declare = SHAPES + "struct shape make(void); struct shape *kept(void); struct shape *none(void); int area(void);"
     project.config(libraries={"shapes": {"path": "shapes.so", "declare": declare}})
     return project
 
@@ -201,11 +202,33 @@ def test_an_export_compares_those_fields_too(shapes, language):
         ("make", {"not": "$earlier"}, "cannot check a whole struct shape"),
         ("make", {"nam": "box"}, "has no field 'nam'"),
         ("kept", {}, "names no field"),
-        ("rand", {"not": {"x": 1}}, "is a mapping, but int has no fields"),
+        ("area", {"not": {"x": 1}}, "is a mapping, but int has no fields"),
+        ("make", {"not": {"at": {"x": "one"}}}, "must be int"),
+        ("none", {"not": {"at": "$earlier"}}, "cannot check a whole struct point"),
     ],
 )
-def test_a_comparison_that_could_never_match_is_refused(shapes, function, returns, message):
-    shapes.scenarios(one=shape_scenario({"call": "make", "as": "earlier"}, {"call": function, "returns": returns}))
+def test_a_comparison_that_could_never_match_is_an_error_of_its_cell_alone(shapes, function, returns, message):
+    earlier = {"call": "make", "as": "earlier"}
+    one = shape_scenario(earlier, {"call": function, "returns": returns})
+    assert outcomes(shapes, one=one, other=shape_scenario(earlier)) == {"one": "error", "other": "pass"}
+    explanation = shapes.cells()["one"]["failures"][0]["explanation"]
+    assert message in explanation
+    assert "one.yaml:1:" in explanation
+
+
+@pytest.mark.parametrize("language", ["c", "python"])
+def test_a_crash_before_such_a_comparison_counts_and_is_exported(shapes, language):
+    steps = [{"load": "shapes"}, {"call": "raise", "args": [signal.SIGABRT], "returns": {"x": 1}}]
+    assert outcomes(shapes, one=json.dumps({"declare": "int raise(int);", "steps": steps})) == {"one": "crash"}
+    assert run_export(shapes, "one", language) == -signal.SIGABRT
+
+
+@pytest.mark.parametrize(
+    ("returns", "message"),
+    [({"name": "$unset"}, "$unset"), ("$unset", "$unset"), (1, "cannot check a whole struct shape")],
+)
+def test_an_unknown_name_or_a_number_for_a_struct_is_refused(shapes, returns, message):
+    shapes.scenarios(one=shape_scenario({"call": "make", "returns": returns}))
     assert message in shapes.harness("check", code=2).text
 
 

@@ -8,7 +8,9 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any, Union
 
-    Operand = Union["Constant", "Name", "Text", "Items", "Fields", "CString", "Unquoted", "Not", "Part", "Address"]
+    Operand = Union[
+        "Constant", "Name", "Text", "Items", "Fields", "CString", "Unquoted", "Not", "Incomparable", "Part", "Address"
+    ]
 else:
     Operand = Message
 
@@ -83,6 +85,12 @@ class Not(Message):
     operand: Operand
 
 
+class Incomparable(Message):
+    """In `returns`: what cannot be compared with the result's type. The call is still made, since it may crash."""
+
+    reason: str
+
+
 class UnknownName(Exception):
     """A $name that an earlier Python step was expected to set."""
 
@@ -119,7 +127,7 @@ class Values:
             return {key: self.of(item) for key, item in operand.fields.items()}
         if isinstance(operand, CString):
             return CString(Constant(self.of(operand.text)))
-        raise TypeError("`not` is only for `returns`")
+        raise TypeError(operand.reason if isinstance(operand, Incomparable) else "`not` is only for `returns`")
 
     def holder_of(self, part: Part) -> tuple[Any, str | int]:
         """What the last field or item of its path is in, and that."""

@@ -9,7 +9,7 @@ from harness.model.errors import BadInput, suggest
 from harness.runtimes.python.constants import Constants
 from harness.runtimes.python.references import CType, is_opaque, reference_in
 from harness.runtimes.scope import Scope, constant_text
-from harness.worker.operands import Address, Constant, CString, Fields, Items, Not, Operand, Unquoted
+from harness.worker.operands import Address, Constant, CString, Fields, Incomparable, Items, Not, Operand, Unquoted
 
 _BYTE_TYPES = ("char", "signed char", "unsigned char", "uint8_t", "int8_t")
 _CHARACTERS = ("char", "wchar_t", "char16_t", "char32_t")
@@ -47,20 +47,36 @@ class CValues:
             raise node.error(f"{what} must be {ctype.cname}, not {node.show()}") from None
 
     def expected(self, node: Node, ctype: CType | None = None) -> Operand:
-        """The value of `returns`. A binding's result has no C type."""
+        """The value of `returns`. A binding's result has no C type.
+
+        Format 1 allows any mapping, and a name for a struct. One that does not suit the type is therefore an error
+        of its own step, and the file still opens.
+        """
+        try:
+            return self._expected(node, ctype)
+        except BadInput as error:
+            while isinstance(node.value, dict) and list(node.value) == ["not"]:
+                node = node.value["not"]
+            if isinstance(node.value, dict):
+                self._expected(node)  # an unknown name is still refused
+            elif ctype is None or ctype.kind not in _RECORDS or not reference_in(node, self._scope):
+                raise
+            return Incomparable(str(error))
+
+    def _expected(self, node: Node, ctype: CType | None = None) -> Operand:
         if isinstance(node.value, dict):
             if list(node.value) == ["not"]:
-                return Not(self.expected(node.value["not"], ctype))
+                return Not(self._expected(node.value["not"], ctype))
             if ctype is not None:
                 return self._expected_fields(node, ctype)
-            return Fields({key: self.expected(item) for key, item in node.value.items()})
+            return Fields({key: self._expected(item) for key, item in node.value.items()})
         if ctype is not None and ctype.kind in _RECORDS:
             raise node.error(f"'returns' cannot check a whole {ctype.cname}; give a mapping of the fields to check")
         if isinstance(node.value, list):
             if ctype is not None and (ctype.kind not in ("pointer", "array") or ctype.item.kind not in _NUMBERS):
                 raise node.error(f"'returns' is a list, but the result is {ctype.cname}")
             item_type = None if ctype is None else ctype.item
-            return Items([self.expected(item, item_type) for item in node.value])
+            return Items([self._expected(item, item_type) for item in node.value])
         if ctype is not None:
             return self.read(node, ctype, "'returns'")
         constant = self._constants.of_name(node)
@@ -79,7 +95,7 @@ class CValues:
         assert isinstance(node.value, dict)
         fields = {}
         for name, item in node.value.items():
-            fields[name] = self.expected(item, _field_type(record, name, node))
+            fields[name] = self._expected(item, _field_type(record, name, node))
         return Fields(fields)
 
     def type_to_make(self, node: Node) -> CType:

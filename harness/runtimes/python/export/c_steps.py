@@ -16,6 +16,7 @@ from harness.worker.operands import (
     Constant,
     CString,
     Fields,
+    Incomparable,
     Items,
     Name,
     Not,
@@ -125,6 +126,8 @@ class CWriter:
         declaration = self.ffi.getctype(ctype, result)
         if step.returns is None:
             return [f"{declaration} = {call};", f"(void){result};"]
+        if isinstance(step.returns, Incomparable):
+            return [f"{declaration} = {call};", f"(void){result};", f"return puts({c_string(step.returns.reason)}), 1;"]
         message = c_string(f"{subject} another value")
         condition = self._equals(result, ctype, step.returns)
         return [f"{declaration} = {call};", f"if (!({condition})) return puts({message}), 1;"]
@@ -177,7 +180,7 @@ class CWriter:
                 return "{" + ", ".join(map(self.value, operand.items)) + "}"
             case Fields():
                 return "{" + ", ".join(f".{key} = {self.value(item)}" for key, item in operand.fields.items()) + "}"
-            case Not():
+            case Not() | Incomparable():
                 raise Inexpressible("C cannot express it")
         assert_never(operand)
 

@@ -8,6 +8,7 @@ from harness.worker.operands import (
     Constant,
     CString,
     Fields,
+    Incomparable,
     Items,
     Name,
     Not,
@@ -36,7 +37,7 @@ def python_expression(operand: Operand) -> str:
             return f"[{', '.join(map(python_expression, operand.items))}]"
         case Fields():
             return mapping_of({key: python_expression(item) for key, item in operand.fields.items()})
-        case CString() | Not():
+        case CString() | Not() | Incomparable():
             raise ValueError(f"{operand} has no value in Python")
     assert_never(operand)
 

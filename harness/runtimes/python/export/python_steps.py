@@ -24,7 +24,7 @@ from harness.worker.actions import (
     Unload,
     Write,
 )
-from harness.worker.operands import Constant, CString, Fields, Items, Not, Operand, Text, Unquoted
+from harness.worker.operands import Constant, CString, Fields, Incomparable, Items, Not, Operand, Text, Unquoted
 
 _PYTEST = """\
 import sys
@@ -71,6 +71,8 @@ def _statement(step: Instruction, scenario: Scenario) -> str:
     returns = Constant(action.exit_code) if isinstance(action, RunProgram) else step.returns
     if returns is None:
         return f"{step.store} = {expression}" if step.store else expression
+    if isinstance(returns, Incomparable):
+        return f"{expression}\nraise TypeError({returns.reason!r})"
     name = step.store or "_result"
     is_c = isinstance(action, Call) or (isinstance(action, Read) and action.ctype != "")
     check = _check(name, returns, is_c)
