@@ -129,6 +129,11 @@ class DriverTest(InDriver):
     files: list[str]
 
 
+def has_c_result(action: Action) -> bool:
+    """Whether the type of its result is declared in C. A binding, or a name that Python set, may give anything."""
+    return isinstance(action, Call) or (isinstance(action, Read) and action.ctype != "")
+
+
 class Instruction(Message):
     """An action, the name for its result, and what must come of it."""
 

@@ -22,6 +22,7 @@ from .actions import (
     RunScript,
     Unload,
     Write,
+    has_c_result,
 )
 from .drivers import RunningDriver, become_debugger
 from .failures import StepFailed, failure_from, mistake
@@ -151,9 +152,8 @@ class Steps:
         if step.returns is None:
             return
         ffi = self._native.ffi if self.job.declarations else None
-        has_c_type = isinstance(step.action, Call) or (isinstance(step.action, Read) and step.action.ctype != "")
         try:
-            wrong = checking.mismatch(result, step.returns, self._values, ffi, has_c_type)
+            wrong = checking.mismatch(result, step.returns, self._values, ffi, has_c_result(step.action))
         except UnknownName as error:
             raise mistake(str(error)) from None
         except NullPointer as error:

@@ -7,7 +7,7 @@ from typing import Any
 from harness.documents.document import Node
 from harness.model.errors import BadInput, suggest
 from harness.runtimes.python.constants import Constants
-from harness.runtimes.python.references import CType, is_opaque, reference_in
+from harness.runtimes.python.references import RECORDS, CType, is_opaque, reference_in
 from harness.runtimes.scope import Scope, constant_text
 from harness.worker.operands import Address, Constant, CString, Fields, Incomparable, Items, Not, Operand, Unquoted
 
@@ -15,7 +15,6 @@ _BYTE_TYPES = ("char", "signed char", "unsigned char", "uint8_t", "int8_t")
 _CHARACTERS = ("char", "wchar_t", "char16_t", "char32_t")
 _REALS = ("float", "double", "long double")
 _NUMBERS = ("primitive", "enum")
-_RECORDS = ("struct", "union")
 _COMPUTED_LENGTH = re.compile(r"\[(?!\s*(?:-?\d\w*)?\s*\])([^\[\]]+)\]")
 
 
@@ -38,7 +37,7 @@ class CValues:
                 return self._pointer(node, ctype, what, nested)
             if ctype.kind == "array":
                 return self._array(node, ctype, what)
-            if ctype.kind in _RECORDS:
+            if ctype.kind in RECORDS:
                 return self._struct(node, ctype, what)
             return self._number(node, ctype, what)
         except OverflowError:
@@ -59,7 +58,7 @@ class CValues:
                 node = node.value["not"]
             if isinstance(node.value, dict):
                 self._expected(node)  # an unknown name is still refused
-            elif ctype is None or ctype.kind not in _RECORDS or not reference_in(node, self._scope):
+            elif ctype is None or ctype.kind not in RECORDS or not reference_in(node, self._scope):
                 raise
             return Incomparable(str(error))
 
@@ -70,7 +69,7 @@ class CValues:
             if ctype is not None:
                 return self._expected_fields(node, ctype)
             return Fields({key: self._expected(item) for key, item in node.value.items()})
-        if ctype is not None and ctype.kind in _RECORDS:
+        if ctype is not None and ctype.kind in RECORDS:
             raise node.error(f"'returns' cannot check a whole {ctype.cname}; give a mapping of the fields to check")
         if isinstance(node.value, list):
             if ctype is not None and (ctype.kind not in ("pointer", "array") or ctype.item.kind not in _NUMBERS):
@@ -88,7 +87,7 @@ class CValues:
 
     def _expected_fields(self, node: Node, ctype: CType) -> Operand:
         record = ctype.item if ctype.kind == "pointer" else ctype
-        if record.kind not in _RECORDS or is_opaque(record):
+        if record.kind not in RECORDS or is_opaque(record):
             raise node.error(f"'returns' is a mapping, but {ctype.cname} has no fields that are known")
         if not node.value:
             raise node.error(f"'returns' names no field of {record.cname}")
@@ -223,7 +222,7 @@ class CValues:
         ffi = self._ffi
         if "char" in (source.cname, target.cname) or target.kind == "array":
             return True
-        if {source.kind, target.kind} & {"struct", "union"}:
+        if source.kind in RECORDS or target.kind in RECORDS:
             return source is target
         if source.kind == "array":
             source = ffi.typeof(ffi.getctype(source.item, "*"))

@@ -12,7 +12,7 @@ from harness.worker.operands import Name, Part
 CType = Any  # cffi's description of a type
 _KEY = re.compile(r"(?:\.|->)(?P<field>[A-Za-z_]\w*)|\[(?P<index>\d{1,9})\]")
 _PATH = re.compile(r"\$(?P<name>[^\W\d]\w*)(?P<keys>(?:(?:\.|->)[A-Za-z_]\w*|\[\d{1,9}\])+)")
-_RECORDS = ("struct", "union")
+RECORDS = ("struct", "union")
 
 
 class Reference(NamedTuple):
@@ -36,7 +36,7 @@ def reference_in(node: Node, scope: Scope, may_be_text: bool = True) -> Referenc
     for key in _KEY.finditer(match["keys"]):
         path.append(key["field"] or int(key["index"]))
         if key["field"]:
-            in_c += f".{key['field']}" if ctype is not None and ctype.kind in _RECORDS else f"->{key['field']}"
+            in_c += f".{key['field']}" if ctype is not None and ctype.kind in RECORDS else f"->{key['field']}"
         else:
             in_c += key[0]
         if ctype is not None:
@@ -67,7 +67,7 @@ def is_opaque(record: CType) -> bool:
 
 def _field_type(ctype: CType, name: str, node: Node) -> CType:
     record = ctype.item if ctype.kind == "pointer" else ctype
-    if record.kind not in _RECORDS:
+    if record.kind not in RECORDS:
         hint = "; put [0] after the name" if record.kind == "pointer" else ""
         raise node.error(f"{ctype.cname} has no fields{hint}")
     if is_opaque(record):
@@ -81,7 +81,7 @@ def _field_type(ctype: CType, name: str, node: Node) -> CType:
 def _item_type(ctype: CType, index: int, node: Node) -> CType:
     if ctype.kind not in ("pointer", "array") or ctype.item.kind == "void":
         raise node.error(f"{ctype.cname} has no items")
-    if ctype.item.kind in _RECORDS and is_opaque(ctype.item):
+    if ctype.item.kind in RECORDS and is_opaque(ctype.item):
         raise node.error(f"{ctype.item.cname} is opaque, so it cannot be read")
     if ctype.kind == "array" and ctype.length and index >= ctype.length:
         raise node.error(f"{ctype.cname} has no item {index}")

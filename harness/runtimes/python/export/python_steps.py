@@ -23,6 +23,7 @@ from harness.worker.actions import (
     RunPytest,
     Unload,
     Write,
+    has_c_result,
 )
 from harness.worker.operands import Constant, CString, Fields, Incomparable, Items, Not, Operand, Text, Unquoted
 
@@ -74,8 +75,7 @@ def _statement(step: Instruction, scenario: Scenario) -> str:
     if isinstance(returns, Incomparable):
         return f"{expression}\nraise TypeError({returns.reason!r})"
     name = step.store or "_result"
-    is_c = isinstance(action, Call) or (isinstance(action, Read) and action.ctype != "")
-    check = _check(name, returns, is_c)
+    check = _check(name, returns, has_c_result(action))
     return f"{name} = {expression}\nassert {check}, f'returned {{{name}}}'"
 
 
