@@ -185,6 +185,26 @@ def test_a_struct_is_compared_by_the_fields_that_are_named(shapes):
     assert "returned {at: {x: 1}}, expected {at: {x: 2}}" in shapes.cells()["value-7"]["failures"][0]["explanation"]
 
 
+def test_a_name_that_holds_no_field_is_an_error(shapes):
+    one = shape_scenario({"python": "fields = {}"}, {"call": "kept", "returns": "$fields"})
+    assert outcomes(shapes, one=one) == {"one": "error"}
+
+
+def test_a_comparison_stops_at_the_end_of_an_array(project):
+    """The array ends where an inaccessible page begins, so a read past it would be a crash of the harness's making."""
+    cases = [("ab", "pass"), ([97, 98], "pass"), ("abc", "fail"), ([97, 98, 0], "fail"), ("$longer", "fail")]
+    scenarios, expected = {}, {}
+    for number, (returns, outcome) in enumerate(cases):
+        steps = [
+            {"python": "longer = bytes([97, 98, 0])"},
+            {"new": "struct tag", "value": {"letters": [97, 98]}, "guard": True, "as": "tag"},
+            {"read": "$tag", "returns": {"letters": returns}},
+        ]
+        scenarios[f"case-{number}"] = json.dumps({"declare": "struct tag { uint8_t letters[2]; };", "steps": steps})
+        expected[f"case-{number}"] = outcome
+    assert outcomes(project, **scenarios) == expected
+
+
 @pytest.mark.parametrize("language", ["c", "python"])
 def test_an_export_compares_those_fields_too(shapes, language):
     fields = {"at": {"x": 1, "y": 2.5}, "name": "box", "sides": [3, 4]}

@@ -72,7 +72,7 @@ def _from_c(actual: Any, expected: Any, ffi: Any, has_c_type: bool = True) -> An
 
 
 def _from_struct(actual: Any, expected: Any, ffi: Any) -> dict[str, Any]:
-    if not isinstance(expected, dict):
+    if not isinstance(expected, dict) or not expected:
         raise TypeError(f"it is a {ffi.typeof(actual).cname}, and {_describe(expected)} is no mapping of fields")
     return {name: _from_c(getattr(actual, name), item, ffi) for name, item in expected.items()}
 
@@ -95,13 +95,15 @@ def _pointed_to(pointer: Any, expected: Any, ffi: Any) -> Any:
     ctype = ffi.typeof(pointer)
     if isinstance(expected, dict):
         return _from_struct(pointer, expected, ffi)
+    is_array = ctype.kind == "array"  # whose end is known: a read past it could crash, through no fault of the library
     if isinstance(expected, list):
-        items = ffi.unpack(pointer, len(expected))
+        items = ffi.unpack(pointer, min(len(expected), len(pointer)) if is_array else len(expected))
         return [_without_long_double(item, ffi) for item in items] if isinstance(items, list) else items
     if isinstance(expected, bytes) and (b"\0" in expected or ctype.item.cname != "char"):
-        return ffi.buffer(pointer, len(expected))[:]
+        memory = ffi.buffer(pointer) if is_array else ffi.buffer(pointer, len(expected))
+        return memory[: len(expected)]
     if isinstance(expected, (str, bytes, Unquoted)):
-        return ffi.string(ffi.cast("char *", pointer))
+        return ffi.string(ffi.cast("char *", pointer), ffi.sizeof(pointer) if is_array else -1)
     raise TypeError(f"it is a {ctype.cname}, and {_describe(expected)} is not")
 
 
