@@ -127,7 +127,22 @@ def context_of(environment: Environment, project: Project, tell: Listener) -> Co
     """For asking a source about releases, with nothing installed."""
     setup = _with_toolchains(Setup(blank_column(environment)), environment, ())
     python = describe([find_python(environment.python, tell)], setup.variables)
-    return Context(project.root, python.executable, python.version, tell, setup.toolchains, setup.helper_variables)
+    return _context(setup, environment, project, python, tell)
+
+
+def _context(setup: Setup, environment: Environment, project: Project, python: Interpreter, tell: Listener) -> Context:
+    variables = with_env(setup.variables, environment.env)
+    return Context(
+        project.root,
+        python.executable,
+        python.version,
+        tell,
+        toolchains=setup.toolchains,
+        variables=setup.helper_variables,
+        bindings=tuple(library.binding for library in project.libraries.values() if library.binding),
+        users_variables=setup.users_variables,
+        build_variables={name: variables[name] for name in environment.env},
+    )
 
 
 def _with_launcher(setup: Setup, environment: Environment) -> Setup:
@@ -145,7 +160,8 @@ def _with_toolchains(setup: Setup, environment: Environment, needed: Collection[
         dropped += _OF_THE_HOST_CPU
     variables = {name: value for name, value in os.environ.items() if name not in dropped}
     own = with_env(variables, environment.env)
-    helper_variables = variables | {name: own[name] for name in environment.env if _FOR_HELPERS.fullmatch(name)}
+    users_variables = variables | {name: own[name] for name in environment.env if _FOR_HELPERS.fullmatch(name)}
+    helper_variables = users_variables
     toolchains = {}
     lacking = {}
     for name, runtime in RUNTIMES.items():
@@ -167,6 +183,7 @@ def _with_toolchains(setup: Setup, environment: Environment, needed: Collection[
         column=replace(setup.column, runtimes=versions),
         variables=variables,
         helper_variables=helper_variables,
+        users_variables=users_variables,
         toolchains=toolchains,
         lacking_toolchains=lacking,
     )
@@ -189,15 +206,11 @@ def _with_packages(setup: Setup, environment: Environment, project: Project, tel
     """Fills in the command and the variables that start the column's Python."""
     python = find_python(environment.python, tell)
     setup = replace(setup, command=(python,))
-    bindings = tuple(library.binding for library in project.libraries.values() if library.binding)
     for source in SOURCES:
         if not source.is_wanted(environment):
             continue
         base = describe(setup.command, setup.variables)
-        context = Context(
-            setup.root, base.executable, base.version, tell, setup.toolchains, setup.helper_variables, bindings
-        )
-        installed = source.install(environment, context)
+        installed = source.install(environment, _context(setup, environment, project, base, tell))
         setup = _with_installed(setup, installed)
         if installed.python:
             is_wrapper = os.path.realpath(python) != os.path.realpath(base.executable)

@@ -54,6 +54,7 @@ class Setup:
     npm_packages: tuple[str, ...] = ()  # those that were asked for, each with the version that it led to
     root: Path = Path()  # of the project
     helper_variables: dict[str, str] = field(default_factory=dict)  # for compilers: without the column's `env`
+    users_variables: dict[str, str] = field(default_factory=dict)  # the same, without the column's JDK or Node
     error: str | None = None
     login_refused: bool = False  # that is the error
     skipped: str | None = None

@@ -21,6 +21,8 @@ class Context:
     toolchains: dict[str, Toolchain] = field(default_factory=dict)
     variables: dict[str, str] = field(default_factory=dict)  # with those on their PATH
     bindings: tuple[Binding, ...] = ()  # the project's
+    users_variables: dict[str, str] = field(default_factory=dict)  # without the column's JDK or Node put first
+    build_variables: dict[str, str] = field(default_factory=dict)  # the column's own `env`, with references filled in
 
 
 @dataclass(frozen=True)

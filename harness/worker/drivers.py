@@ -2,9 +2,9 @@
 
 Each order and each reply is a line of fields, in hexadecimal UTF-8 with spaces between them. An order holds the
 step's arguments. A reply is empty once the driver is ready or the step has passed. Otherwise it holds the outcome,
-the exception's class, its message and its stack. Two other lines may come before a reply: `leaving`, when the program
-itself asks to exit, and `note TEXT`, which says what a test is at. When the orders end, the driver leaves as its
-program would.
+the exception's class, its message and its stack. Three other lines may come before a reply. The driver starts with
+`runtime VERSION HOME PACKAGES`, which says what it really is. It sends `leaving` when the program itself asks to exit,
+and `note TEXT` to say what a test is at. When the orders end, the driver leaves as its program would.
 """
 
 from __future__ import annotations
@@ -14,7 +14,7 @@ import select
 
 from . import command
 from .failures import StepFailed, mistake
-from .protocol import Driver, Job, StepFailure
+from .protocol import Driver, Job, RuntimeReport, StepFailure
 
 _POLL = 0.05  # seconds; a process that native code has forked can hold the pipe open after the driver's death
 
@@ -40,6 +40,7 @@ class RunningDriver:
         self._has_failed = False
         self._is_leaving = False
         self._note = ""
+        self.report: RuntimeReport | None = None
         their_orders, self._orders = os.pipe()
         self._replies, their_replies = os.pipe()
         theirs = [their_orders, their_replies]
@@ -117,6 +118,8 @@ class RunningDriver:
                 self._is_leaving = True
             elif len(fields) == 2 and fields[0] == "note":
                 self._note = fields[1]
+            elif len(fields) == 4 and fields[0] == "runtime":
+                self.report = RuntimeReport(self._driver.runtime, *fields[1:])
             elif len(fields) in (0, 4):
                 return fields
             else:

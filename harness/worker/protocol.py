@@ -88,6 +88,15 @@ class Job(Message):
     has_own_packages: bool = False
 
 
+class RuntimeReport(Message):
+    """What an interpreter, a JVM or Node says about itself."""
+
+    runtime: str
+    version: str
+    home: str  # Python's or Node's program, or the JDK's home
+    packages: str  # where it takes its packages from
+
+
 class StepFailure(Message):
     """The child's own account of a step that did not pass. `outcome` is a word of model/vocabulary.py."""
 

@@ -131,6 +131,7 @@ async function main() {
     }
   });
   process.on("exit", () => reply("leaving")); // native code that calls exit() does not come this way
+  reply("runtime", process.versions.node, process.execPath, process.env.CRASH_HARNESS_MODULES ?? "");
   await driver.next();
   // The steps are a module that seems to lie beside the scenario, so that paths in them start from there.
   const steps = new Module(".");

@@ -34,6 +34,11 @@ public final class Driver extends Thread implements Thread.UncaughtExceptionHand
     public static void open(String[] paths) throws IOException {
         orders = new FileInputStream(paths[0]);
         replies = new FileOutputStream(paths[1]);
+        replyWith(
+                "runtime",
+                System.getProperty("java.version"),
+                System.getProperty("java.home"),
+                System.getProperty("java.class.path"));
         Thread.setDefaultUncaughtExceptionHandler(new Driver());
         if (GUARD != null) {
             System.load(GUARD);
