@@ -10,9 +10,8 @@ from harness.documents.document import Node, parse_document, read_bytes, shown
 from harness.documents.editing import NotEditable, as_block, with_items_first
 from harness.judge.acceptance import Entries, Sighting, by_bug, with_scenarios
 from harness.judge.expectations import callers_of
-from harness.judge.gate import names_column
 from harness.model.errors import BadInput, suggest
-from harness.model.naming import TEST_MARK, is_test_named
+from harness.model.naming import TEST_MARK, is_test_named, names_column
 from harness.model.plan import Project, Scenario
 from harness.model.results import Cell, Column, Results
 from harness.model.text import one_line, plural, printable

@@ -37,7 +37,6 @@ class _Search:
 
 def bisect_command(options: BisectOptions) -> int:
     search_in = _kind_of_search(options)
-    options.cold |= options.git is not None  # a snapshot would outlive the build that it has loaded
     with open_case(options) as case:
         search = search_in(case, options)
     answer = search.bisection.answer()

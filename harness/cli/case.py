@@ -44,7 +44,7 @@ def open_case(options: CaseOptions, out: Path | None = None) -> Iterator[Case]:
     environments = [under_checker(environment, options.checker) for environment in environments]
     covering = [each for each in environments if each.covers(scenario.name, PLATFORM)]
     progress = Progress()
-    with Engine(project, Narrator(progress, options.verbose), scenario, options.cold) as engine:
+    with Engine(project, Narrator(progress, options.verbose), scenario) as engine:
         try:
             if scenario.is_suite:
                 scenario = _one_test(engine, scenario, covering or environments, options.scenario)
@@ -56,9 +56,8 @@ def open_case(options: CaseOptions, out: Path | None = None) -> Iterator[Case]:
 def _one_test(engine: Engine, suite: Scenario, environments: list[Environment], name: str) -> Scenario:
     """As the first column that can list the suite has it. If none can, the suite itself shows why."""
     for environment in environments:
-        tests = [
-            task.scenario for task in with_tests(engine, [Task(suite, replace(environment, only=(), excepted=()), 1)])
-        ]
+        whole_suite = Task(suite, replace(environment, only=(), excepted=()), 1)
+        tests = [task.scenario for task in with_tests(engine, [whole_suite]).tasks]
         if len(tests) > 1:
             example = shlex.quote(name.partition(TEST_MARK)[0] + tests[-1].variant)
             raise BadInput(f"{name} has {len(tests):,} rows; name one, as in {example}")

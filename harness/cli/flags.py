@@ -98,7 +98,12 @@ def add_patience(parser: ArgumentParser) -> None:
 
 
 def add_cold(parser: ArgumentParser) -> None:
-    parser.add_argument("--cold", action="store_true", help="a newly executed interpreter for every run")
+    parser.add_argument("--cold", action="store_true", help="a newly executed process for every run, as by default")
+
+
+def add_waivers(parser: ArgumentParser) -> None:
+    summary = "accept lost coverage of the scenarios, tests or columns that fit this pattern; repeatable"
+    parser.add_argument("--waive", dest="waivers", action="append", default=[], metavar="PATTERN", help=summary)
 
 
 def add_checker(parser: ArgumentParser) -> None:

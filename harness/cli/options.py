@@ -47,8 +47,10 @@ class RunOptions(PathOptions):
     out: Path
     packages: list[str]
     cold: bool
+    snapshots: bool
     checker: Checker | None
     baseline: Path | None
+    waivers: list[str]
 
     @classmethod
     def add_flags(cls, parser: ArgumentParser) -> None:
@@ -64,10 +66,13 @@ class RunOptions(PathOptions):
         parser.add_argument("--p", dest="prove", action="store_true", help=SUPPRESS)
         flags.add_strict(parser)
         flags.add_baseline(parser)
+        flags.add_waivers(parser)
         flags.add_output_directory(parser)
         flags.add_packages(parser)
         flags.add_checker(parser)
         flags.add_cold(parser)
+        summary = "screen quickly, with runs that are forked after their loads; such results cannot pass the gate"
+        parser.add_argument("--snapshots", action="store_true", help=summary)
 
 
 class ProbeOptions(Options):
@@ -156,12 +161,14 @@ class GateOptions(Options):
     require: list[str]
     environments: list[str]
     strict: bool
+    waivers: list[str]
 
     @classmethod
     def add_flags(cls, parser: ArgumentParser) -> None:
         summary = "a run's directory or its results.json"
         parser.add_argument("results", nargs="+", type=Path, metavar="RESULTS", help=summary)
         flags.add_baseline(parser)
+        flags.add_waivers(parser)
         summary = "such as linux or macos-arm64"
         parser.add_argument("--require", action="append", default=[], metavar="PLATFORM", help=summary)
         summary = "only these of the baseline's columns must be there; NAME or NAME@PLATFORM, repeatable"
@@ -233,13 +240,12 @@ class TriageOptions(Options):
 
 
 class CaseOptions(Options):
-    """What the investigations of one scenario share. Some have no flag for `repeat` or `cold`."""
+    """What the investigations of one scenario share. Some have no flag for `repeat`. Their runs are all cold."""
 
     scenario: str
     environment: str | None
     packages: list[str]
     repeat: int | None
-    cold: bool
     checker: Checker | None
 
     @classmethod
@@ -248,7 +254,7 @@ class CaseOptions(Options):
         parser.add_argument("-e", "--environment", metavar="ENV", help="default: the first in which it fails")
         flags.add_packages(parser)
         flags.add_checker(parser)
-        parser.set_defaults(repeat=None, cold=False)
+        parser.set_defaults(repeat=None)
 
 
 class ExploreOptions(CaseOptions):

@@ -17,6 +17,7 @@ from harness.spec.keywords import keyword_filter
 from harness.spec.project import PROJECT
 from harness.spec.scenario import scenario_schema
 from harness.spec.selection import choose_environments, plan_tasks
+from harness.spec.unplanned import unplanned
 from harness.system.host import PLATFORM
 
 _STARTERS = Path(__file__).with_name("starters")
@@ -35,6 +36,8 @@ def check_command(options: CheckOptions) -> int:
         for pattern in environment.only:
             if not any(fits_any(scenario.name, [pattern, pattern.partition(TEST_MARK)[0]]) for scenario in scenarios):
                 print(one_line(f"note: '{pattern}', in the `only` of {environment.name}, matches no scenario"))
+    for name in unplanned(project, [scenario.name for scenario in scenarios]):
+        print(one_line(f"note: no column takes {name}, so a run is incomplete unless --waive names it"))
     cells = plural(len(plan_tasks(scenarios, environments, PLATFORM)), "cell")
     print(f"Valid: {plural(len(scenarios), 'scenario')}, {plural(len(environments), 'environment')}, {cells} here.")
     if any(scenario.is_suite for scenario in scenarios):

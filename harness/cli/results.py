@@ -3,9 +3,10 @@
 import sys
 
 from harness.cli.options import GateOptions, ReportOptions
-from harness.judge.gate import Decision, decide, names_column
+from harness.judge.gate import Decision, decide
 from harness.judge.merging import merge, with_missing_cells
 from harness.model.errors import BadInput, suggest
+from harness.model.naming import names_column
 from harness.model.results import Results
 from harness.model.text import printable, without_credentials
 from harness.report.claim import RESULTS_FILE, claimed
@@ -42,4 +43,7 @@ def _decide(options: GateOptions) -> tuple[Results, Decision]:
             if not any(names_column(name, column) for column in columns):
                 known = sorted({column[0] for column in columns})
                 raise BadInput(f"neither the results nor the baseline has a column '{name}'{suggest(name, known)}")
-    return results, decide(results, baseline, options.require, options.strict, environments=environments)
+    decision = decide(
+        results, baseline, options.require, options.strict, environments=environments, waivers=options.waivers
+    )
+    return results, decision

@@ -13,10 +13,10 @@ from harness.engine.matrix import MatrixRun
 from harness.engine.provenance import Plan, planned_results
 from harness.engine.suites import with_tests
 from harness.judge.baseline import share_of
-from harness.judge.gate import Decision, decide
-from harness.judge.merging import with_missing_cells
+from harness.judge.gate import Decision, decide, with_own_verdicts
 from harness.model.errors import BadInput, Trouble
 from harness.model.events import Listener, to_all
+from harness.model.pass_evidence import PlanEvidence
 from harness.model.plan import Project, Scenario, Task, under_checker
 from harness.model.results import Results, Selection
 from harness.model.text import plural, printable
@@ -28,8 +28,9 @@ from harness.report.progress import Progress
 from harness.report.storage import Ledger, load_baseline
 from harness.report.terminal import Terminal
 from harness.spec.discovery import is_whole, load_scenarios, open_project, row_filter
-from harness.spec.keywords import keyword_filter
+from harness.spec.keywords import keyword_filter, matches_keywords
 from harness.spec.selection import choose_environments, empty_columns, is_for_other_packages, plan_proofs, plan_tasks
+from harness.spec.unplanned import unplanned
 from harness.system.host import PLATFORM
 
 _ARTIFACT = re.compile(r".*\.(whl|jar|dylib|so(\.\d[\d.]*)?)")
@@ -50,8 +51,8 @@ def run_matrix(options: RunOptions, before_matrix: Callable[[Decision], None] = 
         plan = _plan(open_project(options.config, options.paths), options, progress)
         is_asked_for = row_filter(plan.project, plan.selection.paths)
         listeners: list[Listener] = [Narrator(progress, options.verbose)]
-        with Engine(plan.project, to_all(listeners), plan.tasks_to_prepare(), options.cold) as engine:
-            plan = replace(plan, all_tasks=with_tests(engine, plan.all_tasks, keyword_filter(options.keyword)))
+        with Engine(plan.project, to_all(listeners), plan.tasks_to_prepare(), options.snapshots) as engine:
+            plan = plan.with_suites(with_tests(engine, plan.all_tasks, keyword_filter(options.keyword)))
             claim.take(create=True)
             ledger = Ledger(planned_results(plan), options.out)
             listeners.insert(0, ledger.listen)
@@ -90,12 +91,15 @@ def _run(engine: Engine, tasks: list[Task], ledger: Ledger, options: RunOptions,
 def _report(
     ledger: Ledger, baseline: Results | None, options: RunOptions, before_matrix: Callable[[Decision], None]
 ) -> ExitCode:
-    decision = decide(ledger.results, baseline, strict=options.strict, whole=False)
+    def judge() -> Decision:
+        return decide(ledger.results, baseline, strict=options.strict, whole=False, waivers=options.waivers)
+
+    decision = judge()
     try:
-        write_reports(with_missing_cells(ledger.results, whole=False), decision, options.out)
+        write_reports(with_own_verdicts(ledger.results), decision, options.out)
     except Trouble as trouble:
         ledger.problems.append(str(trouble))
-        decision = decide(ledger.results, baseline, strict=options.strict, whole=False)
+        decision = judge()
     with suppress(BrokenPipeError):  # the verdict stands, whoever has stopped reading
         before_matrix(decision)
         Terminal(sys.stdout).print_matrix(decision)
@@ -105,6 +109,8 @@ def _report(
 
 
 def _plan(project: Project, options: RunOptions, progress: Progress) -> Plan:
+    if options.cold and options.snapshots:
+        raise BadInput("--cold and --snapshots ask for opposite things; give one of them")
     is_selected = keyword_filter(options.keyword)
     scenarios = load_scenarios(project, options.paths)
     for note in project.notes:
@@ -137,7 +143,16 @@ def _plan(project: Project, options: RunOptions, progress: Progress) -> Plan:
     selection = Selection(
         options.keyword.strip(), tuple(options.environments), paths, whole_with=tuple(left_out), by_packages=is_narrowed
     )
-    return Plan(project, list(filter(is_selected, tasks)), options.shard, selection, tuple(problems))
+    evidence = PlanEvidence(_unplanned(project, scenarios, options), snapshots=options.snapshots)
+    return Plan(project, list(filter(is_selected, tasks)), options.shard, selection, tuple(problems), evidence)
+
+
+def _unplanned(project: Project, scenarios: list[Scenario], options: RunOptions) -> tuple[str, ...]:
+    """--with and --prove make columns of their own, which take every scenario."""
+    if options.packages or options.prove:
+        return ()
+    chosen = [each.name for each in scenarios if matches_keywords(options.keyword, [each.name, *each.tags])]
+    return unplanned(project, chosen)
 
 
 def _proofs(scenarios: list[Scenario], project: Project, options: RunOptions, progress: Progress) -> list[Task]:

@@ -12,7 +12,7 @@ from harness.engine import Engine
 from harness.model.events import Listener
 from harness.model.plan import Environment, Project, Task
 from harness.model.results import Cell, Column, Failure
-from harness.model.vocabulary import Cause, Checker, Outcome, Phase
+from harness.model.vocabulary import Cause, Checker, Outcome, Phase, Verdict
 from harness.spec.scenario import read_scenarios
 from harness.system import host
 
@@ -77,11 +77,12 @@ def examine(tell: Listener) -> Examination:
         project = Project(directory)
         checks = list(_checks())
         tasks = [_task(check.name, check.steps, project, check.checker) for check in checks]
-        repeated = _task("snapshot", [{"python": "import slow_to_import"}, *_calling("add", 1, 2)], project)
+        screened = _task("snapshot", [{"python": "import slow_to_import"}, *_calling("add", 1, 2)], project)
         with Engine(project, tell, tasks[0].scenario) as engine:
             cells = [_run(engine, task, check) for task, check in zip(tasks, checks, strict=True)]
-            has_snapshots = engine.run(replace(repeated, repeat=2)).snapshot_runs > 0
             column = engine.setup(tasks[0].environment).column
+        with Engine(project, tell, [screened, screened], snapshots=True) as engine:  # only a shared opening gets one
+            has_snapshots = engine.run(screened).snapshot_runs > 0
     has_source_lines = any(failure.line for cell in cells for failure in cell.failures)
     return Examination(list(map(_judged, checks, cells)), column, has_snapshots, has_source_lines)
 
@@ -144,7 +145,7 @@ def _judged(check: Check, cell: Cell) -> Result:
 
 
 def _finding(check: Check, cell: Cell) -> Finding:
-    if cell.outcome in (Outcome.ERROR, Outcome.SKIPPED):
+    if cell.verdict is Verdict.INCOMPLETE or cell.outcome in (Outcome.ERROR, Outcome.SKIPPED):
         return Finding.ERROR
     if check.outcome is Outcome.PASS:
         return Finding.INVENTED if cell.failures else Finding.OK

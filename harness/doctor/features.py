@@ -33,7 +33,7 @@ def features_of(examination: Examination) -> Iterator[Feature]:
         yield Feature("process watch", True, "ptrace")
     else:
         yield Feature("process watch", False, f"{column.watch_reason}; a crash in a subprocess may be missed")
-    yield _either("snapshots", examination.has_snapshots, "every run starts a new interpreter, which is only slower")
+    yield _either("snapshots", examination.has_snapshots, "--snapshots makes cold runs here, which is only slower")
     yield _either("source lines", examination.has_source_lines, "none was found in the specimen library")
     guarded = [result for result in examination.results if Checker.GUARD in result.name]
     yield _either("checker guard", all(result.finding is Finding.OK for result in guarded), "see its check above")

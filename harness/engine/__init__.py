@@ -13,11 +13,13 @@ from harness.engine.rerun import rerun_command
 from harness.execute.runner import Runner
 from harness.execute.setup import Needs, for_scenario, set_up
 from harness.execute.snapshots import Openings
+from harness.judge.evidence import Demands, Extent, weigh_evidence
 from harness.launchers.checkers import SLOWDOWNS
 from harness.model.events import CachePruned, Listener
 from harness.model.plan import Environment, Project, Scenario, Task
-from harness.model.results import Cell
+from harness.model.results import Cell, Results
 from harness.model.setup import Setup
+from harness.system.host import FORKS_SAFELY
 from harness.system.pruning import days_to_keep, prune
 
 MAX_INSTALLS_AT_ONCE = 4
@@ -26,17 +28,19 @@ MAX_INSTALLS_AT_ONCE = 4
 class Engine:
     """Holds a project's environments and servers. All that it has to say goes to `tell`, as events."""
 
-    def __init__(self, project: Project, tell: Listener, work: Sequence[Task] | Scenario, cold: bool = False) -> None:
+    def __init__(
+        self, project: Project, tell: Listener, work: Sequence[Task] | Scenario, snapshots: bool = False
+    ) -> None:
         """`work` is the cells to run, or the scenario that an investigation will vary, in columns not yet known."""
         self.tell = tell
-        self._project = project
-        self._cold = cold
-        tasks = None if isinstance(work, Scenario) else work
+        self.project = project
+        self._snapshots = snapshots
+        tasks = () if isinstance(work, Scenario) else work
         everywhere = Needs().including(work) if isinstance(work, Scenario) else Needs()
         self._needs: dict[str, Needs] = defaultdict(lambda: everywhere)
-        for task in tasks or ():
+        for task in tasks:
             self._needs[task.environment.name] = self._needs[task.environment.name].including(task.scenario)
-        self._runner = Runner(Openings(tasks), tell)
+        self._runner = Runner(Openings(tasks if snapshots else ()), tell)
         self._setups: dict[str, Setup] = {}
         self._locks: dict[str, threading.Lock] = defaultdict(threading.Lock)
         self._is_closed = False
@@ -58,7 +62,7 @@ class Engine:
         with self._locks[environment.name]:
             if environment.name not in self._setups:
                 needs = self._needs[environment.name]
-                self._setups[environment.name] = set_up(environment, self._project, needs, self.tell)
+                self._setups[environment.name] = set_up(environment, self.project, needs, self.tell)
             return self._setups[environment.name]
 
     def as_they_are_ready(self, environments: Sequence[Environment]) -> Iterator[Environment]:
@@ -83,16 +87,24 @@ class Engine:
             yield ready.get()
 
     def begin(self, task: Task, workers: int = 1) -> CellRun:
-        rerun = rerun_command(task, self._project, self._cold)
         setup = for_scenario(self.setup(task.environment), task.scenario)
+        forks = self._snapshots and _can_be_forked(task.scenario, setup)
+        rerun = rerun_command(task, self.project, snapshots=forks)
         if checker := task.environment.checker:
             # What a checker costs says nothing about the library.
             scenario = replace(task.scenario, timeout=task.scenario.timeout * SLOWDOWNS[checker], memory=None)
             task = replace(task, scenario=scenario)
-        return CellRun(task, setup, self._runner, self.tell, rerun, self._cold, workers)
+        return CellRun(task, setup, self._runner, self.tell, rerun, cold=not forks, workers=workers)
 
     def run(self, task: Task) -> Cell:
+        """Runs one cell by itself. The cell is `incomplete` if its runs lack their evidence."""
         run = self.begin(task)
         for count in run.slices:
             run.work(count)
-        return run.finish()
+        results = Results(environments=(run.column,), cells=(run.finish(),))
+        return weigh_evidence(results, Demands(Extent.CELL)).results.cells[0]
+
+
+def _can_be_forked(scenario: Scenario, setup: Setup) -> bool:
+    """A launcher and a checker must be there from a process's start. A driver or a listing would gain nothing."""
+    return FORKS_SAFELY and not (setup.launcher or setup.checking or scenario.runs_in_drivers or scenario.is_suite)

@@ -6,19 +6,21 @@ import uuid
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from functools import cache
 from pathlib import Path
 
 from harness import __version__
+from harness.engine.suites import Expansion
 from harness.execute.setup import blank_column
 from harness.model.errors import Trouble
+from harness.model.pass_evidence import PlanEvidence
 from harness.model.plan import Project, Scenario, Task
 from harness.model.results import Part, Results, ScenarioInfo, Selection
 from harness.model.text import without_credentials
 from harness.spec.selection import shard_of
-from harness.system.digests import sha256_of
+from harness.system.digests import sha256_of, text_digest, text_of
 from harness.system.host import PLATFORM, PYTHON, run_helper
 
 
@@ -31,6 +33,13 @@ class Plan:
     shard: tuple[int, int] = (1, 1)
     selection: Selection = field(default_factory=Selection)
     problems: tuple[str, ...] = ()
+    evidence: PlanEvidence = field(default_factory=PlanEvidence)
+
+    def with_suites(self, expansion: Expansion) -> "Plan":
+        """Returns the plan in which each suite has given way to its tests."""
+        unplanned = (*self.evidence.unplanned, *expansion.unplanned)
+        evidence = replace(self.evidence, unplanned=unplanned, suites=tuple(expansion.listings))
+        return replace(self, all_tasks=expansion.tasks, evidence=evidence)
 
     def own_tasks(self) -> list[Task]:
         number, total = self.shard
@@ -46,7 +55,7 @@ def planned_results(plan: Plan) -> Results:
     own = plan.own_tasks()
     environments = {task.environment.name: task.environment for task in plan.all_tasks}
     scenarios = {task.scenario.name: task.scenario for task in plan.all_tasks}
-    digest_of = cache(_digest_of_files)  # a file may have thousands of rows
+    digest_of = cache(text_digest)  # a file may have thousands of rows
     infos = {name: scenario_info(scenario, digest_of) for name, scenario in scenarios.items()}
     names = defaultdict(list)
     for task in own:
@@ -64,6 +73,7 @@ def planned_results(plan: Plan) -> Results:
         inputs=_digest_of_inputs(plan, list(scenarios.values()), infos),
         planned_cells=len(plan.all_tasks),
         selection=plan.selection,
+        evidence=plan.evidence,
     )
     return Results(
         plan=(part,),
@@ -72,11 +82,7 @@ def planned_results(plan: Plan) -> Results:
     )
 
 
-def _digest_of_files(files: tuple[Path, ...]) -> str:
-    return hashlib.sha256(b"\0".join(map(_text_of, files))).hexdigest()
-
-
-def scenario_info(scenario: Scenario, digest_of: Callable[[tuple[Path, ...]], str] = _digest_of_files) -> ScenarioInfo:
+def scenario_info(scenario: Scenario, digest_of: Callable[[tuple[Path, ...]], str] = text_digest) -> ScenarioInfo:
     digest = digest_of(tuple(scenario.sources))
     labels = tuple(step.label for step in scenario.steps)
     return ScenarioInfo(scenario.name, scenario.title, scenario.issue, scenario.tags, labels, digest)
@@ -91,11 +97,11 @@ def _commit(root: Path) -> str | None:
 
 def _digest_of_inputs(plan: Plan, scenarios: list[Scenario], infos: dict[str, ScenarioInfo]) -> str:
     """It holds no path, since each runner may have its checkout elsewhere."""
-    digest = hashlib.sha256(_text_of(plan.project.file) if plan.project.file else b"")
+    digest = hashlib.sha256(text_of(plan.project.file) if plan.project.file else b"")
     for library in plan.project.libraries.values():
         own = {library.header.declarations: library.header.own_text} if library.header else {}
         digest.update(ascii(tuple(own.get(text, text) for text in library.declare)).encode())
-        digest.update(_text_of(library.binding.path) if library.binding else b"")
+        digest.update(text_of(library.binding.path) if library.binding else b"")
     contents = cache(_contents)
     for scenario in scenarios:
         digest.update(ascii([infos[scenario.name].digest, *map(contents, _built_files(scenario))]).encode())
@@ -118,10 +124,3 @@ def _contents(path: str) -> str | None:
     with suppress(OSError, ValueError):
         return sha256_of(Path(path)) if os.path.isfile(path) else None
     return None
-
-
-def _text_of(path: Path) -> bytes:
-    """Line endings depend on the checkout."""
-    with suppress(OSError):
-        return path.read_bytes().replace(b"\r\n", b"\n")
-    return b""

@@ -9,13 +9,24 @@ from typing import NamedTuple
 from harness.engine import Engine
 from harness.model.errors import BadInput, suggest
 from harness.model.naming import TEST_MARK, is_test_named
+from harness.model.pass_evidence import SuiteListing
 from harness.model.plan import Step, Task
 from harness.model.results import Failure
 from harness.model.vocabulary import Outcome
 from harness.runtimes import RUNTIMES
+from harness.runtimes.runtime import SuiteContents
+from harness.spec.unplanned import unplanned
 from harness.system.host import PLATFORM
 
 _MOST_TRIES = 10
+
+
+class Expansion(NamedTuple):
+    """The cells to run once each suite has been listed, and the evidence of how that went."""
+
+    tasks: list[Task]
+    listings: list[SuiteListing]
+    unplanned: list[str]  # the tests that no column takes
 
 
 class _Listing(NamedTuple):
@@ -23,13 +34,16 @@ class _Listing(NamedTuple):
 
     tests: dict[str, Step]
     failures: tuple[Failure, ...]
+    contents: SuiteContents
 
 
-def with_tests(engine: Engine, tasks: Sequence[Task], is_wanted: Callable[[Task], bool] = lambda _: True) -> list[Task]:
+def with_tests(engine: Engine, tasks: Sequence[Task], is_wanted: Callable[[Task], bool] = lambda _: True) -> Expansion:
     """A suite whose listing fails keeps its own cell, which shows why, beside the rows that could be listed."""
     environments = {task.environment.name: task.environment for task in tasks if task.scenario.is_suite}
     list(engine.as_they_are_ready(list(environments.values())))
     expanded = []
+    listings = []
+    not_taken: dict[str, None] = {}
     names: dict[tuple[str, tuple[str, ...]], list[str]] = {}
     unlisted = set()
     for task in tasks:
@@ -37,16 +51,33 @@ def with_tests(engine: Engine, tasks: Sequence[Task], is_wanted: Callable[[Task]
             expanded.append(task)
             continue
         listing = _list_tests(engine, task)
-        rows = _rows(task, listing.tests)
-        if not listing.tests or (listing.failures and not (task.scenario.wanted_tests and rows)):
+        named = _named_rows(task, listing.tests)
+        taken = [row for row in named if _is_taken(row)]
+        if not listing.tests or (listing.failures and not (task.scenario.wanted_tests and taken)):
             expanded.append(replace(task, seen=listing.failures, repeat=1))
             unlisted.add(task.scenario.name)
         names.setdefault((task.scenario.name, task.scenario.wanted_tests), []).extend(listing.tests)
-        expanded += filter(is_wanted, rows)
+        planned = list(filter(is_wanted, taken))
+        expanded += planned
+        listings.append(_evidence_of(task, listing, planned))
+        not_taken |= {row.scenario.name: None for row in named if not _is_taken(row) and is_wanted(row)}
     for (suite, wanted), listed in names.items():
         if suite not in unlisted:
             _refuse_unknown(suite, wanted, listed)
-    return expanded
+    return Expansion(expanded, listings, list(unplanned(engine.project, not_taken)))
+
+
+def _evidence_of(task: Task, listing: _Listing, planned: list[Task]) -> SuiteListing:
+    suite = task.scenario
+    rows = {suite.name + TEST_MARK + test for test in (*listing.tests, *listing.contents.deselected)}
+    return SuiteListing(
+        suite.name,
+        task.environment.name,
+        collected=suite.steps[0].label,
+        is_whole=bool(listing.tests) and not listing.failures,
+        left_out=tuple(sorted(rows - {row.scenario.name for row in planned})),
+        files=listing.contents.files,
+    )
 
 
 def _list_tests(engine: Engine, task: Task) -> _Listing:
@@ -66,19 +97,22 @@ def _list_tests(engine: Engine, task: Task) -> _Listing:
             tests = runtime.tests_of(suite, text)
             if tests or text == former or cell.outcome not in (Outcome.CRASH, Outcome.FAIL):
                 break
-    return _Listing(tests, failures)
+    return _Listing(tests, failures, runtime.contents_of(suite, text))
 
 
-def _rows(task: Task, tests: dict[str, Step]) -> list[Task]:
+def _named_rows(task: Task, tests: dict[str, Step]) -> list[Task]:
     suite = task.scenario
     rows = []
     for test, step in tests.items():
         variant = TEST_MARK + test
         row = replace(suite, name=suite.name + variant, variant=variant, steps=(step,), is_suite=False, wanted_tests=())
-        is_named = not suite.wanted_tests or any(is_test_named(test, wanted) for wanted in suite.wanted_tests)
-        if is_named and (task.proving or task.environment.covers(row.name, PLATFORM)):
+        if not suite.wanted_tests or any(is_test_named(test, wanted) for wanted in suite.wanted_tests):
             rows.append(replace(task, scenario=row))
     return rows
+
+
+def _is_taken(row: Task) -> bool:
+    return row.proving or row.environment.covers(row.scenario.name, PLATFORM)
 
 
 def _refuse_unknown(suite: str, wanted: Sequence[str], listed: list[str]) -> None:

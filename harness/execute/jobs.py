@@ -1,11 +1,14 @@
 """A scenario in an environment, as the job that a worker takes."""
 
+import os
+
 from harness.model.events import Listener
 from harness.model.plan import Scenario
 from harness.model.setup import Setup
 from harness.runtimes import RUNTIMES
 from harness.worker.actions import Call, CallBinding, Instruction, New, RunCode, RunPytest, RunScript
 from harness.worker.protocol import Job
+from harness.worker.system import PRELOAD
 
 # Imports the worker from the workdir and leaves sys.path as a plain interpreter has it.
 _BOOTSTRAP = """\
@@ -47,7 +50,16 @@ def make_job(setup: Setup, scenario: Scenario, tell: Listener, cold: bool, openi
         has_own_packages=setup.has_own_packages,
         opening=opening,
         cold_command=worker_command(setup) if cold else None,
+        starts_ahead=cold and _may_start_ahead(setup, scenario),
+        runs_in_worker=scenario.runs_in_worker,
     )
+
+
+def _may_start_ahead(setup: Setup, scenario: Scenario) -> bool:
+    """A wrapper script, a preloaded library, an emulator and a checker are each part of the run from their start."""
+    has_wrapper_script = len(setup.command) > 1 or not os.path.samefile(setup.command[0], setup.python)
+    has_preload = bool((setup.variables | scenario.env).get(PRELOAD))
+    return not (has_wrapper_script or has_preload or setup.wrapper or setup.checking)
 
 
 def _starts_with_c(instructions: list[Instruction]) -> bool:

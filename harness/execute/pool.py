@@ -10,19 +10,22 @@ from harness.execute.snapshots import Opening
 from harness.model.errors import Trouble
 from harness.model.events import Listener, ServerStarted
 from harness.model.setup import Setup
+from harness.model.vocabulary import Checker
 
 MAX_IDLE_SERVERS = 24
 MAX_IDLE_MEMORY = 3 << 30
 
 
 class ServerKind(NamedTuple):
-    """All that a child can tell about the server from which it was forked."""
+    """All that a run can tell about the server that started it."""
 
     command: tuple[str, ...]
     variables: tuple[tuple[str, str], ...]
+    is_cold: bool  # it executes an interpreter for each run, and forks none
+    wrapper: tuple[str, ...]
+    checker: Checker | None
     has_cffi: bool
     opening: Opening | None
-    is_emulated: bool  # which decides its limit on core files
 
 
 class Pool:
@@ -49,7 +52,7 @@ class Pool:
             try:
                 server = Server(worker_command(setup), dict(kind.variables), setup.is_traced)
             except OSError as error:
-                raise Trouble(f"cannot start a fork server: {error}") from None
+                raise Trouble(f"cannot start a server for the runs: {error}") from None
             self._busy.add(server)
         self._tell(ServerStarted(setup.column.name, server.first_pid, setup.is_traced, setup.command, server.directory))
         return server

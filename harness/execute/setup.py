@@ -255,7 +255,8 @@ def _with_interpreter(setup: Setup, interpreter: Interpreter, variables: dict[st
         watch=Watch.RECORDER if untraced else Watch.PTRACE,
         watch_reason=untraced,
     )
-    return replace(setup, column=column, python=interpreter.executable, variables=variables)
+    search_path = tuple(interpreter.path)
+    return replace(setup, column=column, python=interpreter.executable, search_path=search_path, variables=variables)
 
 
 def _with_libraries(setup: Setup, environment: Environment, project: Project, interpreter: Interpreter) -> Setup:

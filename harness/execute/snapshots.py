@@ -23,15 +23,12 @@ class Opening(NamedTuple):
 
 
 class Openings:
-    """Chooses what to share, and remembers which snapshots have been checked against a cold run."""
+    """Chooses what to share."""
 
-    def __init__(self, tasks: Iterable[Task] | None) -> None:
-        """With no tasks, as when an investigation makes them up as it goes, every opening counts as shared."""
-        self._all_are_shared = tasks is None
+    def __init__(self, tasks: Iterable[Task]) -> None:
         self._uses: Counter[Opening] = Counter()
         self._refused: set[Opening] = set()
-        self.checked: set[Opening] = set()  # a cold run that opened in this way has passed
-        for task in tasks or ():
+        for task in tasks:
             for opening in _openings(task.environment.name, task.scenario):
                 self._uses[opening] += 2 if task.repeat > LAYOUTS else 1
 
@@ -43,7 +40,7 @@ class Openings:
         for opening in reversed(_openings(environment, scenario)):
             if opening in self._refused:
                 reason = Start.OPENING_REFUSED
-            elif self._all_are_shared or self._uses[opening] > 1:
+            elif self._uses[opening] > 1:
                 return opening, Start.SNAPSHOT
             elif reason is Start.NO_OPENING:
                 reason = Start.OPENING_USED_ONCE

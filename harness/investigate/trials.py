@@ -10,9 +10,9 @@ from harness.engine import Engine
 from harness.judge.tally import Tally
 from harness.model.errors import Trouble
 from harness.model.events import TrialAdvanced
-from harness.model.plan import Environment, Expectation, Scenario, Task
+from harness.model.plan import Environment, Scenario, Task
 from harness.model.results import Cell, Failure
-from harness.model.vocabulary import Outcome
+from harness.model.vocabulary import Outcome, Verdict
 
 _MISS = 0.005  # the accepted chance of not seeing a failure that is there
 _ENOUGH_FOR_A_RATE = 7
@@ -47,7 +47,7 @@ class Trial:
             for failure in cell.findings:
                 self.tally.add(failure)
         errors = [failure.explanation for failure in cell.failures if failure.outcome is Outcome.ERROR]
-        if errors or cell.outcome in (Outcome.SKIPPED, Outcome.ERROR):
+        if errors or cell.verdict in (Verdict.SKIPPED, Verdict.INCOMPLETE):
             self.error = cell.note or errors[0]
 
     def has_shown(self, failure: Failure, leeway: Leeway) -> bool:
@@ -73,12 +73,10 @@ class Trials:
         """Adds runs, in batches that grow, until there are `most` or `enough` holds."""
         while trial.runs < most and not trial.error and not (trial.runs and enough(trial)):
             self.engine.tell(TrialAdvanced(self.doing, trial.runs + 1, most))
-            # Only the first failure is unexpected, so that only it is checked cold.
-            expect = (Expectation(outcome=tuple(Outcome)),) if trial.failed else ()
             batch = min(trial.runs + 1, most - trial.runs, _LARGEST_BATCH)
             self.engine.setup(trial.environment)  # an install is not on the clock
             started = time.monotonic()
-            cell = self.engine.run(Task(replace(trial.scenario, expect=expect), trial.environment, batch))
+            cell = self.engine.run(Task(replace(trial.scenario, expect=()), trial.environment, batch))
             trial.add(cell, time.monotonic() - started)
         return trial
 

@@ -6,10 +6,9 @@ from difflib import SequenceMatcher
 
 from harness.diagnose.identity.compare import compare
 from harness.diagnose.identity.messages import stable_source
-from harness.judge.merging import placeholder
 from harness.judge.statistics import has_risen
 from harness.judge.verdicts import Precedent
-from harness.model.results import Cell, Column, ColumnKey, Failure, LibraryFile, Results
+from harness.model.results import Cell, Column, Failure, LibraryFile, Results
 from harness.model.text import plural
 from harness.model.vocabulary import Outcome
 from harness.spec.keywords import matches_keywords
@@ -52,21 +51,6 @@ class Baseline:
             evidence.append(nearest.evidence)
         return Precedent(f"the baseline has the same failure: {' | '.join(evidence)}", excuses=True)
 
-    def vanished(self, cells: Sequence[Cell], is_required: Callable[[ColumnKey], bool]) -> list[Cell]:
-        """A stand-in for each cell that the baseline ran, and that these lack."""
-        present = {cell.key[:3] for cell in cells}
-        columns = {cell.column[:2]: cell.column for cell in cells}
-        found = []
-        for cell in self._earlier.cells:
-            if cell.key[:3] in present or cell.outcome is Outcome.SKIPPED or not is_required(cell.column):
-                continue
-            present.add(cell.key[:3])
-            if column := columns.get(cell.column[:2]):
-                found.append(placeholder((cell.scenario, *column), "it has vanished since the baseline"))
-            else:
-                found.append(placeholder(cell.key, "its column has vanished since the baseline; -e can leave it out"))
-        return found
-
 
 def share_of(baseline: Results, results: Results, is_asked_for: Callable[[str], bool]) -> Results:
     """The cells of a baseline that one invocation answers for: of its platform, its shard and its selection.
@@ -106,16 +90,6 @@ def rebuilt_libraries(results: Results, baseline: Results | None) -> list[str]:
                     digest, other = first.setdefault((identity, name, file.version), (file.sha256, build))
                     if digest != file.sha256 and not where:
                         notes.append(f"{name} {file.version}: same version, different bytes ({other}; {build})")
-    return notes
-
-
-def dropped_checkers(results: Results, baseline: Results | None) -> list[str]:
-    """A bug that only a checker catches looks fixed without it."""
-    before = {column.key[:2]: column.checker for column in baseline.environments} if baseline else {}
-    notes = []
-    for column in results.environments:
-        if (checker := before.get(column.key[:2])) and checker != column.checker:
-            notes.append(f"{column.name} ran under the checker {checker} in the baseline, and not here")
     return notes
 
 

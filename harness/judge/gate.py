@@ -4,16 +4,15 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from harness.judge.baseline import Baseline, dropped_checkers, rebuilt_libraries
+from harness.judge.baseline import Baseline, rebuilt_libraries
+from harness.judge.evidence import Demands, Extent, is_screening, weigh_evidence
 from harness.judge.merging import with_missing_cells
 from harness.judge.provenance import check_shards, different_origins, narrowing, pooled_runs
 from harness.judge.verdicts import judged, stored_standard
-from harness.model.naming import is_named
-from harness.model.results import Cell, ColumnKey, Results
+from harness.model.naming import names_column, names_platform
+from harness.model.results import Cell, Results
 from harness.model.text import one_line, plural
 from harness.model.vocabulary import ExitCode, Verdict, Watch
-
-_SPELLINGS = {"darwin": "macos", "aarch64": "arm64", "amd64": "x86_64", "x86-64": "x86_64"}
 
 
 @dataclass(frozen=True)
@@ -27,15 +26,21 @@ class Decision:
     excused: tuple[Cell, ...]  # would block, but for the baseline
     gaps: tuple[str, ...]  # what else makes the run incomplete
     notes: tuple[str, ...]
+    waived: tuple[str, ...]  # the lost coverage that --waive accepted
 
     @property
     def headline(self) -> str:
-        text = "PASSED: no regression"
+        was_screened = is_screening(self.results)
         if self.code is ExitCode.REGRESSION:
             strictly = any(cell.verdict is Verdict.FIXED for cell in self.blocking)
             text = f"BLOCKED: {plural(len(self.blocking), 'surprise' if strictly else 'regression')}"
+            text += ", in a screening with snapshots or forks" if was_screened else ""
         elif self.code is not ExitCode.OK:
             text = "INCOMPLETE: the run cannot vouch for a release"
+        elif was_screened:
+            text = "SCREENED: no regression, but snapshots and forks cannot vouch for a release"
+        else:
+            text = "PASSED: no regression"
         narrowed = narrowing(self.results)
         return f"{text} (partial run, only {one_line(narrowed, 160)})" if narrowed else text
 
@@ -53,29 +58,31 @@ def decide(
     strict: bool = False,
     whole: bool = True,
     environments: Sequence[str] = (),
+    waivers: Sequence[str] = (),
 ) -> Decision:
-    """`whole` is False for a shard that is judged by itself, at the end of its own run.
+    """`whole` is False for a run that is judged by itself at its own end, and so may be a shard or a screening.
 
     `require` names platforms that must have results. `environments`, if given, are the only columns that must.
     """
     earlier = Baseline(baseline, results) if baseline else None
     optional = {column.key for column in results.environments if column.optional}
-    cells, excused = [], []
+    cells = []
+    excused = set()
     for stored in results.cells:
         precedent = earlier.precedent(stored) if earlier else None
         cells.append(judged(stored, stored_standard(stored, stored.column in optional), precedent))
         if stored.verdict.is_regression and cells[-1].verdict is Verdict.KNOWN:
-            excused.append(cells[-1])
+            excused.add(stored.key)
     results = with_missing_cells(replace(results, cells=tuple(cells)), whole)
-    if earlier:
-        vanished = earlier.vanished(results.cells, lambda column: _is_required(column, environments))
-        results = replace(results, cells=(*results.cells, *vanished))
+    extent = Extent.RELEASE if whole else Extent.INVOCATION
+    weighed = weigh_evidence(results, Demands(extent, baseline, environments, waivers))
+    results = weighed.results
 
     blocking = [c for c in results.cells if c.verdict.is_regression or (strict and c.verdict is Verdict.FIXED)]
     incomplete = [cell for cell in results.cells if cell.verdict is Verdict.INCOMPLETE]
     shards = check_shards(results.plan if whole else ())
     gaps = [*dict.fromkeys(problem for part in results.plan for problem in part.problems), *shards.missing]
-    gaps += [*different_origins(results.plan), *_absent(results, require, environments)]
+    gaps += [*different_origins(results.plan), *_absent(results, require, environments), *weighed.gaps]
     left_to_others = not whole and any(part.planned_cells for part in results.plan)
     if not any(cell.runs for cell in cells) and not (left_to_others and not cells) and not incomplete:
         gaps.append("nothing was run")
@@ -86,29 +93,28 @@ def decide(
     elif incomplete or gaps:
         code = ExitCode.INCOMPLETE
     notes = (
+        *weighed.notes,
         *pooled_runs(results.plan),
         *shards.duplicated,
         *_blind_spots(results),
         *rebuilt_libraries(results, baseline),
-        *dropped_checkers(results, baseline),
     )
-    return Decision(code, results, tuple(blocking), tuple(incomplete), tuple(excused), tuple(gaps), notes)
+    excused_cells = tuple(cell for cell in results.cells if cell.key in excused and cell.verdict is Verdict.KNOWN)
+    waived = tuple(weighed.waived)
+    return Decision(code, results, tuple(blocking), tuple(incomplete), excused_cells, tuple(gaps), notes, waived)
 
 
-def names_column(name: str, column: ColumnKey) -> bool:
-    """`name` is a column's, or NAME@PLATFORM."""
-    environment, _, platform = name.rpartition("@")
-    return is_named(column[0], name) or (is_named(column[0], environment) and _covers(platform, {column[1]}))
-
-
-def _is_required(column: ColumnKey, environments: Sequence[str]) -> bool:
-    return not environments or any(names_column(name, column) for name in environments)
+def with_own_verdicts(results: Results) -> Results:
+    """Returns a run's results as it stores them: with the verdicts that they have without a baseline."""
+    return weigh_evidence(with_missing_cells(results, whole=False), Demands(Extent.INVOCATION)).results
 
 
 def _absent(results: Results, platforms: Sequence[str], environments: Sequence[str]) -> list[str]:
     ran = {cell.column for cell in results.cells if cell.runs}
-    ran_on = {platform for _, platform, _ in ran}
-    gaps = [f"the required platform {name} has no results" for name in platforms if not _covers(name, ran_on)]
+    gaps = []
+    for name in platforms:
+        if not any(names_platform(name, platform) for _, platform, _ in ran):
+            gaps.append(f"the required platform {name} has no results")
     for name in environments:
         if not any(names_column(name, column) for column in ran):
             gaps.append(f"the required column {name} has no results")
@@ -135,11 +141,3 @@ def _blind_spots(results: Results) -> list[str]:
         others = f" and {plural(len(cells) - 1, 'more cell')}" if len(cells) > 1 else ""
         notes.append(f"{cells[0].scenario} in {cells[0].environment}{others}: {remark}")
     return notes
-
-
-def _covers(required: str, platforms: set[str]) -> bool:
-    """`macos` is met by any macOS platform, and `macos-arm64` only by that one."""
-    wanted = required.strip().lower()
-    for other, ours in _SPELLINGS.items():
-        wanted = wanted.replace(other, ours)
-    return any(wanted in (platform, platform.partition("-")[0]) for platform in platforms)

@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from harness.judge.provenance import different_builds, different_contents, different_scenarios
 from harness.judge.tally import Tally, worst_outcome
+from harness.model.pass_evidence import RunEvidence
 from harness.model.results import Cell, CellKey, Column, ColumnKey, Part, Results
 from harness.model.vocabulary import Outcome, Verdict
 
@@ -67,6 +68,7 @@ def _combine(alike: list[Cell]) -> Cell:
     failures = Tally(failure for cell in alike for failure in cell.failures).failures
     # A crash that only a fork causes is set aside in its own cell, and must not take another part's crash with it.
     checks = [cell.cold_check for cell in alike if cell.cold_check and not cell.cold_check.fork_unsafe]
+    evidence = [cell.evidence for cell in alike if cell.evidence]
     return replace(
         alike[0],
         outcome=worst_outcome(failures) if failures else alike[0].outcome,
@@ -76,6 +78,7 @@ def _combine(alike: list[Cell]) -> Cell:
         cold_check=checks[0] if checks else None,
         remarks=tuple(dict.fromkeys(remark for cell in alike for remark in cell.remarks)),
         proving=all(cell.proving for cell in alike),
+        evidence=sum(evidence, RunEvidence()) if evidence else None,
     )
 
 

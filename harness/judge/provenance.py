@@ -7,10 +7,9 @@ from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 
 from harness.model.results import Column, Part, Results, ScenarioInfo
-from harness.model.text import plural
+from harness.model.text import listed, plural
 
 _MOST_SHARDS = 1000
-_MOST_NAMED = 5
 _LONGEST_NIGHT = timedelta(hours=12)
 
 
@@ -48,9 +47,9 @@ def different_origins(plan: Sequence[Part]) -> list[str]:
     versions = {part.harness or "0.1.0" for part in runs}
     problems = []
     if len(commits) > 1:
-        problems.append(f"the parts are of different commits: {_listed(commits)}")
+        problems.append(f"the parts are of different commits: {listed(commits)}")
     if len(versions) > 1:
-        problems.append(f"the parts were run by different versions of crash-harness: {_listed(versions)}")
+        problems.append(f"the parts were run by different versions of crash-harness: {listed(versions)}")
     return problems
 
 
@@ -89,7 +88,7 @@ def is_one_night(earlier: str, later: str) -> bool:
 def different_scenarios(infos: Iterable[ScenarioInfo]) -> list[str]:
     versions = Counter(name for name, _ in {(info.name, info.digest) for info in infos if info.digest})
     names = {name for name, count in versions.items() if count > 1}
-    return [f"the parts ran different versions of the scenario {_listed(names)}"] if names else []
+    return [f"the parts ran different versions of the scenario {listed(names)}"] if names else []
 
 
 def different_contents(alike: Sequence[Column]) -> list[str]:
@@ -105,7 +104,7 @@ def different_contents(alike: Sequence[Column]) -> list[str]:
         "values of": _keys_that_differ([column.env for column in built if column.watch], paths_may_move=True),
     }
     whose = f"the parts of {alike[0].name} on {alike[0].platform}"
-    return [f"{whose} ran different {what} {_listed(names)}" for what, names in differences.items() if names]
+    return [f"{whose} ran different {what} {listed(names)}" for what, names in differences.items() if names]
 
 
 def different_builds(columns: Iterable[Column]) -> list[str]:
@@ -119,7 +118,7 @@ def different_builds(columns: Iterable[Column]) -> list[str]:
     for (name, platform, _, _), found in sorted(builds.items()):
         names = {column for column, _ in found}
         if len(names) > 1 and len({digest for _, digest in found}) > 1:
-            problems.append(f"{_listed(names)} on {platform} ran different builds of the same file of {name}")
+            problems.append(f"{listed(names)} on {platform} ran different builds of the same file of {name}")
     return problems
 
 
@@ -141,7 +140,7 @@ def narrowing(results: Results) -> str:
         words.add("--prove")
     if len(runs) == 1 and runs[0].shard[1] > 1:
         words.add("shard {}/{}".format(*runs[0].shard))
-    return _listed(words)
+    return listed(words)
 
 
 def _keys_that_differ(tables: Sequence[dict[str, str]], paths_may_move: bool = False) -> set[str]:
@@ -152,10 +151,3 @@ def _keys_that_differ(tables: Sequence[dict[str, str]], paths_may_move: bool = F
         if len(values) > 1 and not are_paths:
             differing.add(key)
     return differing
-
-
-def _listed(names: set[str]) -> str:
-    shown = sorted(names)[:_MOST_NAMED]
-    if len(names) > _MOST_NAMED:
-        shown.append(f"and {len(names) - _MOST_NAMED} more")
-    return ", ".join(shown)

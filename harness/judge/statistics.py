@@ -34,7 +34,7 @@ class Rate:
             return f"{self.failed:,} of {self.runs:,} failed; 95% confidence interval {percent(low)} to {percent(high)}"
         text = f"0 of {self.runs:,} failed; a rate of up to {percent(hidden_rate(self.runs))} could still be hiding"
         if self.hidden_in_loads is not None:
-            text += f" ({percent(self.hidden_in_loads)} in the opening loads, which only --cold repeats in full)"
+            text += f" ({percent(self.hidden_in_loads)} in the opening loads, which a snapshot does not repeat)"
         return text
 
 

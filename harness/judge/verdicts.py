@@ -5,7 +5,10 @@ from dataclasses import dataclass, replace
 from harness.model.results import Cell
 from harness.model.vocabulary import Outcome, Verdict
 
-_FORK_UNSAFE = "it fails every time from a snapshot and never cold, so the library may not survive a fork; use --cold"
+_FORK_UNSAFE = (
+    "it fails every time from a snapshot and never cold, so the library may not survive a fork; "
+    "run it without --snapshots"
+)
 _NOT_EVERY_TIME = "expected to fail every time, but some runs passed; `flaky: true` allows that"
 
 

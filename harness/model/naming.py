@@ -7,6 +7,7 @@ from collections.abc import Iterable, Mapping
 from fnmatch import fnmatchcase
 
 TEST_MARK = "::"
+_SPELLINGS = {"darwin": "macos", "aarch64": "arm64", "amd64": "x86_64", "x86-64": "x86_64"}
 
 
 class PytestPath(str):
@@ -35,3 +36,17 @@ def fits_any(name: str, patterns: Iterable[str]) -> bool:
         if fnmatchcase(name, pattern) or fnmatchcase(bare, pattern) or fnmatchcase(name, pattern.replace("[", "[[]")):
             return True
     return False
+
+
+def names_column(name: str, column: tuple[str, str, str]) -> bool:
+    """`name` is a column's, or NAME@PLATFORM."""
+    environment, _, platform = name.rpartition("@")
+    return is_named(column[0], name) or (is_named(column[0], environment) and names_platform(platform, column[1]))
+
+
+def names_platform(name: str, platform: str) -> bool:
+    """`macos` names any macOS platform, and `macos-arm64` only that one."""
+    wanted = name.strip().lower()
+    for other, ours in _SPELLINGS.items():
+        wanted = wanted.replace(other, ours)
+    return wanted in (platform, platform.partition("-")[0])

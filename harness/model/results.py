@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 
 from harness.model.frame import Frame
 from harness.model.identity import Identity
+from harness.model.pass_evidence import PlanEvidence, RunEvidence
 from harness.model.vocabulary import Cause, Checker, Outcome, Phase, Verdict, Watch
 
 FORMAT = 1
@@ -52,7 +53,7 @@ class ColdCheck:
     runs: int
     failures: tuple[Failure, ...] = ()
     fork_unsafe: bool = False  # every run from the snapshot failed, and no cold one did
-    snapshot_hid_it: bool = False  # a cold run failed as none from the snapshot did, so the passes were run again
+    snapshot_hid_it: bool = False  # only in stored results: 0.2.0 ran the passes again, since a cold run failed
 
 
 @dataclass(frozen=True)
@@ -81,6 +82,7 @@ class Cell:
     proving: bool = False  # it ran under `crashed_with`
     guard_rerun: str | None = None  # for what looks like heap damage in a column with no checker
     skips_itself: bool = False  # it is a test that is disabled, or whose assumption does not hold
+    evidence: RunEvidence | None = None  # 0.2.0 and earlier stored none
 
     @property
     def column(self) -> ColumnKey:
@@ -176,6 +178,7 @@ class Part:
     inputs: str | None = None  # a digest of the whole plan and its files, equal in all shards of a run
     planned_cells: int | None = None  # in all shards together
     selection: Selection = field(default_factory=Selection)
+    evidence: PlanEvidence | None = None  # 0.2.0 and earlier stored none
 
 
 @dataclass(frozen=True)

@@ -37,6 +37,7 @@ class Setup:
     python: str = ""
     command: tuple[str, ...] = ()  # starts that interpreter, through the column's wrapper script if it has one
     variables: dict[str, str] = field(default_factory=dict)
+    search_path: tuple[str, ...] = ()  # sys.path, as that interpreter starts
     launcher: str | None = None
     wrapper: Wrapper | None = None
     checking: Checking | None = None

@@ -1,6 +1,7 @@
 """Text from users and dying processes, made harmless to show."""
 
 import re
+from collections.abc import Iterable
 
 # Control characters but for tab and newline, bidirectional overrides, and what XML forbids.
 _UNSAFE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
@@ -10,6 +11,7 @@ _URL = re.compile(r"""(?P<address>://[^\s"'`\\?]{1,2000})(?P<query>\?[^\s"'`\\#)
 _PACKAGE_FILE = re.compile(r"\.(whl|tar\.gz|tgz|zip|git|jar)$")
 _TOKEN_IN_PATH = re.compile(r"/t/[\w.-]+/")
 _SECRET_PARAMETER = re.compile(r"([?&][\w-]{0,40}(?:token|sig|key|auth|secret|credential|pass)[\w-]{0,40}=)[^&]+", re.I)
+_MOST_NAMED = 5
 
 
 def printable(text: str) -> str:
@@ -42,3 +44,12 @@ def one_line(text: str, limit: int = 300) -> str:
 
 def plural(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def listed(names: Iterable[str]) -> str:
+    """Returns the first few names in order, and how many more there are."""
+    ordered = sorted(names)
+    shown = ordered[:_MOST_NAMED]
+    if len(ordered) > _MOST_NAMED:
+        shown.append(f"and {len(ordered) - _MOST_NAMED:,} more")
+    return ", ".join(shown)

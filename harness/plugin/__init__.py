@@ -12,7 +12,10 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     group = parser.getgroup("crash-harness")
     group.addoption("--crash-out", metavar="DIR", help="where to write the reports (default: reports/latest)")
     group.addoption("--crash-repeat", type=int, metavar="N", help="runs of each cell, in place of its `repeat`")
-    group.addoption("--crash-cold", action="store_true", help="a newly executed interpreter for every run")
+    group.addoption("--crash-cold", action="store_true", help="a newly executed process for every run, as by default")
+    group.addoption("--crash-snapshots", action="store_true", help="screen quickly, with runs that are forked")
+    summary = "accept that no column takes the scenarios or tests that fit this pattern; repeatable"
+    group.addoption("--crash-waive", action="append", default=[], metavar="PATTERN", help=summary)
     checkers = ("guard", "asan", "valgrind")
     group.addoption("--crash-checker", choices=checkers, help="catch misuse of the heap, in every column")
     group.addoption("--crash-strict", action="store_true", help="a `fixed` cell fails too")
@@ -79,6 +82,8 @@ def pytest_runtest_protocol(item: pytest.Item) -> Generator[None, object, object
 
 
 def pytest_configure(config: pytest.Config) -> None:
+    if config.getoption("crash_cold") and config.getoption("crash_snapshots"):
+        raise pytest.UsageError("--crash-cold and --crash-snapshots ask for opposite things; give one of them")
     if not hasattr(config, "workerinput"):
         config.pluginmanager.register(_Listener(config))
 

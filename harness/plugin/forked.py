@@ -18,6 +18,7 @@ import pytest
 
 from harness.judge.verdicts import Standard, judged
 from harness.model.identity import VERSION, Identity
+from harness.model.pass_evidence import RunEvidence
 from harness.model.plan import Scenario, Step
 from harness.model.results import Cell, Column, Failure, ScenarioInfo
 from harness.model.vocabulary import Outcome, Verdict
@@ -87,6 +88,7 @@ class _Watch:
     def _pack(self, failure: Failure | None) -> tuple[str, Cell]:
         name = self._item.nodeid
         cell = Cell(name, _COLUMN.name, PLATFORM, Outcome.PASS, Verdict.INCOMPLETE, runs=1, python=PYTHON)
+        cell = replace(cell, evidence=RunEvidence())  # it counts no cold run, so the gate does not take it for a pass
         if failure:
             cell = replace(cell, outcome=failure.outcome, failed=1, failures=(failure,))
         cell = judged(replace(cell, rerun=shlex.join(["pytest", "--forked", name])), Standard())

@@ -6,8 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from harness.judge.gate import Decision, decide
-from harness.judge.merging import with_missing_cells
+from harness.judge.gate import Decision, decide, with_own_verdicts
 from harness.model.errors import BadInput, Trouble
 from harness.model.plan import Task
 from harness.model.results import Results
@@ -99,12 +98,13 @@ class Matrix:
         in_project = self._ledger or self._chosen or project_file_above(Path.cwd())
         if not in_project and all(cell.outcome is not Outcome.CRASH for cell in results.cells):
             return
-        self._decision = decide(results, strict=self._config.getoption("crash_strict"), whole=False)
+        strict = self._config.getoption("crash_strict")
+        self._decision = decide(results, strict=strict, whole=False, waivers=self._config.getoption("crash_waive"))
         code = self._decision.code
         try:
             if in_project and (results.cells or self._ledger):
                 claim_directory(self._config, create=True)
-                write_reports(with_missing_cells(results, whole=False), self._decision, self._directory)
+                write_reports(with_own_verdicts(results), self._decision, self._directory)
         except Trouble as trouble:
             self._decision = replace(self._decision, gaps=(*self._decision.gaps, str(trouble)))
             code = code or ExitCode.INCOMPLETE

@@ -3,6 +3,7 @@
 import threading
 from collections.abc import Generator, Iterator
 from contextlib import nullcontext
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -11,8 +12,9 @@ import pytest
 
 from harness.engine import Engine
 from harness.engine.provenance import Plan, scenario_info
-from harness.engine.suites import with_tests
+from harness.engine.suites import Expansion, with_tests
 from harness.model.errors import BadInput
+from harness.model.pass_evidence import PlanEvidence
 from harness.model.plan import Project, Task, under_checker
 from harness.model.results import Selection
 from harness.model.text import plural, printable
@@ -25,10 +27,12 @@ from harness.spec.discovery import ScenarioFile, all_scenario_files, is_scenario
 from harness.spec.project import read_project
 from harness.spec.scenario import variants_of
 from harness.spec.selection import empty_columns, plan_tasks
+from harness.spec.unplanned import unplanned
 from harness.system.host import PLATFORM
 
 _ENGINES = pytest.StashKey[dict[Path, Engine]]()
 _TASKS = pytest.StashKey[dict[Path, dict[str, Task]]]()
+_SUITES = pytest.StashKey[list[Expansion]]()
 _project = cache(read_project)
 
 
@@ -70,7 +74,9 @@ def _read_tasks(path: Path, project: Project, config: pytest.Config) -> list[Tas
     if not any(task.scenario.is_suite for task in tasks):
         return tasks
     with Engine(project, _narrator(config), tasks) as engine:
-        return with_tests(engine, tasks)
+        expansion = with_tests(engine, tasks)
+    config.stash.setdefault(_SUITES, []).append(expansion)
+    return expansion.tasks
 
 
 def _narrator(config: pytest.Config) -> Narrator:
@@ -87,10 +93,15 @@ def plan_of(tasks: list[Task], config: pytest.Config) -> Plan:
     for collected in config.stash.get(_TASKS, {}).values():
         tests = [task for task in collected.values() if task.scenario.is_test]
         total += len(tests) - len({task.environment.name for task in tests})  # each suite was counted as one
+    suites = config.stash.get(_SUITES, [])
+    listings = tuple(listing for expansion in suites for listing in expansion.listings)
+    evidence = PlanEvidence(suites=listings, snapshots=config.getoption("crash_snapshots"))
     if len(tasks) < total:
         selection = Selection(config.getoption("keyword"), pytest=f"{len(tasks):,} of {plural(total, 'cell')}")
-        return Plan(project, tasks, selection=selection)
-    return Plan(project, tasks, problems=tuple(empty_columns(environments, names, PLATFORM)))
+        return Plan(project, tasks, selection=selection, evidence=evidence)
+    unplanned_tests = [test for expansion in suites for test in expansion.unplanned]
+    evidence = replace(evidence, unplanned=(*unplanned(project, names), *unplanned_tests))
+    return Plan(project, tasks, problems=tuple(empty_columns(environments, names, PLATFORM)), evidence=evidence)
 
 
 def _row_names(project: Project) -> list[str]:
@@ -162,7 +173,7 @@ class CellItem(pytest.Item):
         paths = {path for path in {item.path for item in items} if project_of(path) is project}
         tasks = [item.task for item in items if item.path in paths]
         narrator = _narrator(self.config)
-        engine = engines[project.root] = Engine(project, narrator, tasks, self.config.getoption("crash_cold"))
+        engine = engines[project.root] = Engine(project, narrator, tasks, self.config.getoption("crash_snapshots"))
         self.config.add_cleanup(engine.close)
         if not hasattr(self.config, "workerinput"):  # an xdist worker does not know which cells it will get
             environments = {task.environment.name: task.environment for task in tasks}

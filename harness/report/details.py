@@ -1,5 +1,6 @@
 """What the terminal says under its matrix: each bug once, with the cells that have it."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -17,6 +18,7 @@ class Detail(NamedTuple):
 
     cell: Cell
     bug: bugs.Bug  # one sighting for each cell
+    others: int = 0  # how many more cells it stands for
 
 
 def details_of(results: Results) -> list[Detail]:
@@ -24,8 +26,14 @@ def details_of(results: Results) -> list[Detail]:
     notable = [cell for cell in results.cells if cell.runs and cell.verdict.rank <= Verdict.FIXED.rank]
     details = []
     for bug in bugs.group_bugs(bugs.deciding_sightings(notable)):
-        details.append(Detail(bug[0].cell, bugs.one_for_each_cell(bug)))
-    details += [Detail(cell, []) for cell in notable if not cell.failures]
+        sightings = bugs.one_for_each_cell(bug)
+        details.append(Detail(bug[0].cell, sightings, len(sightings) - 1))
+    # The cells of a column often lack the same evidence, which is then said once.
+    alike: dict[object, list[Cell]] = defaultdict(list)
+    for cell in notable:
+        if not cell.failures:
+            alike[(cell.column, cell.note) if cell.verdict is Verdict.INCOMPLETE else cell.key].append(cell)
+    details += [Detail(cells[0], [], len(cells) - 1) for cells in alike.values()]
     return sorted(details, key=_order)
 
 
@@ -37,8 +45,8 @@ def _order(detail: Detail) -> tuple[int, bool, tuple[str, ...]]:
 
 def title_of(detail: Detail, labels: dict[ColumnKey, str]) -> str:
     title = f"{detail.cell.verdict.upper()} {wording.cell_name(detail.cell, labels)}"
-    if len(detail.bug) > 1:
-        title += f", and {plural(len(detail.bug) - 1, 'more cell')}"
+    if detail.others:
+        title += f", and {plural(detail.others, 'more cell')}"
     return title
 
 

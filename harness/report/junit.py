@@ -28,8 +28,8 @@ def render_junit(decision: Decision) -> str:
         suite = SubElement(root, "testsuite", name=label)
         for cell in cells_by_column[key]:
             suite.append(_case(cell, label, steps[cell.scenario], blocks=cell.key in blocking))
-    if decision.gaps:
-        root.append(_completeness_suite(decision.gaps))
+    if decision.gaps or decision.waived:
+        root.append(_completeness_suite(decision.gaps, decision.waived))
 
     _add_totals(root)
     for suite in root:
@@ -52,13 +52,16 @@ def _case(cell: Cell, column_label: str, steps: Sequence[str], blocks: bool) -> 
     return case
 
 
-def _completeness_suite(gaps: Sequence[str]) -> Element:
-    """An error for each gap, so that a run with a part missing never looks green."""
+def _completeness_suite(gaps: Sequence[str], waived: Sequence[str]) -> Element:
+    """An error for each gap, so that a run with a part missing never looks green. A waived loss is skipped."""
     suite = Element("testsuite", name="completeness")
     for gap in gaps:
         text = one_line(gap)
         case = SubElement(suite, "testcase", classname="completeness", name=text)
         SubElement(case, "error", message=text)
+    for loss in waived:
+        case = SubElement(suite, "testcase", classname="completeness", name=f"waived: {one_line(loss)}")
+        SubElement(case, "skipped", message="accepted with --waive")
     return suite
 
 

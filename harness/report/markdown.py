@@ -27,7 +27,8 @@ _MARKUP = re.compile(
 
 
 def render_markdown(decision: Decision) -> str:
-    reasons = [f"- {escaped(reason)}" for reason in (*decision.gaps, *decision.notes)]
+    waived = [f"Waived: {loss}" for loss in decision.waived]
+    reasons = [f"- {escaped(reason)}" for reason in (*decision.gaps, *waived, *decision.notes)]
     blocking_bugs = bugs.group_bugs(bugs.deciding_sightings(decision.blocking))
     blocks = [
         f"## {escaped(decision.headline)}",

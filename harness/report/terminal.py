@@ -24,6 +24,7 @@ _MOST_DETAILS = 25
 _MOST_LINES = 10
 _MOST_LISTED = 50
 _MOST_GAPS = 30
+_LONGEST_GAP = 800  # it ends with the next step, which must not be cut off
 _LONGEST_NAME = 50
 _USUAL_NAME = 32
 _LONGEST_HEADING = 24
@@ -249,7 +250,15 @@ class Terminal:
 
     def _gaps_and_notes(self, decision: Decision) -> Iterator[str]:
         for gap in decision.gaps[:_MOST_GAPS]:
-            yield from self._bullet(f"incomplete: {one_line(gap)}")
+            yield from self._bullet(f"incomplete: {one_line(gap, _LONGEST_GAP)}")
+        if len(decision.gaps) > _MOST_GAPS:
+            yield from self._bullet(f"... and {plural(len(decision.gaps) - _MOST_GAPS, 'more gap')}")
+        for loss in decision.waived[:_MOST_GAPS]:
+            yield from self._bullet(f"waived: {one_line(loss)}")
+        if len(decision.waived) > _MOST_GAPS:
+            yield from self._bullet(
+                f"... and {len(decision.waived) - _MOST_GAPS:,} more waived; index.html has them all"
+            )
         for note in decision.notes[:_MOST_LINES]:
             yield from self._bullet(f"note: {one_line(note)}")
         if len(decision.notes) > _MOST_LINES:

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from harness.model.plan import Environment, Scenario, Step
     from harness.model.setup import Setup, Toolchain
     from harness.runtimes.scope import Scope, WrittenStep
-    from harness.worker.protocol import Driver
+    from harness.worker.protocol import Driver, RuntimeReport
 
 
 class StepReader(Protocol):
@@ -57,6 +57,13 @@ class Block(NamedTuple):
     rebuild: Callable[[Sequence[str]], str]  # the whole outer statement, with these inside in their place
     can_stand_alone: bool  # in place of the outer statement, as the body of an `if` can
     is_code: bool = True  # and not a list of names to import, or of decorators
+
+
+class SuiteContents(NamedTuple):
+    """What a listing shows of a suite, besides the tests to run."""
+
+    deselected: tuple[str, ...]  # tests that the framework's own options left out
+    files: dict[str, str]  # a digest of each source file, by its name in the tests' names
 
 
 class Exporter(Protocol):
@@ -106,6 +113,10 @@ class Runtime(Protocol):
         """None if the worker runs its steps itself. Raises Trouble for code that does not compile."""
         return None
 
+    def mismatch(self, report: RuntimeReport, setup: Setup) -> str | None:
+        """Says how the process that reported this differs from the column's. Returns None if it is the column's."""
+        return None
+
     def listing_step(self, suite: Step, file: str) -> Step:
         """The step that lists a suite's tests in this file."""
         raise TypeError(f"the runtime {self.name} cannot do that")
@@ -113,6 +124,10 @@ class Runtime(Protocol):
     def tests_of(self, suite: Step, listing: str) -> dict[str, Step]:
         """From that file's text: the step that runs each test, by the test's name."""
         raise TypeError(f"the runtime {self.name} cannot do that")
+
+    def contents_of(self, suite: Step, listing: str) -> SuiteContents:
+        """Reads the rest of what that file's text shows."""
+        return SuiteContents((), {})
 
     def statements(self, step: Step, unroll: bool = False) -> list[str] | None:
         """The parts of a step, which can be dropped or reordered. None if it has none.

@@ -1,6 +1,7 @@
 """SHA-256 of files, remembered for the large ones."""
 
 import hashlib
+from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
@@ -24,3 +25,15 @@ def sha256_of(path: Path) -> str:
         with suppress(OSError):
             note.write_text(digest)
     return digest
+
+
+def text_digest(files: Iterable[Path]) -> str:
+    """Returns one digest of these source files, which is the same in every checkout of them."""
+    return hashlib.sha256(b"\0".join(map(text_of, files))).hexdigest()
+
+
+def text_of(path: Path) -> bytes:
+    """Line endings depend on the checkout, so they are made alike. A file that cannot be read counts as empty."""
+    with suppress(OSError):
+        return path.read_bytes().replace(b"\r\n", b"\n")
+    return b""

@@ -65,8 +65,7 @@ def _wrapped(
     if is_script:
         variables.update(wrapper.script_variables)
         return program, command
-    name = [wrapper.name_option, command[0]] if wrapper.name_option else []
-    return wrapper.command[0], [*wrapper.command, *name, program, *command[1:]]
+    return wrapper.command[0], [*wrapper.command, wrapper.name_option, command[0], program, *command[1:]]
 
 
 def _find(name: str) -> str:

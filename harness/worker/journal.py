@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import ctypes
 import mmap
 import os
 
@@ -46,9 +45,6 @@ class Journal:
             os.write(fd, b" " * _SIZE)  # real bytes: a hole would mean SIGBUS on a full disk
         self._line = mmap.mmap(fd, _SIZE)
         os.close(fd)
-
-    def address(self) -> int:
-        return ctypes.addressof(ctypes.c_char.from_buffer(self._line))
 
     def write(self, state: str, step: int = 0) -> None:
         try:

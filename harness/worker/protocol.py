@@ -40,7 +40,7 @@ class Wrapper(Message):
     """What a launcher puts around each process that a run starts."""
 
     command: list[str]
-    name_option: str | None  # passes on the name under which the program was called
+    name_option: str  # passes on the name under which the program was called
     variables: dict[str, str]
     script_variables: dict[str, str]  # for a script, which the command cannot run and the recorder takes care of
 
@@ -83,6 +83,8 @@ class Job(Message):
     checking: Checking | None = None
     opening: int = 0  # how many steps a new server runs itself, to become a snapshot
     cold_command: list[str] | None = None  # starts a new interpreter for each run, in place of a fork
+    starts_ahead: bool = False  # that interpreter may be started before its run is asked for
+    runs_in_worker: bool = True  # False if every step takes place in a driver or another program
     in_debugger: bool = False
     pytest_path: str = ""  # for a column that has no pytest of its own
     has_own_packages: bool = False
@@ -95,6 +97,24 @@ class RuntimeReport(Message):
     version: str
     home: str  # Python's or Node's program, or the JDK's home
     packages: str  # where it takes its packages from
+
+
+class SelfReport(Message):
+    """What the process of a cold run says about itself and its drivers."""
+
+    runtimes: list[RuntimeReport]
+    is_traced: bool
+    has_recorder: bool
+    is_wrapped: bool  # the launcher's command is around it
+    foreign_modules: dict[str, str]  # the files of modules that took the place of the column's own, by name
+
+
+class Provenance(Message):
+    """What is known about the processes of one cold run, however it ended."""
+
+    report: SelfReport | None
+    unchecked: dict[int, str]  # the programs that the watcher saw start without the checker, by process id
+    unemulated: dict[int, str]  # the programs that the watcher could not put under the emulator
 
 
 class StepFailure(Message):
@@ -154,6 +174,7 @@ class Reply(Message):
     remains: Remains | None
     server_pid: int | None  # None if there is no server any more, and the keeper has answered
     unfit: list[str] | None = None  # what kept the server from becoming a snapshot
+    provenance: Provenance | None = None  # of a cold run, which always has a reply to itself
 
 
 class Breakdown(Message):

@@ -105,6 +105,7 @@ class _Listing(_Session):
         super().__init__(action)
         self._rows: list[tuple[str, str]] = [(file, "") for file in self._fatal_files()]
         self._paths: dict[str, str] = {}
+        self._deselected: list[tuple[str, str]] = []
 
     def _fatal_files(self) -> list[str]:
         if not os.path.isfile(self.action.listing):
@@ -138,10 +139,14 @@ class _Listing(_Session):
         if not report.passed:
             self._rows.append((self._paths[report.nodeid], report.nodeid.partition("::")[2]))
 
+    def pytest_deselected(self, items: list[Any]) -> None:
+        self._deselected += map(_row_of, items)
+
     def pytest_collection_finish(self, session: Any) -> None:
-        self._rows += [(str(item.fspath), item.nodeid.partition("::")[2]) for item in session.items]
+        self._rows += map(_row_of, session.items)
+        root = str(session.config.rootpath)
         settings = session.config.inipath
-        self._write(rows=self._rows, root=str(session.config.rootpath), settings=settings and str(settings))
+        self._write(rows=self._rows, deselected=self._deselected, root=root, settings=settings and str(settings))
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtestloop(self) -> bool:
@@ -152,6 +157,10 @@ class _Listing(_Session):
             raise mistake("pytest found no tests")
         if not self._rows or code not in (0, 1, _NO_TESTS):
             raise mistake(f"pytest exited with {code} while it collected the tests")
+
+
+def _row_of(item: Any) -> tuple[str, str]:
+    return str(item.fspath), item.nodeid.partition("::")[2]
 
 
 class _OneTest(_Session):

@@ -11,6 +11,7 @@ from .checkers import StepEnds
 from .failures import StepFailed, failure_from
 from .journal import EXITING, STARTING, STEP, Journal
 from .protocol import Job, StepFailure
+from .self_report import SelfReporter
 from .steps import Steps
 from .strays import StrayErrors
 
@@ -19,8 +20,12 @@ if TYPE_CHECKING:
     from typing import Callable
 
 
-def main(directory: str, scratch: str) -> None:
-    """A cold run, in an interpreter of its own."""
+def main(directory: str, scratch: str, start_pipe: str | None = None) -> None:
+    """Makes a cold run, in an interpreter of its own. worker/cold.py says when, through `start_pipe`."""
+    if start_pipe is not None:
+        if not os.read(int(start_pipe), 1):
+            os._exit(0)  # the server has gone without needing this interpreter
+        os.close(int(start_pipe))
     with open(directory + "/job", "rb") as file:
         job = message.loads(file.read())
     assert isinstance(job, Job)
@@ -34,19 +39,24 @@ def become_child(directory: str, journal: Journal, job: Job) -> Child:
     strays = StrayErrors()
     strays.install()
     _restore_variables(directory, job)
+    reporter = None
     if not job.in_debugger:
-        system.start_recording(f"{directory}/{system.RECORDER}", directory + "/records")
-    return Child(directory, journal, strays, job)
+        has_recorder = system.start_recording(f"{directory}/{system.RECORDER}", directory + "/records")
+        reporter = SelfReporter(directory, job, has_recorder) if job.cold_command else None
+    return Child(directory, journal, strays, job, reporter)
 
 
 class Child:
     """The process in which a scenario runs, or from which such processes are forked."""
 
-    def __init__(self, directory: str, journal: Journal, strays: StrayErrors, job: Job) -> None:
+    def __init__(
+        self, directory: str, journal: Journal, strays: StrayErrors, job: Job, reporter: SelfReporter | None
+    ) -> None:
         self.failed = False
         self._journal = journal
         self._strays = strays
-        self._steps = Steps(directory, self._strays, job)
+        self._reporter = reporter
+        self._steps = Steps(directory, self._strays, job, reporter)
         self._done = 0
         self._pid = 0
         self._directory = directory
@@ -93,13 +103,16 @@ class Child:
                     os._exit(1)  # what exit handlers make of a half-run scenario is no finding
 
     def finish(self) -> None:
-        self.run_to_the_end()
+        self._run_to_the_end()
         if self._steps.ran_users_python:
             sys.exit(0)
         system.exit_through_c(0)  # still runs exit handlers and static destructors
 
-    def run_to_the_end(self) -> None:
-        self.run_steps(len(self._steps.job.steps))
+    def _run_to_the_end(self) -> None:
+        job = self._steps.job
+        self.run_steps(len(job.steps))
+        if self._reporter and job.has_own_packages and self._steps.ran_users_python:
+            self._reporter.note_foreign_modules()
         if not self.failed:
             self._journal.write(EXITING, self._done)
             self._strays.report_to(self._fail_at_exit)
@@ -144,10 +157,11 @@ def _failing_at_exit(journal: Journal) -> Callable[[BaseException], None]:
 
 
 def _restore_variables(directory: str, job: Job) -> None:
-    """Leaves the scenario the variables that the user set. Without the watcher, its subprocesses need the recorder."""
-    for name in job.wrapper.variables if job.wrapper else ():
-        os.environ.pop(name, None)
-    if job.is_traced:
+    """Leaves the scenario the variables that the user set, unless its subprocesses need the recorder.
+
+    They need it without the watcher, inside an emulator, where the watcher cannot look, and to confirm a checker.
+    """
+    if job.is_traced and not job.wrapper and not job.checking:
         preloads = system.other_preloads(directory, dict(os.environ))
         os.environ.pop(system.RECORDS, None)
         os.environ.pop(system.PRELOAD, None)

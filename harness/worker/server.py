@@ -1,11 +1,12 @@
-"""The fork server, and the keeper that stands behind it.
+"""The server that starts and supervises runs, and the keeper that stands behind it.
 
 The harness executes the keeper, which forks the server and then only waits. If a run kills the server,
 the run falls to the keeper, which sees it to its true end. If the harness dies, its lifeline closes and
 both end everything below them.
 
-A server may first run the opening steps of its first job, and so become a snapshot. If that fails or
-leaves it unfit to fork, it carries on as that job's ordinary child, with the keeper watching.
+By default the server executes a new interpreter for each run. With --snapshots it forks each run instead, and may
+first run the opening steps of its first job, to become a snapshot. If that fails or leaves it unfit to fork, it
+carries on as that job's ordinary child, with the keeper watching.
 """
 
 from __future__ import annotations
@@ -14,14 +15,12 @@ import os
 import select
 import time
 
-from . import message, processes, protocol, snapshot, system
-from .command import prepared
+from . import processes, protocol, snapshot, system
+from .cold import WaitingInterpreter
 from .journal import IDLE, STARTING, STEP
 from .preparation import prepare
 from .protocol import Breakdown, Job, Reply, Request
-from .rehearsal import rehearse
 from .scenario import Child, become_child
-from .series import Series, Start
 from .supervise import BecameServer, HarnessGone, supervise
 from .workdir import Workdir, remove
 
@@ -49,6 +48,24 @@ class _Lines:
         return request
 
 
+class _Serving:
+    """Ends a server that cannot go on. It never leaves through exit handlers, since a snapshot's are the library's."""
+
+    def __init__(self, workdir: Workdir, lines: _Lines) -> None:
+        self._workdir = workdir
+        self._lines = lines
+
+    def __enter__(self) -> None:
+        processes.adopt_orphans()
+
+    def __exit__(self, kind: object, error: BaseException | None, trace: object) -> None:
+        if isinstance(error, (HarnessGone, EOFError, ConnectionError)):
+            os._exit(0)
+        if error is not None:
+            _report_breakdown(self._workdir, self._lines, error)
+            os._exit(1)
+
+
 def main(directory: str, commands: str, lifeline: str) -> None:
     """Returns only in a run's child, which then leaves through the interpreter's normal exit."""
     lines = _Lines(int(commands), int(lifeline))
@@ -60,6 +77,7 @@ def main(directory: str, commands: str, lifeline: str) -> None:
         os._exit(0)
     system.forbid_core_files(is_emulated=request.job.wrapper is not None)
     processes.adopt_orphans()
+    workdir.output.reset()
     _begin(workdir, request.job)
     readiness, announcement = os.pipe()
     server = os.fork()
@@ -70,14 +88,16 @@ def main(directory: str, commands: str, lifeline: str) -> None:
     os.setpgid(0, 0)
     os.set_inheritable(lines.commands, False)
     os.set_inheritable(lines.lifeline, False)
+    if request.job.cold_command:
+        _announce_readiness(workdir, announcement)
+        with _Serving(workdir, lines):
+            _serve_cold_runs(workdir, request.job, lines)
 
     child = become_child(directory, workdir.journal, request.job)
     if not request.job.opening or _open_snapshot(child, workdir, request.job):
-        workdir.journal.write(IDLE)
-        os.write(announcement, b"!")
-        os.close(announcement)
-        series = Series(workdir, lines.lifeline)  # held here, or each child would spend time on freeing it
-        _serve(child, series, workdir, request, lines)
+        _announce_readiness(workdir, announcement)
+        with _Serving(workdir, lines):
+            _serve_forks(child, workdir, request, lines)
         child.enter(workdir.scratch)
     else:
         os.close(announcement)
@@ -86,11 +106,16 @@ def main(directory: str, commands: str, lifeline: str) -> None:
     child.finish()
 
 
+def _announce_readiness(workdir: Workdir, announcement: int) -> None:
+    workdir.journal.write(IDLE)
+    os.write(announcement, b"!")
+    os.close(announcement)
+
+
 def _begin(workdir: Workdir, job: Job) -> None:
     workdir.new_scratch()
     if job.checking:
         workdir.expect_findings(job.checking.name)
-    workdir.output.reset()
     workdir.journal.write_limits(time.clock_gettime(time.CLOCK_MONOTONIC) + job.timeout, job.memory)
     workdir.journal.write_disk_full(False)
     workdir.journal.write(STARTING)
@@ -112,64 +137,53 @@ def _open_snapshot(child: Child, workdir: Workdir, job: Job) -> bool:
     return True
 
 
-def _serve(child: Child, series: Series, workdir: Workdir, request: Request, lines: _Lines) -> None:
+def _serve_forks(child: Child, workdir: Workdir, request: Request, lines: _Lines) -> None:
     """Returns only in a forked child."""
-    processes.adopt_orphans()
-    try:
-        rehearse(workdir, request.job)
-        child.look_up_ahead()
-        while True:
-            child.take(request.job)
-            reply = _make_runs(workdir, request, series, lines.lifeline)
-            if reply is None:
-                return
-            workdir.journal.write(IDLE)
-            protocol.send(lines.commands, reply)
-            request = lines.next_request()
-    except (HarnessGone, EOFError, ConnectionError):
-        os._exit(0)
-    except BaseException as error:  # never through exit handlers: a snapshot's are the library's
-        _report_breakdown(workdir, lines, error)
-        os._exit(1)
+    child.look_up_ahead()
+    while True:
+        child.take(request.job)
+        reply = _fork_runs(workdir, request, lines.lifeline)
+        if reply is None:
+            return
+        workdir.journal.write(IDLE)
+        protocol.send(lines.commands, reply)
+        request = lines.next_request()
 
 
-def _make_runs(workdir: Workdir, request: Request, series: Series, lifeline: int) -> Reply | None:
+def _serve_cold_runs(workdir: Workdir, job: Job, lines: _Lines) -> NoReturn:
+    """Makes one run for each request."""
+    ahead = None
+    while True:
+        if ahead and not ahead.is_waiting():
+            ahead = None
+        _begin(workdir, job)
+        interpreter = ahead or WaitingInterpreter(workdir, job, workdir.scratch)
+        interpreter.release(job)
+        remains = supervise(workdir, interpreter.pid, lines.lifeline)
+        workdir.journal.write(IDLE)
+        reply = Reply(0 if remains else 1, remains, os.getpid(), provenance=workdir.take_provenance())
+        protocol.send(lines.commands, reply)
+        ahead = WaitingInterpreter(workdir, job, workdir.next_scratch) if job.starts_ahead else None
+        job = lines.next_request().job
+
+
+def _fork_runs(workdir: Workdir, request: Request, lifeline: int) -> Reply | None:
     """Returns None in a forked child."""
-    job = request.job
-    if job.cold_command:
-        with open(workdir.directory + "/job", "wb") as file:
-            file.write(message.dumps(job))
-    else:
-        prepare(job)
+    prepare(request.job)
     passed = 0
     reply_at = time.monotonic() + _REPLY_EVERY
     while True:
-        if not series.begin(job):
-            _begin(workdir, job)
-        start: Start | None
-        if job.cold_command:
-            start = Start(_start_cold(workdir, job, job.cold_command))
-        else:
-            start = series.fork(job, request.count - passed, reply_at)
-        if start is None:
+        workdir.output.reset()
+        _begin(workdir, request.job)
+        pid = os.fork()
+        if not pid:
             os.setpgid(0, 0)
             return None
-        passed += start.passed_before
-        remains = None
-        if not start.has_passed:
-            remains = supervise(workdir, start.pid, lifeline, was_collected=start.was_collected)
+        remains = supervise(workdir, pid, lifeline)
         if remains is None:
             passed += 1
         if remains or passed == request.count or time.monotonic() > reply_at:
             return Reply(passed, remains, os.getpid())
-
-
-def _start_cold(workdir: Workdir, job: Job, interpreter: list[str]) -> int:
-    command = [*interpreter, workdir.directory, "scenario", workdir.scratch]
-    variables = dict(os.environ)
-    variables.update(system.variables_for_python(workdir.directory, variables))
-    program, command = prepared(command[0], command, workdir.directory, job, variables)
-    return os.posix_spawn(program, command, variables, setpgroup=0)
 
 
 def _keep(workdir: Workdir, server: int, lines: _Lines, readiness: int) -> NoReturn:
@@ -184,7 +198,8 @@ def _keep(workdir: Workdir, server: int, lines: _Lines, readiness: int) -> NoRet
             group = _orphaned_run(workdir, server, lines.lifeline)
             workdir.output.follow()
             remains = supervise(workdir, group, lines.lifeline)
-        protocol.send(lines.commands, Reply(0 if remains else 1, remains, None, workdir.read_objections()))
+        reply = Reply(0 if remains else 1, remains, None, workdir.read_objections(), workdir.take_provenance())
+        protocol.send(lines.commands, reply)
         select.select([lines.lifeline], [], [])
     except (HarnessGone, ConnectionError):
         pass

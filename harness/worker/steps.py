@@ -29,6 +29,7 @@ from .failures import StepFailed, failure_from, mistake
 from .native import Library, Native, NotExported
 from .operands import NullPointer, Operand, UnknownName, Values
 from .protocol import Job, StepFailure
+from .self_report import SelfReporter
 from .strays import StrayErrors
 
 TYPE_CHECKING = False
@@ -58,8 +59,9 @@ def import_binding(library: str, path: str) -> dict[str, Any]:
 class Steps:
     """The state that a scenario's steps share. A snapshot's children each have a job of their own."""
 
-    def __init__(self, directory: str, strays: StrayErrors, job: Job) -> None:
+    def __init__(self, directory: str, strays: StrayErrors, job: Job, reporter: SelfReporter | None) -> None:
         self.job = job
+        self._reporter = reporter
         self.ran_users_python = False
         self._directory = directory
         self._strays = strays
@@ -117,8 +119,10 @@ class Steps:
                 actions = [step.action for step in self.job.steps if isinstance(step.action, InDriver)]
                 orders = [self._words(each.arguments) for each in actions if each.runtime == action.runtime]
                 become_debugger(driver, words, orders, self._directory, self.job)
-            self._drivers[action.runtime] = RunningDriver(driver, words, self._directory, self.job)
-            self._drivers[action.runtime].wait_until_ready()
+            running = self._drivers[action.runtime] = RunningDriver(driver, words, self._directory, self.job)
+            running.wait_until_ready()
+            if self._reporter and running.report:
+                self._reporter.add_runtime(running.report)
         self._drivers[action.runtime].run_step(self._words(action.arguments), may_exit)
 
     def _words(self, operands: list[Operand]) -> list[str]:

@@ -15,8 +15,8 @@ from .system import LINUX, PORTABLE, SIGKILL
 from .workdir import Workdir
 
 GRACE = 2.0  # seconds
-POLL = 0.02
-_MEMORY_POLL = 0.2 if PORTABLE else POLL  # without /proc, each look runs ps
+_POLL = 0.02
+_MEMORY_POLL = 0.2 if PORTABLE else _POLL  # without /proc, each look runs ps
 
 
 class HarnessGone(Exception):
@@ -27,18 +27,16 @@ class BecameServer(Exception):
     """The child has become a server."""
 
 
-def supervise(
-    workdir: Workdir, pid: int, lifeline: int, readiness: int | None = None, was_collected: bool = False
-) -> Remains | None:
-    """Returns None for a plain pass.
+def supervise(workdir: Workdir, pid: int, lifeline: int, readiness: int | None = None) -> Remains | None:
+    """Returns None for a run that reached its last step, exited with 0 and left nothing to look into.
 
-    `readiness` is the pipe on which a server says that it has started. A child that `was_collected` exited with 0.
+    `readiness` is the pipe on which a server says that it has started.
     """
     deadline, memory_limit = workdir.journal.read_limits()
     running: list[int] = []
     lingering: list[str] = []
     try:
-        limit, ending = (None, 0) if was_collected else _wait(workdir, pid, lifeline, readiness, deadline, memory_limit)
+        limit, ending = _wait(workdir, pid, lifeline, readiness, deadline, memory_limit)
         # Both are taken now, because sampling can wake a hung process and let it go on.
         position = workdir.journal.read()
         limit_at = time.time_ns() if ending is None else None
@@ -88,7 +86,7 @@ def _outlasting_the_grace(workdir: Workdir, group: int, lifeline: int) -> list[s
             return [processes.name_of(pid) for pid in processes.descendants(group)]
         if select.select([lifeline], [], [], pause)[0]:
             raise HarnessGone
-        pause = min(2 * pause, POLL)
+        pause = min(2 * pause, _POLL)
         workdir.output.trim(group)
     return []
 
@@ -137,7 +135,7 @@ class _Waiter:
             os.close(self._death)
 
     def sees_the_end(self) -> bool:
-        milliseconds = 1 if self._death is None else 1000 * POLL
+        milliseconds = 1 if self._death is None else 1000 * _POLL
         ready = dict(self._poll.poll(milliseconds))
         if self._lifeline in ready:
             raise HarnessGone

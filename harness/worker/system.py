@@ -28,7 +28,6 @@ libc.dlopen.restype = libc.dlsym.restype = ctypes.c_void_p
 libc.dlopen.argtypes = [ctypes.c_char_p, ctypes.c_int]
 libc.dlsym.argtypes = [ctypes.c_void_p, ctypes.c_char_p]
 libc.dlclose.argtypes = [ctypes.c_void_p]
-libc.madvise.argtypes = [ctypes.c_void_p, ctypes.c_size_t, ctypes.c_int]
 libc.dlerror.restype = ctypes.c_char_p
 exit_through_c = libc.exit
 
@@ -67,10 +66,11 @@ def load_recorder(path: str) -> ctypes.CDLL | None:
         return None  # the wait status still tells of a crash
 
 
-def start_recording(path: str, records: str) -> None:
+def start_recording(path: str, records: str) -> bool:
+    """Returns whether the recorder could be loaded."""
     recorder = load_recorder(path)
     if recorder is None:
-        return
+        return False
     # The recorder goes both under and over faulthandler. Under: Python's shutdown restores what it
     # found, and crashes at exit must be recorded. Over: a script's own faulthandler.enable() is then a
     # no-op, where it would otherwise replace the fault's details with those of a raise().
@@ -78,6 +78,7 @@ def start_recording(path: str, records: str) -> None:
     _enable_faulthandler(recorder)
     faulthandler.register(SIGURG, _PYTHON_STACK_FD, all_threads=True)
     recorder.crash_recorder_adopt_python_dumper(_PYTHON_STACK_FD)
+    return True
 
 
 def _enable_faulthandler(recorder: ctypes.CDLL) -> None:

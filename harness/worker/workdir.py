@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import os
 
+from . import message, self_report
 from .journal import Journal
 from .output import Output
+from .protocol import Provenance, SelfReport
 from .system import RECORDER
 
 CHECKER_RECORD = "checker"
@@ -29,22 +31,23 @@ class Workdir:
         self.journal = Journal(directory)
         self.output = Output(directory + "/output")
         self.scratch = ""
-        self.scratch_number = 0
-        self.link = ""  # in a snapshot, the path that leads to each run's scratch directory
+        self._scratch_number = 0
+        self._link = ""  # in a snapshot, the path that leads to each run's scratch directory
+
+    @property
+    def next_scratch(self) -> str:
+        return f"{self.directory}/scratch-{self._scratch_number + 1}"
 
     def new_scratch(self) -> None:
         if self.scratch:
             remove(self.scratch)
             remove(self.kept)
-        self.use_scratch(self.scratch_number + 1)
+        self.scratch = self.next_scratch
+        self._scratch_number += 1
         os.mkdir(self.scratch)
-        if self.link:
-            remove(self.link)
-            os.symlink(self.scratch, self.link)
-
-    def use_scratch(self, number: int) -> None:
-        self.scratch_number = number
-        self.scratch = f"{self.directory}/scratch-{number}"
+        if self._link:
+            remove(self._link)
+            os.symlink(self.scratch, self._link)
 
     def expect_findings(self, checker: str) -> None:
         """A checker's are in files of its own. With this record, the harness looks into even a run that has passed."""
@@ -54,7 +57,7 @@ class Workdir:
 
     def forward_scratch(self) -> None:
         """A snapshot's libraries may remember this path. From now on it leads to each run's own directory."""
-        self.link, self.scratch = self.scratch, ""
+        self._link, self.scratch = self.scratch, ""
 
     def take_records(self) -> dict[str, str]:
         """By file name: a process id, with a suffix unless the recorder wrote it."""
@@ -71,6 +74,27 @@ class Workdir:
             records[name] = data.decode(errors="backslashreplace")
             os.unlink(file.name)
         return records
+
+    def take_provenance(self) -> Provenance:
+        try:
+            report = message.loads(self._take(self_report.FILE))
+        except (EOFError, ValueError):
+            report = None  # the process did not get far enough to write it
+        assert report is None or isinstance(report, SelfReport)
+        return Provenance(report, self._take_programs("unchecked"), self._take_programs("unemulated"))
+
+    def _take_programs(self, name: str) -> dict[int, str]:
+        """Reads one of the lists that native/watcher/exec.c keeps."""
+        lines = [line.partition(" ") for line in os.fsdecode(self._take(name)).splitlines()]
+        return {int(pid): program for pid, _, program in lines if pid.isdecimal()}
+
+    def _take(self, name: str) -> bytes:
+        try:
+            with open(f"{self.directory}/{name}", "rb") as file:
+                os.unlink(file.name)
+                return file.read()
+        except FileNotFoundError:
+            return b""
 
     def write_objections(self, objections: list[str]) -> None:
         """From a server that cannot become a snapshot, for the keeper to pass on."""

@@ -1,23 +1,32 @@
 /* QEMU does not follow exec, so a program behind a wrapper script would run on the real CPU and pass.
- * Each program that starts with the recorder preloaded therefore puts itself back under the emulator. */
+ * The watcher prevents that where it can be used. Without the watcher, each program that starts with the recorder
+ * preloaded puts itself back under the emulator. */
 #include "recorder.h"
 
 #ifdef __GLIBC__
 
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
 #define MARKER "CRASH_HARNESS_EMULATED="
 
+static bool is_left_to_the_watcher(const char *records) {
+    char instructions[MAX_PATH];
+    snprintf(instructions, sizeof instructions, "%s/../emulator", records);
+    return access(instructions, F_OK) == 0;
+}
+
 /* Returns whether this process is one to record; the emulator itself is not. */
-bool emulate_if_asked(char **argv, char **envp) {
+bool emulate_if_asked(const char *records, char **argv, char **envp) {
     char *qemu = getenv("CRASH_HARNESS_QEMU"), *cpu = getenv("CRASH_HARNESS_CPU"), *marker = NULL;
     for (char **entry = envp; qemu && cpu && *entry; entry++)
         if (strncmp(*entry, MARKER, strlen(MARKER)) == 0) marker = *entry + strlen(MARKER);
     char program[MAX_PATH] = {0};
     if (!marker || readlink("/proc/self/exe", program, sizeof program - 1) < 0) return true;
     if (strcmp(program, qemu) == 0) return false;
+    if (is_left_to_the_watcher(records)) return true;
 
     /* The marker is 1 from the emulator's start until here, so whatever this program executes sees 0. */
     if (*marker == '1') {
@@ -36,8 +45,8 @@ bool emulate_if_asked(char **argv, char **envp) {
 
 #else
 
-bool emulate_if_asked(char **argv, char **envp) {
-    (void)argv, (void)envp;
+bool emulate_if_asked(const char *records, char **argv, char **envp) {
+    (void)records, (void)argv, (void)envp;
     return true;
 }
 

@@ -133,6 +133,7 @@ static HANDLER void on_fatal_signal(int number, siginfo_t *info, void *context) 
     put_python_stacks(record);
     put_managed_stack(record);
     flush();
+    GUARDED(list_loaded_files());
     die(number);
 }
 
@@ -215,6 +216,7 @@ static void on_sanitizer_report(const char *report) {
     put_bytes("report", (const unsigned char *)report, strlen(report));
     put_circumstances();
     end_writing();
+    list_loaded_files();
 }
 
 /* A whole record for each report, one after another in a file of their own. */
@@ -244,6 +246,7 @@ static void prepare(const char *directory) {
     record_set_directory(directory);
     unwind_prepare();
     platform_prepare();
+    start_listing_loaded_files(directory);
     is_prepared = true;
 }
 
@@ -293,7 +296,7 @@ static void leave_children_alone_if_asked(void) {
 __attribute__((constructor)) static void start(int argc, char **argv, char **envp) {
     (void)argc;
     const char *directory = getenv("CRASH_HARNESS_RECORDS");
-    if (!directory || !emulate_if_asked(argv, envp)) return;
+    if (!directory || !emulate_if_asked(directory, argv, envp)) return;
     prepare(directory);
     leave_children_alone_if_asked();
     is_jvm = dlsym(RTLD_DEFAULT, "JLI_Launch") || dlsym(RTLD_DEFAULT, "JNI_CreateJavaVM");

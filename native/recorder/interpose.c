@@ -54,6 +54,7 @@ static int remember_image(struct dl_phdr_info *image, size_t size, void *unused)
 /* Any library may go with this one. Those that are missing from the memory map at a crash did. */
 EXPORT int dlclose(void *handle) {
     dl_iterate_phdr(remember_image, NULL);
+    list_loaded_files();
     return ((int (*)(void *))dlsym(RTLD_NEXT, "dlclose"))(handle);
 }
 

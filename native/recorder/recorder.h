@@ -89,6 +89,10 @@ extern bool aligns_handlers;
 extern bool keeps_deleted_libraries;
 
 /* emulate.c */
-bool emulate_if_asked(char **argv, char **envp);
+bool emulate_if_asked(const char *records, char **argv, char **envp);
+
+/* loaded.c */
+void start_listing_loaded_files(const char *records);
+void list_loaded_files(void);
 
 #endif

@@ -1,4 +1,5 @@
 /* Starts the command, and answers each stop of each thread below it until the command has ended. */
+#include "exec.h"
 #include "watcher.h"
 
 #include <dirent.h>
@@ -105,6 +106,7 @@ static void on_stop(pid_t thread, int status, int listener) {
         ptrace(PTRACE_GETEVENTMSG, thread, NULL, &former_thread);
         int number = fault_that_led_to_exec(thread, (pid_t)former_thread);
         if (number) dump_death(thread, number);
+        cover_new_program(thread);
     } else if (is_fault_signal(signal)) {
         remember_fault(thread);
     } else if (signal == SIGURG && has_flag_file("glancing")) {

@@ -195,6 +195,15 @@ class Elf:
     def mentions(self, text: str) -> bool:
         return self._data.find(text.encode()) >= 0
 
+    def has_symbol_starting_with(self, prefix: str) -> bool:
+        """Looks among the names that the file defines and those that it imports, and not in its data."""
+        for section in self._sections:
+            if section.type in (_SHT_DYNSYM, _SHT_SYMTAB):
+                names = self._sections[section.link]
+                if self._data.find(b"\0" + prefix.encode(), names.offset, names.offset + names.size) >= 0:
+                    return True
+        return False
+
     def has_dwarf(self) -> bool:
         return any(self._section_named(name) for name in (b".debug_info\0", b".zdebug_info\0"))
 

@@ -107,6 +107,14 @@ class MachO:
     def mentions(self, text: str) -> bool:
         return self._data.find(text.encode()) >= 0
 
+    def has_symbol_starting_with(self, prefix: str) -> bool:
+        """Looks among the names that the file defines and those that it imports. Each begins with an underscore."""
+        if _LC_SYMTAB not in self._commands:
+            return False
+        strings_at, size = struct.unpack_from("<8xII", self._data, self._commands[_LC_SYMTAB])
+        start = self._slice + strings_at
+        return self._data.find(b"\0_" + prefix.encode(), start, start + size) >= 0
+
     def has_dwarf(self) -> bool:
         return False  # the linker leaves it in the object files, from which dsymutil makes a dSYM
 

@@ -31,6 +31,7 @@ def render_page(decision: Decision) -> str:
     if origin := wording.origin_text(decision.results):
         tally += f". {origin}."
     reasons = [f"Incomplete: {gap}" for gap in decision.gaps]
+    reasons += [f"Waived: {loss}" for loss in decision.waived]
     reasons += [f"Note: {note}" for note in decision.notes]
     script = "\n".join(_resource(name) for name in _SCRIPTS)
     return Template(_resource("page.html")).substitute(

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from harness.model.plan import Environment, Scenario, Step
     from harness.model.setup import Setup, Toolchain
     from harness.runtimes.scope import Scope, WrittenStep
-    from harness.worker.protocol import Driver
+    from harness.worker.protocol import Driver, RuntimeReport
 
 
 class Java(Runtime):
@@ -52,6 +52,11 @@ class Java(Runtime):
         from harness.runtimes.java.building import driver_of
 
         return driver_of(scenario, setup, tell)
+
+    def mismatch(self, report: RuntimeReport, setup: Setup) -> str | None:
+        from harness.runtimes.java.self_report import mismatch
+
+        return mismatch(report, setup)
 
     def listing_step(self, suite: Step, file: str) -> Step:
         from harness.runtimes.java import junit

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING
 
@@ -14,7 +15,7 @@ if TYPE_CHECKING:
     from harness.model.plan import Environment, Scenario, Step
     from harness.model.setup import Setup, Toolchain
     from harness.runtimes.scope import Scope, WrittenStep
-    from harness.worker.protocol import Driver
+    from harness.worker.protocol import Driver, RuntimeReport
 
 
 class NodeJs(Runtime):
@@ -48,6 +49,15 @@ class NodeJs(Runtime):
         from harness.runtimes.node.building import driver_of
 
         return driver_of(scenario, setup, tell)
+
+    def mismatch(self, report: RuntimeReport, setup: Setup) -> str | None:
+        node = setup.toolchains[self.name]
+        if os.path.realpath(report.home) != os.path.realpath(node.program) or report.version != node.version:
+            wanted = f"Node {node.version} at {node.program}"
+            return f"the run used Node {report.version} at {report.home}, and the column has {wanted}"
+        if setup.modules and report.packages != setup.modules:
+            return f"the run's Node took its packages from {report.packages or 'nowhere'}, and not from the column"
+        return None
 
     def statements(self, step: Step, unroll: bool = False) -> list[str] | None:
         from harness.runtimes.node import splitting

@@ -2,16 +2,19 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING
 
-from harness.runtimes.runtime import Block, Exporter, Runtime, StepReader
+from harness.runtimes.runtime import Block, Exporter, Runtime, StepReader, SuiteContents
 
 if TYPE_CHECKING:
     from harness.documents.document import Node
     from harness.documents.shapes import Shape
     from harness.model.plan import Scenario, Step
+    from harness.model.setup import Setup
     from harness.runtimes.scope import Scope, WrittenStep
+    from harness.worker.protocol import RuntimeReport
 
 
 class Python(Runtime):
@@ -55,6 +58,20 @@ class Python(Runtime):
         from harness.runtimes.python import suites
 
         return suites.tests_of(suite, listing)
+
+    def contents_of(self, suite: Step, listing: str) -> SuiteContents:
+        from harness.runtimes.python import listings
+
+        return listings.contents_of(suite, listing)
+
+    def mismatch(self, report: RuntimeReport, setup: Setup) -> str | None:
+        is_the_same = report.home == setup.python or os.path.realpath(report.home) == os.path.realpath(setup.python)
+        if not is_the_same or report.version != setup.column.interpreter:
+            wanted = f"Python {setup.column.interpreter} at {setup.python}"
+            return f"the run used Python {report.version} at {report.home}, and the column has {wanted}"
+        if setup.has_own_packages and report.packages not in setup.search_path:
+            return f"the run's Python took its packages from {report.packages or 'nowhere'}, and not from the column"
+        return None
 
     def statements(self, step: Step, unroll: bool = False) -> list[str] | None:
         from harness.runtimes.python import splitting

@@ -1,0 +1,86 @@
+"""Works out whether a column's memory checker was really in a run, and whether it had anything to check."""
+
+import os
+import re
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+
+from harness.diagnose.live.guard import unguarded_share
+from harness.diagnose.objects import module_name, open_object
+from harness.model.plan import Scenario
+from harness.model.setup import Setup
+from harness.model.vocabulary import Checker
+from harness.system import host
+from harness.worker.protocol import Provenance, Remains
+
+_SANITIZER_RUNTIME = re.compile(r"lib(a|t|ub|l)san[.-]|libclang_rt\.")
+_CHECKERS_LIBRARY = {
+    Checker.GUARD: re.compile(r"libcrash_guard\.|libgmalloc\."),
+    Checker.ASAN: _SANITIZER_RUNTIME,
+    Checker.VALGRIND: re.compile(r"vgpreload_memcheck"),
+}
+# Code that a compiler has instrumented calls one of these.
+_INSTRUMENTATION = ("__asan_init", "__tsan_init", "__ubsan_handle_")
+# The system's own tools are not under test. Python itself runs the static ldconfig, in a cleared environment.
+_SYSTEM_DIRECTORIES = ("/bin/", "/sbin/", "/usr/bin/", "/usr/sbin/", "/lib/", "/usr/lib/", "/usr/libexec/")
+
+
+@dataclass(frozen=True)
+class CheckerUse:
+    """What one run shows of its checker."""
+
+    was_loaded: bool
+    had_work: bool
+    unchecked_programs: tuple[str, ...]
+
+
+def checker_use(remains: Remains, provenance: Provenance, setup: Setup, scenario: Scenario) -> CheckerUse:
+    assert setup.column.checker
+    checker = setup.column.checker
+    files = _loaded_files(remains.kept)
+    was_loaded = any(_CHECKERS_LIBRARY[checker].match(module_name(path)) for path in files)
+    # Where the worker only starts drivers and programs, it is left unchecked on purpose.
+    unchecked = {path for pid, path in provenance.unchecked.items() if scenario.runs_in_worker or pid != remains.pid}
+    had_work = was_loaded
+    if checker is Checker.ASAN:
+        self_checking = set(filter(_is_instrumented, unchecked))  # such a program brings its own runtime
+        unchecked -= self_checking
+        had_work = bool(self_checking) or any(map(_is_instrumented, files))
+        was_loaded |= had_work
+    elif checker is Checker.GUARD and host.OS == "linux":
+        unguarded, total = unguarded_share(remains.kept)
+        had_work = total > unguarded
+    names = {os.path.basename(path) for path in unchecked if _is_under_test(path, setup)}
+    return CheckerUse(was_loaded, had_work, tuple(sorted(names)))
+
+
+def _loaded_files(kept: str) -> set[str]:
+    """Reads the list that native/recorder/loaded.c keeps. A library that a JVM has deleted is still in `kept`."""
+    with suppress(FileNotFoundError):
+        paths = set(os.fsdecode(Path(kept, "loaded").read_bytes()).splitlines())
+        return {path if os.path.exists(path) else os.path.join(kept, module_name(path)) for path in paths}
+    return set()
+
+
+def _is_under_test(program: str, setup: Setup) -> bool:
+    runtimes = [setup.python, *(toolchain.program for toolchain in setup.toolchains.values())]
+    return not program.startswith(_SYSTEM_DIRECTORIES) or program in map(os.path.realpath, runtimes)
+
+
+def _is_instrumented(path: str) -> bool:
+    name = module_name(path)
+    if _SANITIZER_RUNTIME.match(name) or name == host.RECORDER.name:
+        return False
+    try:
+        return _calls_a_sanitizer(path, os.stat(path).st_ctime_ns)
+    except OSError:
+        return False
+
+
+@lru_cache(maxsize=4096)
+def _calls_a_sanitizer(path: str, changed: int) -> bool:
+    """`changed` is only for the cache, so that a file which was built again is read again."""
+    file = open_object(path, host.ARCH)
+    return file is not None and any(map(file.has_symbol_starting_with, _INSTRUMENTATION))
