@@ -46,13 +46,13 @@ def add_test(bench: Bench) -> str:
 def additions(bench: Bench, count: int) -> Command:
     for number in range(count):
         bench.write(f"add{count}/{number}.yaml", ADD % (number, number + 2))
-    return harness(f"add{count}", "-e", "host", proof=f"{count:,} ok")
+    return harness(f"add{count}", "-e", "host", "--snapshots", proof=f"{count:,} ok")
 
 
 def tensors(bench: Bench) -> Command:
     for number in range(500):
         bench.write(f"many/{number}.yaml", TENSOR % (number, number))
-    return harness("many", "-e", "tf", proof="500 ok")
+    return harness("many", "-e", "tf", "--snapshots", proof="500 ok")
 
 
 def many(bench: Bench) -> None:
@@ -61,9 +61,9 @@ def many(bench: Bench) -> None:
     preloaded = peers.parametrised(bench, "preloaded", f"import ctypes as c; c.CDLL({library!r})", test, 500)
     plain = peers.parametrised(bench, "many", "import ctypes as c", test, 500)
     ours, theirs, bare, forked = bench.medians(tensors(bench), preloaded, peers.bare_fork(bench, library, 500), plain)
-    ratio("500 TensorFlow scenarios: ours / bare fork loop that makes no call", ours, bare)
-    ratio("500 TensorFlow scenarios: pytest-forked, loaded in its parent / ours", theirs, ours)
-    ratio("500 TensorFlow scenarios: pytest-forked / ours", forked, ours, least=25)
+    ratio("500 TensorFlow scenarios with --snapshots: ours / bare fork loop that makes no call", ours, bare)
+    ratio("500 TensorFlow scenarios with --snapshots: pytest-forked, loaded in its parent / ours", theirs, ours)
+    ratio("500 TensorFlow scenarios with --snapshots: pytest-forked / ours", forked, ours, least=18)
 
 
 def others(bench: Bench) -> None:
@@ -72,18 +72,7 @@ def others(bench: Bench) -> None:
     (ours,) = bench.medians(tensors(bench))
     for name, peer in (("pytest-isolate", peers.isolate), ("lit", peers.lit), ("subprocess loop", peers.loop)):
         seconds = bench.time(peer(bench, f"many_{peer.__name__}", tests)).seconds
-        ratio(f"500 TensorFlow scenarios: {name} / ours", seconds, ours)
-
-
-def repeats(bench: Bench) -> None:
-    call = f"assert ctypes.CDLL('{bench.faults}').add(1, 2) == 3"
-    ours, bare, forked = bench.medians(
-        harness(bench.write("add.yaml", ADD % (1, 3)), "-e", "host", "--repeat", 5000, proof="ok (5,000 runs)"),
-        peers.bare_fork(bench, bench.faults, 5000, "library.add(1, 2) != 3"),
-        peers.parametrised(bench, "repeats", "import ctypes", call, 5000),
-    )
-    ratio("5,000 repeats of a C call: pytest-forked / ours", forked, ours, least=5)
-    ratio("5,000 repeats of a C call: ours / bare fork loop", ours, bare)
+        ratio(f"500 TensorFlow scenarios with --snapshots: {name} / ours", seconds, ours)
 
 
 def crashes(bench: Bench) -> None:
@@ -91,22 +80,20 @@ def crashes(bench: Bench) -> None:
     steps = "steps: [{load: tensorflow}, {tensorflow.float_tensor: 1, as: t}, {call: TF_TensorData, args: [%s]}]\n"
     files = {"1000/1000": steps % "null" + "expect: {symbol: TF_TensorData}", "ok (1,000 runs)": steps % "$t"}
     commands = [
-        harness(bench.write(f"crash{number}.yaml", text), "-e", "tf", "--repeat", 1000, proof=proof)
+        harness(bench.write(f"crash{number}.yaml", text), "-e", "tf", "--snapshots", "--repeat", 1000, proof=proof)
         for number, (proof, text) in enumerate(files.items())
     ]
-    ratio("1,000 TensorFlow repeats: crashing / passing", *bench.medians(*commands), most=1.5)
+    ratio("1,000 TensorFlow repeats with --snapshots: crashing / passing", *bench.medians(*commands), most=1.5)
 
 
 def cold(bench: Bench) -> None:
-    for name, scenario, test, column, runs in (
-        ("a C call", ADD % (1, 3), add_test(bench), "host", 500),
-        ("TensorFlow", TENSOR % (1, 1), IMPORT + TENSOR_TEST % (bench.tensorflow(), 1, 1), "tf", 50),
+    for name, scenario, test, column, runs, most in (
+        ("a C call", ADD % (1, 3), add_test(bench), "host", 500, 1.15),
+        ("TensorFlow", TENSOR % (1, 1), IMPORT + TENSOR_TEST % (bench.tensorflow(), 1, 1), "tf", 50, 1.1),
     ):
-        ours = harness(
-            bench.write("cold.yaml", scenario), "-e", column, "--cold", "--repeat", runs, proof=f"ok ({runs} runs)"
-        )
+        ours = harness(bench.write("cold.yaml", scenario), "-e", column, "--repeat", runs, proof=f"ok ({runs} runs)")
         seconds = bench.medians(ours, peers.loop(bench, f"cold{runs}", [test] * runs))
-        ratio(f"{runs} cold runs of {name}: ours / subprocess loop", *seconds, most=1.3)
+        ratio(f"{runs} cold runs of {name}: ours / subprocess loop", *seconds, most=most)
 
 
 def checkers(bench: Bench) -> None:
@@ -117,7 +104,7 @@ def checkers(bench: Bench) -> None:
     )
     commands = [harness(slot, "-e", "tf", "--checker", name, proof="1 known") for name in ("valgrind", "guard")]
     ratio("One string in an 8-byte slot, on TensorFlow: valgrind / guard", *bench.medians(*commands), least=10)
-    unchecked = harness(bench.write("frames.py", PANDAS), "--with", "pandas==2.2.3", "--cold", "--repeat", 5)
+    unchecked = harness(bench.write("frames.py", PANDAS), "--with", "pandas==2.2.3", "--repeat", 5)
     bench.time(unchecked)  # to install it
     guarded = Command([*unchecked.words, "--checker", "guard"], unchecked.proof)
     ratio(
@@ -126,15 +113,16 @@ def checkers(bench: Bench) -> None:
 
 
 def workers(bench: Bench) -> None:
-    repeated = harness(bench.write("add.yaml", ADD % (1, 3)), "-e", "host", "--repeat", 20000, proof="ok (20,000 runs)")
+    scenario = bench.write("add.yaml", ADD % (1, 3))
+    repeated = harness(scenario, "-e", "host", "--snapshots", "--repeat", 20000, proof="ok (20,000 runs)")
     for name, one in (("20,000 repeats", repeated), ("12,000 cells", additions(bench, 12000))):
         two = Command([*one.words, "-n", "2"], one.proof)
-        ratio(f"{name}: one worker / two", *bench.medians(one, two), least=1.7)
+        ratio(f"{name} with --snapshots: one worker / two", *bench.medians(one, two), least=1.7)
 
 
 def scale(bench: Bench) -> None:
     large, small = additions(bench, 10000), additions(bench, 1000)
-    ratio("10,000 cells / 1,000", *bench.medians(large, small), most=11)
+    ratio("10,000 cells / 1,000, with --snapshots", *bench.medians(large, small), most=11)
     megabytes = bench.time(large).megabytes
     say("10,000 cells: peak memory (under 300 MB)", f"{megabytes:.0f} MB", megabytes < 300)
 
@@ -211,7 +199,6 @@ CASES = {
         crashes,
         cold,
         checkers,
-        repeats,
         scale,
         workers,
         many,

@@ -21,7 +21,7 @@ import ctypes, os, sys
 library, leave = ctypes.CDLL(sys.argv[1]), ctypes.CDLL(None).exit
 for _ in range(int(sys.argv[2])):
     if not (pid := os.fork()):
-        leave(%s)
+        leave(0)
     assert os.waitpid(pid, 0)[1] == 0
 print("passed")
 """
@@ -65,6 +65,6 @@ def loop(bench: Bench, name: str, tests: list[str]) -> Command:
     return Command(["python", bench.write("loop.py", _LOOP), _scripts(bench, name, tests)], f"{len(tests)} passed")
 
 
-def bare_fork(bench: Bench, library: object, runs: int, exit_code: str = "0") -> Command:
-    """Loads the library once, and each child leaves through its exit handlers. `exit_code` may call `library`."""
-    return Command(["python", bench.write("bare.py", _BARE_FORK % exit_code), str(library), str(runs)], "passed")
+def bare_fork(bench: Bench, library: object, runs: int) -> Command:
+    """Loads the library once, and each child leaves through its exit handlers."""
+    return Command(["python", bench.write("bare.py", _BARE_FORK), str(library), str(runs)], "passed")

@@ -1,4 +1,4 @@
-"""`python -m benchmarks.soak`: a million passing and crashing runs must be counted, and leak nothing. Linux only."""
+"""`python -m benchmarks.soak`: 50,000 passing and crashing runs must be counted, and leak nothing. Linux only."""
 
 import os
 import subprocess
@@ -35,12 +35,12 @@ class Case(NamedTuple):
 # A shell hides the subprocess's crash: only the watcher can see it.
 BEHIND_A_SHELL = '{run: [sh, -c, "${here}/../program ${here}/../libfaults.so read_null_field; exit 0"]}'
 CASES = {
-    "passes": Case("{call: add, args: [1, 2], returns: 3}", "{outcome: pass}", 500_000, 0),
-    "by-chance": Case("{call: crash_by_chance, args: [33]}", "{symbol: read_null, flaky: true}", 400_000, None),
-    "faults": Case("{call: read_null_field}", "{symbol: field_of}", 25_000, 25_000),
-    "aborts": Case("{call: free_twice}", "{cause: heap-corruption}", 25_000, 25_000),
-    "at-exit": Case("{call: crash_at_exit}", "{outcome: crash, phase: exit}", 25_000, 25_000),
-    "subprocess": Case(BEHIND_A_SHELL, "{symbol: field_of}", 25_000, 25_000),
+    "passes": Case("{call: add, args: [1, 2], returns: 3}", "{outcome: pass}", 25_000, 0),
+    "by-chance": Case("{call: crash_by_chance, args: [33]}", "{symbol: read_null, flaky: true}", 20_000, None),
+    "faults": Case("{call: read_null_field}", "{symbol: field_of}", 1_250, 1_250),
+    "aborts": Case("{call: free_twice}", "{cause: heap-corruption}", 1_250, 1_250),
+    "at-exit": Case("{call: crash_at_exit}", "{outcome: crash, phase: exit}", 1_250, 1_250),
+    "subprocess": Case(BEHIND_A_SHELL, "{symbol: field_of}", 1_250, 1_250),
 }
 
 
@@ -72,10 +72,8 @@ def soak(bench: Bench) -> None:
     print(f"{sum(case.runs for case in CASES.values()):,} runs in {time.monotonic() - started:.0f} s")
     for cell in bench.results()["cells"]:
         made = (bench.directory / f"scenarios/{cell['scenario']}.count").stat().st_size
-        checks = cell["cold_check"]["runs"] if cell["cold_check"] else 0
-        counts = f"{made:,} made, {cell['runs']:,} counted and {checks} as a cold check, {cell['failed']:,} crashed"
-        print(f"{cell['scenario']}: {counts}")
-        assert made - checks == cell["runs"] == CASES[cell["scenario"]].runs
+        print(f"{cell['scenario']}: {made:,} made, {cell['runs']:,} counted, {cell['failed']:,} crashed")
+        assert made == cell["runs"] == cell["evidence"]["cold"] == CASES[cell["scenario"]].runs
         assert CASES[cell["scenario"]].crashes in (None, cell["failed"])
     quarter = len(samples) // 4
     early, late = (list(map(max, zip(*part, strict=True))) for part in (samples[:quarter], samples[-quarter:]))

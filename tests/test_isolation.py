@@ -28,7 +28,7 @@ def slow_library(project, also=""):
 
 
 @linux_only
-@pytest.mark.parametrize("mode", [[], ["--cold"]])
+@pytest.mark.parametrize("mode", [[], ["--cold"], ["--snapshots"]])
 def test_nothing_is_loaded_or_imported_before_the_first_step(faulty, mode):
     code = """
         import os, sys
@@ -50,13 +50,20 @@ def test_nothing_is_loaded_or_imported_before_the_first_step(faulty, mode):
     assert faulty.cells()["b_clean"]["runs"] == 20
 
 
-def test_repeats_span_address_layouts_and_hash_seeds(project):
+@pytest.mark.parametrize(("mode", "least"), [([], 48), (["--snapshots"], 16)])
+def test_repeats_span_address_layouts_and_hash_seeds(project, mode, least):
     project.env["PYTHONHASHSEED"] = "1"
     code = "open(here + '/seen', 'a').write(f'{id(int)} {hash(\"text\")}\\n')"
-    project.run_one(python_scenario(code), "--repeat", 48, code=0)
+    project.run_one(python_scenario(code), "--repeat", 48, *mode, code=0)
     layouts, seeds = zip(*map(str.split, project.read("scenarios/seen").splitlines()), strict=True)
     assert len(layouts) == 48
-    assert min(len(set(layouts)), len(set(seeds))) >= 16
+    assert min(len(set(layouts)), len(set(seeds))) >= least
+
+
+def test_every_repeat_loads_the_library_itself(project):
+    slow_library(project, f'write(open("{project.path}/loads", O_WRONLY | O_APPEND | O_CREAT, 0600), "x", 1)')
+    cell = project.run_one("repeat: 40\nsteps: [{load: slow}, {call: crash_if_forked}]", code=0)
+    assert len(project.read("loads")) == cell["runs"] == cell["layouts"] == cell["evidence"]["cold"] == 40
 
 
 def test_a_pass_never_cancels_a_crash(project):
@@ -74,7 +81,8 @@ def test_a_snapshot_shares_no_state_and_still_runs_exit_handlers(project):
         counts="repeat: 40\nsteps: [{load: slow}, {call: count, returns: 1}, {run: [mkdir, mine]}]",
         exits="repeat: 40\nsteps: [{load: slow}, {call: crash_at_exit}]\nexpect: {outcome: crash, phase: exit}",
     )
-    assert "(17% in the opening loads, which only --cold repeats in full)" in project.harness("run").text
+    printed = project.harness("run", "--snapshots").text
+    assert "(17% in the opening loads, which a snapshot does not repeat)" in printed
     cells = project.cells()
     assert [(cells[name]["snapshot_runs"], cells[name]["failed"]) for name in ("counts", "exits")] == [
         (40, 0),
@@ -98,7 +106,7 @@ def test_a_snapshot_shares_no_state_and_still_runs_exit_handlers(project):
 )
 def test_a_process_that_holds_something_is_not_forked(project, holding):
     slow_library(project, holding)
-    cell = project.run_one("repeat: 20\nsteps: [{load: slow}, {call: crash_if_forked}]", code=0)
+    cell = project.run_one("repeat: 20\nsteps: [{load: slow}, {call: crash_if_forked}]", "--snapshots", code=0)
     assert (cell["runs"], cell["snapshot_runs"]) == (20, 0)
 
 
@@ -111,7 +119,7 @@ def test_idle_servers_are_bounded_in_number(project):
 @linux_only
 def test_a_surprise_from_a_snapshot_is_run_again_cold(project):
     slow_library(project)
-    cell = project.run_one("repeat: 20\nsteps: [{load: slow}, {call: crash}]", code=1)
+    cell = project.run_one("repeat: 20\nsteps: [{load: slow}, {call: crash}]", "--snapshots", code=1)
     assert cell["failed"] == 20
     assert [failure["signature"] for failure in cell["cold_check"]["failures"]] == [cell["signature"]]
 
@@ -120,15 +128,15 @@ def test_a_surprise_from_a_snapshot_is_run_again_cold(project):
 def test_a_crash_that_only_the_fork_causes_is_an_error_and_is_still_shown(project):
     slow_library(project)
     scenario = "repeat: 20\nsteps: [{load: slow}, {call: crash_if_forked}]"
-    cell = project.run_one(scenario, code=3)
+    cell = project.run_one(scenario, "--snapshots", code=3)
     assert (cell["outcome"], cell["symbol"], cell["cold_check"]["failures"]) == ("error", "crash_if_forked", [])
-    assert project.run_one(scenario, "--cold", code=0)["verdict"] == "ok"
+    assert project.run_one(scenario, code=0)["verdict"] == "ok"
 
 
 OWNER_ONLY = """
     #include <stdlib.h>
     #include <unistd.h>
-    static int owner, armed = ARMED;
+    static int owner, armed;
     __attribute__((constructor)) static void start(void) { owner = getpid(); usleep(20000); }
     __attribute__((destructor)) static void stop(void) { if (armed && getpid() == owner) abort(); }
     void arm(void) { armed = 1; }
@@ -137,25 +145,36 @@ OWNER_ONLY = """
 
 
 @linux_only
-def test_a_snapshot_cannot_hide_a_crash_that_only_the_loading_process_has(project):
+def test_a_crash_that_only_the_loading_process_has_is_found_by_default_and_a_screening_cannot_vouch(project):
     project.config(libraries={"lib": {"path": "lib.so", "declare": "void arm(void); void ping(void);"}})
-    project.compile("lib.so", OWNER_ONLY, "-DARMED=1")
-    project.scenarios(**dict.fromkeys("abcd", "steps: [{load: lib}, {call: ping}]"))
-    assert "4 cells: 4 new" in project.harness("run", "-n", 2, code=1).out
+    project.compile("lib.so", OWNER_ONLY)
+    project.scenarios(
+        **dict.fromkeys("ab", "steps: [{load: lib}, {call: ping}]"), c="steps: [{load: lib}, {call: arm}]"
+    )
+    assert "3 cells: 1 new, 2 ok" in project.harness("run", code=1).out
 
-    project.compile("lib.so", OWNER_ONLY, "-DARMED=0")
-    project.scenarios(repeated="repeat: 20\nsteps: [{load: lib}, {call: arm}]\nexpect: {signal: SIGABRT}")
-    assert "1 known, 4 ok" in project.harness("run").out
-    cell = project.cells()["repeated"]
-    assert (cell["runs"], cell["failed"], cell["cold_check"]["snapshot_hid_it"]) == (20, 20, True)
-    assert [bool(project.cells()[name]["cold_check"]) for name in "abcd"] == [True, False, False, False]
+    screened = project.harness("run", "--snapshots").out
+    assert "SCREENED: no regression, but snapshots and forks cannot vouch" in screened
+    assert "PASSED" not in screened
+    for command in (["gate"], ["gate", "--waive", "*"], ["report", "--out", "merged"]):
+        printed = project.harness(*command, "reports/latest", code=3).text
+        assert "3 cells: 3 incomplete" in printed
+        assert "without --snapshots" in printed
 
 
 @linux_only
-def test_one_of_a_cells_repeats_is_cold(project):
-    code = "open(here + '/seen', 'a').write(str('\\0scenario\\0' in open('/proc/self/cmdline').read()) + ' ')"
-    project.run_one(python_scenario(code, repeat=5), code=0)
-    assert project.read("scenarios/seen").split() == ["True", "False", "False", "False", "False"]
+def test_pytest_is_cold_too_unless_it_is_told_to_screen(project):
+    slow_library(project)
+    project.scenarios(one="repeat: 20\nsteps: [{load: slow}, {call: count, returns: 1}]")
+    assert "PASSED" in project.shell("pytest", "scenarios", code=0).out
+    project.harness("gate", "reports/latest")
+    assert "SCREENED" in project.shell("pytest", "scenarios", "--crash-snapshots", code=0).out
+    assert project.cells()["one"]["snapshot_runs"] == 20
+    project.harness("gate", "reports/latest", code=3)
+
+
+def test_cold_and_snapshots_do_not_go_together(project):
+    assert "opposite things" in project.harness("run", "--cold", "--snapshots", code=2).err
 
 
 @linux_only
@@ -165,6 +184,6 @@ def test_a_library_that_dies_in_any_forked_child_is_run_without_a_snapshot(proje
     )
     steps = "steps: [{python: import slow}, {python: x = 1}]"
     project.scenarios(one=steps, two=steps)
-    printed = project.harness("run", "--verbose").text
+    printed = project.harness("run", "--verbose", "--snapshots").text
     assert "a child died as it was forked" in printed
     assert "2 cells: 2 ok" in printed

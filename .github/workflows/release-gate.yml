@@ -31,8 +31,7 @@ jobs:
       - run: crash-harness doctor
       - run: python -m pip wheel --no-deps --wheel-dir candidate "$CANDIDATE"
       # The pattern is the column's name, which so stays the same from release to release.
-      # --cold: a new process for every run, since a fork from a snapshot can hide a crash.
-      - run: crash-harness run -n auto --cold --repeat "$REPEAT" --with "candidate/*.whl" --out reports/candidate
+      - run: crash-harness run -n auto --repeat "$REPEAT" --with "candidate/*.whl" --out reports/candidate
         continue-on-error: true
       - run: crash-harness gate reports/candidate --baseline reports/baseline --require linux-x86_64
       - if: always()

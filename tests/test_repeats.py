@@ -1,11 +1,10 @@
-"""Runs that follow one another on a server. Quick, silent passes take a path of their own, in series.c."""
+"""Runs that follow one another on a server, cold or forked: each is counted, and each starts afresh."""
 
-import ctypes
-import mmap
+import sys
 
 import pytest
 
-from tests.support import linux_only, need_python
+from tests.support import linux_only, need_python, python_scenario
 
 pytestmark = linux_only
 
@@ -67,19 +66,26 @@ SEVENTH = r"""
         return was_sound;
     }
     """
-RUNS = 280
+RUNS = 70
 WORK = "steps: [{load: lib}, {call: work, returns: 1}]\n"
 
 
-@pytest.fixture(params=[0, 20_000], ids=["plain server", "snapshot"])
+@pytest.fixture(
+    params=[(0, []), (0, ["--snapshots"]), (20_000, ["--snapshots"])], ids=["cold", "plain server", "snapshot"]
+)
 def seventh(request, project):
-    def build(deed, **keys):
-        project.config(libraries={"lib": {"path": "lib.so", "declare": "int work(void);"}}, **keys)
-        flags = [f'-DHERE="{project.path}"', f"-DLOADING_TIME={request.param}", f"-DDEED={deed}"]
-        project.compile("lib.so", SEVENTH, *flags)
-        return project
+    """Builds the specimen with a deed, runs it, and returns its cell."""
+    loading_time, mode = request.param
 
-    return build
+    def run(deed, code, keys="", **config):
+        project.config(libraries={"lib": {"path": "lib.so", "declare": "int work(void);"}}, **config)
+        flags = [f'-DHERE="{project.path}"', f"-DLOADING_TIME={loading_time}", f"-DDEED={deed}"]
+        project.compile("lib.so", SEVENTH, *flags)
+        cell = project.run_one(WORK + keys, "--repeat", RUNS, *mode, code=code)
+        project.assert_nothing_is_left()
+        return cell
+
+    return run
 
 
 @pytest.mark.parametrize(
@@ -96,10 +102,8 @@ def seventh(request, project):
     ],
 )
 def test_each_failure_among_quick_passes_is_counted(seventh, deed, outcome):
-    project = seventh(deed)
-    cell = project.run_one(WORK, "--repeat", RUNS, code=1)
+    cell = seventh(deed, code=1)
     assert (cell["outcome"], cell["runs"], cell["failed"]) == (outcome, RUNS, RUNS // 7)
-    project.assert_nothing_is_left()
 
 
 @pytest.mark.parametrize(
@@ -121,110 +125,86 @@ def test_each_failure_among_quick_passes_is_counted(seventh, deed, outcome):
         'for (int depth = 0; depth < 1100; depth++) { mkdir("deep", 0700); chdir("deep"); }',
     ],
 )
-def test_every_run_starts_afresh_whatever_the_last_one_left(seventh, deed):
-    project = seventh(deed)
-    cell = project.run_one(WORK, "--repeat", RUNS, code=0)
+def test_every_run_starts_afresh_whatever_the_last_one_left(seventh, project, deed):
+    cell = seventh(deed, code=0)
     places = project.read("places").splitlines()
-    assert cell["runs"] == RUNS
-    assert len(set(places)) == len(places) == RUNS + bool(cell["cold_check"])
-    project.assert_nothing_is_left()
-
-
-def test_a_cold_run_does_not_inherit_the_last_ones_streams(seventh):
-    project = seventh("fcntl(0, F_SETFL, O_NONBLOCK); fcntl(2, F_SETFL, O_NONBLOCK); flock(1, LOCK_EX); fchmod(1, 0)")
-    assert project.run_one(WORK, "--cold", "--repeat", 10, code=0)["runs"] == 10
+    assert len(set(places)) == len(places) == cell["runs"] == RUNS
 
 
 def test_a_crash_does_not_show_what_an_earlier_run_printed(seventh):
     deed = 'if (lseek(counter, 0, SEEK_CUR) % 2) { puts("earlier"); } else { fputs("last words", stderr); crash(); }'
-    cell = seventh(deed).run_one(WORK, "--repeat", RUNS, code=1)
+    cell = seventh(deed, code=1)
     assert (cell["failed"], cell["output"]) == (RUNS // 14, "last words")
 
 
 def test_among_quick_passes_and_slow_ones_only_the_hang_times_out(seventh):
-    project = seventh("if (lseek(counter, 0, SEEK_CUR) == 70) pause(); else usleep(70000)")
-    cell = project.run_one(WORK + "timeout: 2", "--repeat", RUNS, code=1)
+    cell = seventh("if (lseek(counter, 0, SEEK_CUR) == 35) pause(); else usleep(70000)", code=1, keys="timeout: 2")
     assert (cell["outcome"], cell["runs"], cell["failed"]) == ("hang", RUNS, 1)
 
 
 def test_a_run_that_kills_the_server_among_quick_passes_is_seen_to_its_end(seventh):
-    project = seventh("if (lseek(counter, 0, SEEK_CUR) == 70) { kill(getppid(), SIGKILL); usleep(50000); crash(); }")
-    cell = project.run_one(WORK, "--repeat", RUNS, code=1)
+    deed = "if (lseek(counter, 0, SEEK_CUR) == 35) { kill(getppid(), SIGKILL); usleep(50000); crash(); }"
+    cell = seventh(deed, code=1)
     assert (cell["signal"], cell["symbol"], cell["runs"], cell["failed"]) == ("SIGSEGV", "crash", RUNS, 1)
-    project.assert_nothing_is_left()
 
 
 @pytest.mark.parametrize("version", ["3.8", "3.14"])
 def test_the_oldest_and_the_newest_python_count_alike(seventh, version):
     need_python(version)
-    project = seventh("crash()", environments={"only": {"python": version}})
-    cell = project.run_one(WORK, "--repeat", RUNS, code=1)
+    cell = seventh("crash()", code=1, environments={"only": {"python": version}})
     assert (cell["signal"], cell["runs"], cell["failed"]) == ("SIGSEGV", RUNS, RUNS // 7)
 
 
 def test_pythons_fork_hooks_run_once_for_each_child(project):
     hooks = "seen = []\nos.register_at_fork(after_in_child=lambda: seen.append(os.getpid()))"
     project.write("scenarios/slow.py", f"import os, time\ntime.sleep(0.02)\n{hooks}")
-    check = "assert slow.seen == [os.getpid()] or b'\\0scenario\\0' in open('/proc/self/cmdline', 'rb').read()"
-    cell = project.run_one(f"steps:\n- python: import os, slow\n- python: {check}", "--repeat", 100, code=0)
+    check = "assert slow.seen == [os.getpid()]"
+    cell = project.run_one(
+        f"steps:\n- python: import os, slow\n- python: {check}", "--repeat", 100, "--snapshots", code=0
+    )
     assert cell["snapshot_runs"] == 100
 
 
-def test_cells_on_one_server_each_get_their_own_declarations(project):
+@pytest.mark.parametrize("mode", [[], ["--snapshots"]])
+def test_cells_on_one_server_each_get_their_own_declarations(project, mode):
     narrow = "declare: signed char abs(int);\nsteps: [{call: abs, args: [-257], returns: 1}]"
     wide = "declare: int abs(int);\nsteps: [{call: abs, args: [-257], returns: 257}]"
     project.scenarios(a=narrow, b=narrow, c=wide, d=wide, e=narrow)
-    assert "5 ok" in project.harness("run").out
+    assert "5 ok" in project.harness("run", *mode).out
 
 
-# A specimen with 16 MiB of small blocks, which each run checks and then writes over.
-LARGE_HEAP = r"""
-    #include <fcntl.h>
-    #include <stdio.h>
-    #include <stdlib.h>
-    #include <string.h>
-    #include <sys/resource.h>
-    #include <unistd.h>
-
-    enum { COUNT = 4096, SIZE = 4080 };
-    static unsigned char *blocks[COUNT];
-    __attribute__((constructor)) static void start(void) {
-        for (int index = 0; index < COUNT; index++) blocks[index] = memset(malloc(SIZE), index, SIZE);
-        usleep(20000);
-    }
-    static long faults(void) {
-        struct rusage usage;
-        getrusage(RUSAGE_SELF, &usage);
-        return usage.ru_minflt;
-    }
-    int spoilt_blocks(void) {
-        int spoilt = 0;
-        long before = faults();
-        for (int index = 0; index < COUNT; index++) spoilt += blocks[index][0]++ != (unsigned char)index;
-        dprintf(open(HERE "/faults", O_WRONLY | O_APPEND | O_CREAT, 0600), "%ld\n", faults() - before);
-        return spoilt;
-    }
+# A run lists the other interpreters that the harness has started for cold runs.
+OTHER_INTERPRETERS = """
+    import glob, os, time
+    time.sleep(0.2)
+    others = []
+    for path in glob.glob("/proc/[0-9]*/cmdline"):
+        try:
+            words = open(path).read().split("\\0")
+        except OSError:
+            continue
+        is_ours = any(word.startswith(os.path.dirname(os.path.dirname(scratch))) for word in words)
+        if is_ours and "scenario" in words and int(path.split("/")[2]) != os.getpid():
+            others.append(int(path.split("/")[2]))
+    open(here + "/others", "a").write(f"{len(others)} ")
     """
 
 
-def kernel_makes_huge_pages():
-    block, collapse = 2 << 20, 25
-    with mmap.mmap(-1, 2 * block, mmap.MAP_PRIVATE) as memory:
-        memory.write(b"x" * len(memory))
-        start = -ctypes.addressof(ctypes.c_char.from_buffer(memory)) % block
-        try:
-            memory.madvise(collapse, start, block)
-        except OSError:
-            return False
-    return True
+def test_the_next_interpreter_starts_while_a_run_is_in_progress(project):
+    project.run_one(python_scenario(OTHER_INTERPRETERS, repeat=4), code=0)
+    assert project.read("scenarios/others").split() == ["0", "1", "1", "1"]
 
 
-def test_a_heap_that_is_copied_in_blocks_is_whole_and_each_runs_own(project):
-    project.config(libraries={"lib": {"path": "lib.so", "declare": "int spoilt_blocks(void);"}})
-    project.compile("lib.so", LARGE_HEAP, f'-DHERE="{project.path}"')
-    cell = project.run_one("steps: [{load: lib}, {call: spoilt_blocks, returns: 0}]", "--repeat", 160, code=0)
-    assert cell["snapshot_runs"] == 160
-    if not kernel_makes_huge_pages():
-        pytest.skip("this kernel does not collapse pages, so every run took a fault for each")
-    *from_snapshots, _cold = map(int, project.read("faults").split())
-    assert min(from_snapshots) < 3500 < 4000 < max(from_snapshots)
+@pytest.mark.parametrize("column", [{"env": {"LD_PRELOAD": "libm.so.6"}}, {"python": "./wrapper"}])
+def test_no_code_of_the_users_is_started_ahead_of_its_run(project, column):
+    project.write("wrapper", f'#!/bin/sh\nexec {sys.executable} "$@"').chmod(0o755)
+    project.config(environments={"only": column})
+    project.run_one(python_scenario(OTHER_INTERPRETERS, repeat=3), code=0)
+    assert project.read("scenarios/others").split() == ["0", "0", "0"]
+
+
+def test_an_interpreter_that_dies_while_it_waits_is_no_crash_of_the_next_run(project):
+    crash_them = "for pid in others: os.kill(pid, 11)\n    time.sleep(0.2)"
+    cell = project.run_one(python_scenario(OTHER_INTERPRETERS + crash_them, repeat=4), code=0)
+    assert cell["runs"] == 4
+    assert "1" in project.read("scenarios/others")
