@@ -21,11 +21,11 @@ THREAD = "import threading, time\ndef check(): %s\nthread = threading.Thread(tar
 def test_the_recorder_loads_no_library_of_its_own(project):
     code = "assert 'libgcc_s' not in open('/proc/self/maps').read()"
     project.scenarios(step=python_scenario(code), program=shell_scenario("! grep libgcc_s /proc/$$/maps"))
-    for mode in ([], ["--cold"]):
+    for mode in ([], ["--snapshots"]):
         assert "2 ok" in project.harness("run", *mode).out
 
 
-@pytest.mark.parametrize("mode", [[], ["--cold"]])
+@pytest.mark.parametrize("mode", [[], ["--snapshots"]])
 def test_an_exception_in_a_thread_or_a_callback_fails_the_step(project, mode):
     failing = {
         "thread": THREAD % "assert 1 == 2" + "thread.join()",
@@ -157,7 +157,7 @@ def test_a_wrapper_given_as_python_is_used(project, index, packages):
     project.config(environments={"wrapped": {"python": "./wrapper", "packages": packages}})
     check = "import os, sys; assert os.environ['WRAPPED'] and 'utf8' in sys._xoptions"
     project.scenarios(fine=python_scenario(check + ("; import specimen" if packages else "")), crash=CRASHES)
-    for mode in ([], ["--cold"]):
+    for mode in ([], ["--snapshots"]):
         project.harness("run", *mode, code=1)
         assert project.diagnoses() == {"fine": "pass", "crash": [("SIGSEGV", "null-dereference", None)]}
 

@@ -45,9 +45,9 @@ def test_rows_that_share_a_snapshot_keep_their_own_values(project):
           - {run: [test, "x${number}", "=", "x${number}"]}
         """
     )
-    project.harness("run")
+    project.harness("run", "--snapshots")
     assert all(cell["snapshot_runs"] == 1 for cell in project.results()["cells"])
-    assert project.read("scenarios/seen") == "1123"  # the first row is checked cold too
+    assert project.read("scenarios/seen") == "123"
 
 
 def test_pytest_has_an_item_for_each_row(project):
@@ -137,7 +137,7 @@ def test_an_import_hides_a_parameter_in_a_snapshot_as_it_does_cold(project):
     project.write("scenarios/slow.py", "import time; time.sleep(0.05); size = 0")
     steps = "[{python: from slow import *}, {python: assert size == 0}]"
     project.scenarios(rows="params: {size: [1, 2]}\nsteps: " + steps)
-    project.harness("run")
+    project.harness("run", "--snapshots")
     assert [cell["snapshot_runs"] for cell in project.results()["cells"]] == [1, 1]
 
 

@@ -112,7 +112,7 @@ def test_the_oldest_and_newest_python(project, specimens, version):
         first=python_scenario(f"assert {not LINUX} or 'libgcc_s' not in open('/proc/self/maps').read()"),
         fine="steps: [{load: faults}, {call: add, args: [1, 2], returns: 3}]",
     )
-    for mode in ([], ["--cold"]):
+    for mode in ([], ["--snapshots"]):
         assert "2 known, 2 ok" in project.harness("run", "--strict", "-n", 2, *mode).out
     assert project.results()["environments"][0]["interpreter"].startswith(version + ".")
     assert "crash.yaml" in project.cells()["crash"]["failures"][0]["python_stack"][0]

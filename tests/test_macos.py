@@ -81,13 +81,13 @@ def test_runs_are_cold_and_limits_hold_with_ps_alone(portable):
     greedy = "import time; block = b'x' * (400 << 20); time.sleep(60)"
     portable.scenarios(passes=PASSES, crashes=CRASHES, stuck=python_scenario(stuck, timeout=3))
     portable.scenarios(greedy=python_scenario(greedy, memory="200 MiB"))
-    portable.harness("run", "-n", 2, code=1)
+    portable.harness("run", "-n", 2, "--snapshots", code=1)
     cells = portable.cells()
     outcomes = {name: cells[name]["outcome"] for name in ("passes", "crashes", "stuck", "greedy")}
     assert outcomes == {"passes": "pass", "crashes": "crash", "stuck": "hang", "greedy": "crash"}
     assert cells["crashes"]["failures"][0]["cause"] == "null-dereference"
     assert "memory" in cells["greedy"]["failures"][0]["explanation"]
-    assert not any(cell["snapshot_runs"] for cell in cells.values())
+    assert all(cell["evidence"]["cold"] == 1 for cell in cells.values())
     portable.assert_nothing_is_left()
 
 

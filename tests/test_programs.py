@@ -91,6 +91,6 @@ def test_the_emulator_leaves_no_core_file_in_the_project(project):
     project.config(environments={"host": {}, "old": {"cpu": "Nehalem"}})
     program = project.program("faults", "int main(void) { return *(volatile int *)0; }")
     project.scenarios(one=f"steps: [{{python: import os; os.chdir(here)}}, {{run: [{program}]}}]")
-    project.harness("run", "--cold", code=1)
+    project.harness("run", code=1)
     assert [cell["outcome"] for cell in project.results()["cells"]] == ["crash", "crash"]
     assert [file.name for file in (project.path / "scenarios").iterdir()] == ["one.yaml"]

@@ -77,10 +77,10 @@ def test_verbose_says_why_there_was_no_snapshot_and_which_rule_fired(project):
         dies=python_scenario("import ctypes; ctypes.string_at(0)"),
     )
     assert "[server]" not in project.harness("run", code=1).err
-    said = project.harness("run", "--verbose", "--repeat", 20, code=1).err
+    said = project.harness("run", "--verbose", "--snapshots", "--repeat", 20, code=1).err
     assert "calm in host: 1 run to be forked from a snapshot taken after: python import calm" in said
     assert "busy in host: no snapshot, since the opening steps changed what a fork would lose or share: descr" in said
-    assert "calm in host: checked with 1 cold run: passed" in said
+    assert "calm in host: checked with" not in said  # only a find is confirmed cold
     assert "(the rule `null-pointer` gave the cause null-dereference)" in said
     assert project.cells()["dies"]["failures"][0]["rule"] == "null-pointer"
 

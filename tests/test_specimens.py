@@ -13,7 +13,7 @@ def signatures(cell):
 @x86_linux_only
 def test_every_specimen_is_classified_rightly_forked_and_cold(project, specimens):
     need("c++", "node")
-    for name, mode in (("forked", []), ("cold", ["--cold"])):
+    for name, mode in (("forked", ["--snapshots"]), ("cold", [])):
         project.harness("run", "--config", specimens / "crash-harness.yaml", "--strict", "-n", 2, "--out", name, *mode)
     forked, cold = project.cells("forked"), project.cells("cold")
     assert {key: (c["outcome"], signatures(c)) for key, c in forked.items()} == {

@@ -15,7 +15,7 @@ def test_init_writes_a_project_that_runs_and_never_overwrites(project):
     assert "already exists" in project.harness("init", code=2).err
 
 
-@pytest.mark.parametrize("mode", [[], ["--cold"]])
+@pytest.mark.parametrize("mode", [[], ["--snapshots"]])
 def test_every_kind_of_step_shares_one_namespace(project, mode):
     project.compile(
         "libcodec.so",

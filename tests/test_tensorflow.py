@@ -21,8 +21,8 @@ def expect_nothing(project, *names):
 
 
 def test_the_shipped_matrix_is_the_same_from_snapshots_and_cold(tensorflow):
-    printed = tensorflow.harness("run", "tensorflow", "--strict", "-n", 2, "--out", "forked").out
-    tensorflow.harness("run", "tensorflow", "--strict", "-n", 2, "--out", "cold", "--cold")
+    printed = tensorflow.harness("run", "tensorflow", "--strict", "-n", 2, "--out", "forked", "--snapshots").out
+    tensorflow.harness("run", "tensorflow", "--strict", "-n", 2, "--out", "cold")
     forked, cold = tensorflow.cells("forked"), tensorflow.cells("cold")
     for key, cell in forked.items():
         assert cell["outcome"] == cold[key]["outcome"], key

@@ -52,7 +52,7 @@ def allow_core_files():
     resource.setrlimit(resource.RLIMIT_CORE, [resource.getrlimit(resource.RLIMIT_CORE)[1]] * 2)
 
 
-@pytest.mark.parametrize("mode", [[], ["--cold"]])
+@pytest.mark.parametrize("mode", [[], ["--snapshots"]])
 def test_a_run_writes_no_core_file_but_may_raise_the_limit(project, mode):
     hard = resource.getrlimit(resource.RLIMIT_CORE)[1]
     soft = 1 if hard and sys.platform == "linux" else 0
@@ -61,7 +61,7 @@ def test_a_run_writes_no_core_file_but_may_raise_the_limit(project, mode):
     project.harness("run", *mode, preexec_fn=allow_core_files)
 
 
-@pytest.mark.parametrize("mode", [[], ["--cold"]])
+@pytest.mark.parametrize("mode", [[], ["--snapshots"]])
 def test_each_gets_a_true_outcome_and_nothing_is_left(project, mode):
     for name, (code, outcome, _) in CHILDREN.items():
         timeout = 1 if outcome == "hang" else 30

@@ -20,7 +20,7 @@ class RemoteDebugging:
 
 
 class Launcher(Protocol):
-    """A column with a launcher runs cold, since the launcher must be there from a process's start."""
+    """A column with a launcher runs cold even with --snapshots, since the launcher must be there from a process's start."""
 
     name: str
 

@@ -67,7 +67,7 @@ def weigh_evidence(results: Results, demands: Demands) -> Weighed:
     if demands.baseline:
         stand_ins, losses, removed = _vanished(demands.baseline, results, demands)
         shortfalls += losses
-        shortfalls += coverage.thinner_cells(demands.baseline, results)
+        shortfalls += coverage.thinner_cells(demands.baseline, results, demands.requires)
         shortfalls += coverage.weaker_columns(demands.baseline, results, demands.requires)
         if removed:
             notes.append(f"renamed or removed since the baseline: {plural(len(removed), 'test')}, {listed(removed)}")

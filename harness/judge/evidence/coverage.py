@@ -34,14 +34,16 @@ def lost_cell(cell: Cell, cause: str, next_step: str = _RESTORE_OR_WAIVE) -> Sho
     return Shortfall(cause, next_step, (cell.key,), lost_row=cell.scenario, lost_column=cell.column)
 
 
-def thinner_cells(baseline: Results, results: Results) -> Iterator[Shortfall]:
+def thinner_cells(baseline: Results, results: Results, is_required: Callable[[ColumnKey], bool]) -> Iterator[Shortfall]:
     """Finds the cells that are skipped now, or that have lost more than half of their runs."""
     earlier_runs: dict[tuple[str, ...], int] = {}
     for cell in baseline.cells:
         earlier_runs[cell.key] = earlier_runs[cell.key[:3]] = cell.runs if cell.outcome is not Outcome.ERROR else 0
     for cell in results.cells:
         before = earlier_runs.get(cell.key, earlier_runs.get(cell.key[:3], 0))
-        if cell.verdict is Verdict.SKIPPED and before:
+        if not before or not is_required(cell.column):
+            continue
+        if cell.verdict is Verdict.SKIPPED:
             cause = f"it ran in the baseline, and is skipped now ({cell.note or 'no reason was given'})"
             yield lost_cell(cell, cause, "make it run again, or accept the loss with --waive")
         elif 0 < 2 * cell.runs < before:
