@@ -56,7 +56,7 @@ def test_a_recorder_that_does_not_load_fails_it(project):
     project.env["CRASH_HARNESS_PTRACE"] = "0"
     report = project.shell(sys.executable, "-m", "harness", "doctor", "--json", code=1).json
     assert findings(report)["a NULL pointer"] == "misread"
-    assert findings(report)["a crash in a subprocess"] == "lost"
+    assert findings(report)["a crash in a subprocess"] == "error"  # with no witness at all, nothing may pass
 
 
 @linux_only

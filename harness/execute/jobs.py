@@ -6,6 +6,7 @@ from harness.model.events import Listener
 from harness.model.plan import Scenario
 from harness.model.setup import Setup
 from harness.runtimes import RUNTIMES
+from harness.system.host import PORTABLE
 from harness.worker.actions import Call, CallBinding, Instruction, New, RunCode, RunPytest, RunScript
 from harness.worker.protocol import Job
 from harness.worker.system import PRELOAD
@@ -57,6 +58,8 @@ def make_job(setup: Setup, scenario: Scenario, tell: Listener, cold: bool, openi
 
 def _may_start_ahead(setup: Setup, scenario: Scenario) -> bool:
     """A wrapper script, a preloaded library, an emulator and a checker are each part of the run from their start."""
+    if PORTABLE:
+        return False  # a daemon can escape there, and only the next run on the same server would notice its crash
     has_wrapper_script = len(setup.command) > 1 or not os.path.samefile(setup.command[0], setup.python)
     has_preload = bool((setup.variables | scenario.env).get(PRELOAD))
     return not (has_wrapper_script or has_preload or setup.wrapper or setup.checking)
