@@ -20,7 +20,7 @@ class RemoteDebugging:
 
 
 class Launcher(Protocol):
-    """A column with a launcher runs cold even with --snapshots, since the launcher must be there from a process's start."""
+    """A column with a launcher is never forked, since the launcher must be there from the start of a process."""
 
     name: str
 
