@@ -8,14 +8,19 @@
 
 enum { POSITION_SIZE = 64, LIMITS_SIZE = 40, DISK_FULL_FLAG_AT = 104, LEAST_FREE_BYTES = 65536 };
 
+/* A file system that nobody can write to, or that has no size, is never full. Async-signal-safe. */
+static inline int is_disk_full(const char *path) {
+    struct statvfs space;
+    if (statvfs(path, &space) != 0 || space.f_blocks == 0 || space.f_flag & ST_RDONLY) return 0;
+    int has_bytes = (unsigned long long)space.f_bavail * space.f_frsize >= LEAST_FREE_BYTES;
+    int has_inodes = space.f_files == 0 || space.f_favail > 0;
+    return !has_bytes || !has_inodes;
+}
+
 /* A dying process may free the very file that filled the disk, and its record may not fit. The journal's own
  * bytes are already allocated, so this note always can be written. Async-signal-safe. */
 static inline void note_if_disk_is_full(const char *journal) {
-    struct statvfs space;
-    if (statvfs(journal, &space) != 0 || space.f_blocks == 0) return;
-    int has_bytes = (unsigned long long)space.f_bavail * space.f_frsize >= LEAST_FREE_BYTES;
-    int has_inodes = space.f_files == 0 || space.f_favail > 0;
-    if (has_bytes && has_inodes) return;
+    if (!is_disk_full(journal)) return;
     int fd = open(journal, O_WRONLY | O_CLOEXEC);
     if (fd < 0) return;
     ssize_t written = pwrite(fd, "F", 1, DISK_FULL_FLAG_AT);

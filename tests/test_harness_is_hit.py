@@ -84,18 +84,17 @@ def test_a_disk_that_takes_no_more_is_never_a_pass_or_a_finding(project, limit):
     project.assert_nothing_is_left()
 
 
-def test_a_full_scratch_disk_is_an_error(project):
-    mount = [
-        "unshare",
-        "--map-root-user",
-        "--mount",
-        "sh",
-        "-c",
-        'mount -t tmpfs -o size=1m none "$TMPDIR" && "$@"',
-        "-",
-    ]
+def with_small_disk(project, directory):
+    """The words that go before a command, to give it a disk of 1 MiB at this directory."""
+    script = 'mount -t tmpfs -o size=1m none "$0" && "$@"'
+    mount = ["unshare", "--map-root-user", "--mount", "sh", "-c", script, directory]
     if project.shell(*mount, "true").code:
         pytest.skip("this machine allows no private mounts")
+    return mount
+
+
+def test_a_full_scratch_disk_is_an_error(project):
+    mount = with_small_disk(project, project.temp)
     unlinked = "import mmap, tempfile\nwith tempfile.TemporaryFile() as file: "
     project.program("crash", "int *volatile p; int main(void) { return *p; }")
     project.scenarios(
@@ -107,6 +106,84 @@ def test_a_full_scratch_disk_is_an_error(project):
     )
     assert "the disk was full" in project.shell(*mount, "crash-harness", "run", code=3).text
     assert [cell["scenario"] for cell in project.results()["cells"] if cell["outcome"] != "error"] == ["sound"]
+
+
+WRITER = """
+    #include <fcntl.h>
+    #include <stdlib.h>
+    #include <string.h>
+    #include <sys/mman.h>
+    #include <unistd.h>
+    int *volatile nowhere;
+    int main(int count, char **words) {
+        static char block[4096];
+        const char *path = getenv("TARGET"), *how = words[1];
+        int fd = open(path, O_RDWR | O_CREAT, 0600);
+        if (!strcmp(how, "maps")) {
+            ftruncate(fd, 2 << 20);
+            char *mapped = mmap(0, 2 << 20, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+            close(fd), unlink(path), memset(mapped, 1, 2 << 20);
+        }
+        for (int blocks = strcmp(how, "fits") ? 999 : 150; blocks-- && write(fd, block, sizeof block) > 0;) {}
+        if (!strcmp(how, "holds")) unlink(path);
+        if (!strcmp(how, "cleans")) close(fd), unlink(path);
+        if (!strcmp(how, "faults")) return *nowhere;
+        abort();
+    }
+    """
+
+
+@pytest.mark.parametrize(
+    ("command", "outcome"),
+    [
+        ("./writer holds", "error"),
+        ("./writer maps", "error"),
+        ("cd disk; ../writer cleans", "error"),
+        ("head -c 2000000 /dev/zero > ${here}/../disk/big", "error"),
+        ("./writer faults", "crash"),
+        ("cd disk; ../writer fits", "crash"),
+        ("./writer holds 2>&-; ./writer faults", "crash"),
+    ],
+)
+def test_a_full_disk_elsewhere_excuses_only_what_a_failed_write_can_cause(project, command, outcome):
+    disk = project.path / "disk"
+    disk.mkdir()
+    project.program("writer", WRITER)
+    project.env["TARGET"] = str(disk / "big")
+    project.scenarios(one=shell_scenario(command))
+    printed = project.shell(*with_small_disk(project, disk), "crash-harness", "run").text
+    assert project.cells()["one"]["failures"][0]["outcome"] == outcome
+    assert outcome == "crash" or f"the disk was full at {disk}" in printed
+
+
+def test_words_alone_make_no_error_and_no_crash(project):
+    source = """
+        #include <stdio.h>
+        #include <stdlib.h>
+        #include <unistd.h>
+        int main(int count, char **words) {
+            fprintf(stderr, words[1], getpid());
+            return count > 2 ? abort(), 0 : 1;
+        }
+        """
+    project.program("says", source, "-static")
+    messages = [
+        "No space left on device",
+        "Disk quota exceeded",
+        "==%d==ASan runtime does not come first in initial library list",
+        "FATAL: ThreadSanitizer: unexpected memory mapping",
+        "libnone.so: undefined symbol: __asan_init",
+        "==%d==ERROR: AddressSanitizer: heap-use-after-free on address 0x602000000010",
+        "a.c:1:2: runtime error: signed integer overflow",
+    ]
+    for number, message in enumerate(messages):
+        project.scenarios(**{f"abort{number}": shell_scenario(f"./says '{message}' abort")})
+        project.scenarios(**{f"exit{number}": shell_scenario(f"./says '{message}'")})
+        project.scenarios(**{f"raise{number}": python_scenario(f"assert False, {message.replace('%d', '1')!r}")})
+    project.harness("run", code=1)
+    for cell in project.results()["cells"]:
+        allowed = [["crash"]] if cell["scenario"].startswith("abort") else [["fail"], ["load-error"]]
+        assert [failure["outcome"] for failure in cell["failures"]] in allowed, cell["scenario"]
 
 
 def test_an_output_directory_that_cannot_be_written(project):

@@ -266,6 +266,19 @@ def test_a_sanitizer_that_carries_on_loses_no_report(project):
     }
 
 
+def test_a_report_that_only_the_output_has_counts_if_the_process_had_a_sanitizer(project):
+    project.program("shared", HEAP, "-g", "-fsanitize=undefined")
+    project.program("linked-in", HEAP, "-g", "-fsanitize=undefined", "-static-libubsan")
+    project.scenarios(
+        subprocess=python_scenario("import subprocess; subprocess.run([here + '/../shared', 'undefined'])"),
+        static=shell_scenario("env -i ./linked-in undefined; true"),
+        quoted=shell_scenario("echo 'a.c:1:2: runtime error: signed integer overflow'"),
+    )
+    project.harness("run", code=1)
+    outcomes = {cell["scenario"]: cell["outcome"] for cell in project.results()["cells"]}
+    assert outcomes == {"subprocess": "crash", "static": "crash", "quoted": "pass"}
+
+
 def test_a_sanitizer_that_refuses_to_start_is_an_error(project, specimens):
     project.compile("libchecked.so", "int fine(void) { return 0; }", "-fsanitize=address")
     project.scenarios(

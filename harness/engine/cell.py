@@ -169,7 +169,8 @@ class CellRun:
         scenario = self.task.scenario
         found = Examination([], [])
         if batch.remains:
-            found = examine(with_own_omissions(batch.remains, self._setup), scenario)
+            is_traced = self._setup.is_traced and self._setup.wrapper is None
+            found = examine(with_own_omissions(batch.remains, self._setup), scenario, is_traced)
         if found.skip_reason is not None:
             return _Runs(batch.passed, remarks=found.remarks, skip_reason=found.skip_reason)
         confirmation = confirm(batch, not found.failures, self._setup, scenario)

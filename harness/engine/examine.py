@@ -35,11 +35,11 @@ def with_own_omissions(remains: Remains, setup: Setup) -> Remains:
     return remains
 
 
-def examine(remains: Remains, scenario: Scenario) -> Examination:
+def examine(remains: Remains, scenario: Scenario, is_traced: bool = False) -> Examination:
     try:
         from harness.diagnose.live import gather  # late: it is slow to import, and a plain pass needs none of it
 
-        gathered = gather(remains, scenario, PLATFORM)
+        gathered = gather(remains, scenario, PLATFORM, is_traced)
         tally = Tally(map(classify, gathered.evidence))
     except Exception as error:  # a flaw in a reader or a rule must not hide the crash
         note = f"the diagnosis itself failed: {error!r}"

@@ -2,7 +2,6 @@
 #include "watcher.h"
 
 #include <inttypes.h>
-#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -33,34 +32,46 @@ static void put_bytes(FILE *file, const void *data, size_t size) {
     putc_unlocked('\n', file);
 }
 
-static void put_link(struct record *record, const char *key, const char *name) {
-    char path[64], target[PATH_MAX];
-    snprintf(path, sizeof path, "/proc/%d/%s", record->thread, name);
-    ssize_t size = readlink(path, target, sizeof target);
-    if (size < 0) return;
-    fprintf(record->file, "%s ", key);
-    put_bytes(record->file, target, (size_t)size);
+/* It frees the text, and writes nothing if that is empty. */
+static void put_text(FILE *file, const char *key, char *text) {
+    if (*text) {
+        fprintf(file, "%s ", key);
+        put_bytes(file, text, strlen(text));
+    }
+    free(text);
 }
 
-/* The end of a file of the run's, as it is at this moment, and its size. */
-static void put_tail(FILE *file, const char *name) {
-    static char tail[LAST_WORDS_BYTES];
+/* The end of a file of the run's, as it is at this moment, and the size of the whole. */
+struct tail {
+    char bytes[LAST_WORDS_BYTES];
+    size_t length;
+    off_t file_size;
+};
+
+static bool read_tail(const char *name, struct tail *tail) {
     int fd = open(name, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-    if (fd < 0) return;
-    off_t size = lseek(fd, 0, SEEK_END);
-    ssize_t got = pread(fd, tail, sizeof tail, size > (off_t)sizeof tail ? size - (off_t)sizeof tail : 0);
+    if (fd < 0) return false;
+    tail->file_size = lseek(fd, 0, SEEK_END);
+    off_t start = tail->file_size > LAST_WORDS_BYTES ? tail->file_size - LAST_WORDS_BYTES : 0;
+    ssize_t got = pread(fd, tail->bytes, sizeof tail->bytes, start);
     close(fd);
-    if (got < 0) return;
-    fprintf(file, "%s_size %jx\n%s ", name, (uintmax_t)size, name);
-    put_bytes(file, tail, (size_t)got);
+    tail->length = (size_t)got;
+    return got >= 0;
+}
+
+static void put_tail(FILE *file, const char *name) {
+    struct tail tail;
+    if (!read_tail(name, &tail)) return;
+    fprintf(file, "%s_size %jx\n%s ", name, (uintmax_t)tail.file_size, name);
+    put_bytes(file, tail.bytes, tail.length);
 }
 
 static void put_process(struct record *record) {
     fprintf(record->file, "time %" PRIx64 "\n", now());
     fprintf(record->file, "parent %lx\n", status_field(record->status, "\nPPid:"));
     fprintf(record->file, "own_pid %lx\n", status_field(record->status, "\nNStgid:"));
-    put_link(record, "program", "exe");
-    put_link(record, "directory", "cwd");
+    put_text(record->file, "program", read_program(record->thread));
+    put_text(record->file, "directory", read_proc_link(record->thread, "cwd"));
     put_tail(record->file, "journal");
     put_tail(record->file, "output");
 }
@@ -89,19 +100,6 @@ static void close_record(struct record *record) {
     fclose(record->file);
     free(record->status);
     free(record->maps);
-}
-
-/* The first readable mapping that ends above the address: after an overflow, sp lies below its own stack. */
-static const char *readable_mapping_from(const char *maps, uint64_t address, uint64_t *start, uint64_t *end) {
-    for (const char *line = maps; *line;) {
-        char *rest;
-        *start = strtoull(line, &rest, 16);
-        *end = strtoull(rest + 1, &rest, 16);
-        if (address < *end && rest[1] == 'r') return line;
-        line = strchrnul(line, '\n');
-        if (*line) line++;
-    }
-    return NULL;
 }
 
 static void put_stack(struct record *record, uint64_t sp, size_t limit) {
@@ -138,6 +136,7 @@ static void put_fault(struct record *record, const struct fault *fault) {
             fault->context);
     unsigned char code[LONGEST_CODE];
     put_bytes(record->file, code, read_memory(record->thread, fault->registers.values[PC], code, sizeof code));
+    if (fault->is_unsure) fputs("unsure\n", record->file);
     put_registers(record->file, &fault->registers);
     put_stack(record, fault->registers.values[SP], FAULT_STACK_BYTES);
 }
@@ -145,7 +144,7 @@ static void put_fault(struct record *record, const struct fault *fault) {
 void dump_sample(pid_t thread) {
     struct registers registers;
     struct record record;
-    if (!read_registers(thread, &registers) || !open_record(&record, thread, read_proc(thread, "maps"))) return;
+    if (!read_registers(thread, &registers) || !open_record(&record, thread, read_maps(thread))) return;
     put_thread(&record, "sample", &registers);
     close_record(&record);
 }
@@ -162,9 +161,7 @@ static bool is_in_libc(const char *maps, uint64_t pc) {
 /* Whether the recorder inside the process has written down this very fault. A copy of the stacks then adds nothing. */
 static bool is_recorded(pid_t thread, const struct fault *fault) {
     char path[64], head[1024] = {0}, line[32];
-    char *status = read_proc(thread, "status");
-    snprintf(path, sizeof path, "records/%ld", status_field(status, "\nTgid:"));
-    free(status);
+    snprintf(path, sizeof path, "records/%d", process_of(thread));
     int fd = open(path, O_RDONLY | O_CLOEXEC);
     if (fd < 0) return false;
     ssize_t size = read(fd, head, sizeof head - 1);
@@ -173,31 +170,52 @@ static bool is_recorded(pid_t thread, const struct fault *fault) {
     return size == sizeof head - 1 && strncmp(head, "signal ", 7) == 0 && strstr(head, line);
 }
 
+static bool output_may_hold_report(void) {
+    struct tail tail;
+    return read_tail("output", &tail) && may_have_printed_report(tail.bytes, tail.length);
+}
+
+/* After a failed step the scenario's process exits with 0, and its drivers may be killed. */
+static bool ends_after_failed_step(pid_t thread) {
+    struct tail journal;
+    bool has_failed = read_tail("journal", &journal) && journal.length > 6 && memcmp(journal.bytes, "failed", 6) == 0;
+    return has_failed && process_of(thread) == thread;
+}
+
 /* The thread is about to end, and its process's memory is still there. */
 void dump_ending(pid_t thread, int status) {
     struct registers registers;
     if (!read_registers(thread, &registers)) return;
     struct faults faults = take_unresolved_faults(thread, &registers, status);
     bool is_exiting = registers.syscall == SYS_exit_group;
+    if (faults.count || (is_exiting && status) || ends_after_failed_step(thread)) look_at_disks(thread, &faults);
     if (!faults.count && !is_exiting) {
         if (WIFSIGNALED(status) && has_flag_file("sampling")) dump_sample(thread);
         return;
     }
-    if (faults.count || status) note_if_disk_is_full("journal");
     bool is_sanitized = may_have_sanitizer(thread);
-    if (!faults.count && !status && !is_sanitized) return;
+    bool may_have_reported = output_may_hold_report();
+    if (!faults.count && !status && !is_sanitized && !may_have_reported) return;
 
     struct record record;
     if (faults.count && !is_sanitized && is_recorded(thread, &faults.entries[faults.count - 1])) {
         if (open_record(&record, thread, strdup(""))) close_record(&record);
         return;
     }
-    char *maps = read_proc(thread, "maps");
+    char *maps = read_maps(thread);
     char *report = is_sanitized ? find_sanitizer_report(thread, maps) : NULL;
     bool is_odd_exit = is_exiting && status && !is_in_libc(maps, registers.values[PC]);
-    if (!faults.count && !report && !is_odd_exit) {
-        free(maps);
+    bool is_unreadable = !is_readable(thread);
+    if (!faults.count && !report && !is_odd_exit && !is_unreadable) {
+        /* The memory map shows whether the process had a sanitizer that could have printed the report. */
+        if (!may_have_reported)
+            free(maps);
+        else if (open_record(&record, thread, maps))
+            close_record(&record);
     } else if (open_record(&record, thread, maps)) {
+        if (is_unreadable) fputs("unreadable 1\n", record.file);
+        if (is_sanitized) fputs("has_shadow_memory 1\n", record.file);
+        if (is_exiting) fprintf(record.file, "exit_code %x\n", WEXITSTATUS(status));
         if (WIFSIGNALED(status) && is_fault_signal(WTERMSIG(status)))
             fprintf(record.file, "fatal_signal %x\n", WTERMSIG(status));
         if (report) {
@@ -214,10 +232,7 @@ void dump_ending(pid_t thread, int status) {
 /* The thread has died of a fault's signal. This much is known even if it could not be stopped on its way out. */
 void dump_death(pid_t thread, int number) {
     struct record record;
-    char *status = read_proc(thread, "status");
-    bool is_last = status_field(status, "\nTgid:") == thread; /* the main thread's death is reported after all others */
-    free(status);
-    if (!is_last) return;
+    if (process_of(thread) != thread) return; /* the main thread's death is reported after all others */
     note_if_disk_is_full("journal");
     if (!open_record(&record, thread, strdup(""))) return;
     fprintf(record.file, "fatal_signal %x\n", number);

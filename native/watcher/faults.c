@@ -7,7 +7,7 @@
 #include <sys/syscall.h>
 #include <sys/wait.h>
 
-enum { HANDLER_STACK_BYTES = 256 << 10, ENDLESS_REPEATS = 500, RECENT_NANOSECONDS = 250000000 };
+enum { FEW_REPEATS = 10, ENDLESS_REPEATS = 500, RECENT_NANOSECONDS = 250000000 };
 
 static struct history {
     pid_t thread;
@@ -27,10 +27,6 @@ static struct history **link_to(pid_t thread) {
     return link;
 }
 
-static bool is_same_place(const struct registers *one, const struct registers *other) {
-    return one->values[PC] == other->values[PC] && one->values[SP] == other->values[SP];
-}
-
 static void drop(struct faults *faults, size_t index) {
     faults->count--;
     memmove(faults->entries + index, faults->entries + index + 1, (faults->count - index) * sizeof *faults->entries);
@@ -40,6 +36,7 @@ void remember_fault(pid_t thread) {
     struct fault fault = {.time = now()};
     fault.last_time = fault.time;
     if (ptrace(PTRACE_GETSIGINFO, thread, NULL, &fault.info) != 0 || !read_registers(thread, &fault.registers)) return;
+    if (!is_readable(thread)) start_following(thread, &fault.registers);
     struct history **link = link_to(thread);
     if (!*link) *link = calloc(1, sizeof **link);
     if (!*link) return;
@@ -54,7 +51,7 @@ void remember_fault(pid_t thread) {
         if (is_raised_again && index + 1 == faults->count) return;
         bool is_repeat = memcmp(earlier->registers.values, fault.registers.values, sizeof fault.registers.values) == 0;
         if (is_repeat && index + 1 == faults->count && fault.time - earlier->last_time < RECENT_NANOSECONDS) {
-            earlier->repeats++;
+            if (++earlier->repeats > FEW_REPEATS) note_repeated_fault(thread);
             earlier->last_time = fault.time;
             return;
         }
@@ -62,6 +59,7 @@ void remember_fault(pid_t thread) {
         break;
     }
     if (faults->count == MOST_FAULTS) drop(faults, 0);
+    fault.cpu_time = cpu_time_of(thread);
     faults->entries[faults->count++] = fault;
 }
 
@@ -84,6 +82,23 @@ static bool was_endless(const struct fault *fault, int status) {
     return WIFSIGNALED(status) && fault->info.si_code > 0 && fault->repeats >= ENDLESS_REPEATS && went_on_to_the_end;
 }
 
+/* A handler may also wait in a busy loop. Its signal is then still blocked, long after the fault. */
+static bool is_spinning(pid_t thread, const struct fault *fault) {
+    bool is_blocked = blocked_signals(thread) & signal_bit(fault->info.si_signo);
+    return is_blocked && !fault->repeats && cpu_time_of(thread) > fault->cpu_time + RECENT_NANOSECONDS;
+}
+
+/* Whether a thread at this stack pointer may still be in the fault's handler. The fault keeps the evidence. */
+static bool find_handler(pid_t thread, struct fault *fault, uint64_t sp) {
+    if (is_readable(thread)) {
+        fault->context = find_context(thread, fault, sp);
+        return fault->context != 0;
+    }
+    enum handling handling = handling_of(thread, fault);
+    fault->is_unsure = handling == MAY_BE_IN_HANDLER;
+    return handling != LEFT_HANDLER;
+}
+
 /* For a thread that is ending with these registers, in a process that ends with this wait status.
  * They come newest first. */
 struct faults take_unresolved_faults(pid_t thread, const struct registers *registers, int status) {
@@ -91,21 +106,20 @@ struct faults take_unresolved_faults(pid_t thread, const struct registers *regis
     struct history *history = *link_to(thread);
     if (!history || !history->faults.count) return unresolved;
     const struct faults *faults = &history->faults;
+    const struct fault *latest = &faults->entries[faults->count - 1];
 
     /* A thread that is cut down while it works in a handler, as a collector's write barrier does, has not crashed. */
     bool ended_itself = registers->syscall == SYS_exit_group || registers->syscall == SYS_exit ||
                         registers->syscall == SYS_kill || registers->syscall == SYS_tgkill ||
-                        died_of(&faults->entries[faults->count - 1], registers, status);
-    if (was_endless(&faults->entries[faults->count - 1], status)) {
-        unresolved.entries[unresolved.count++] = faults->entries[faults->count - 1];
-    } else if (ended_itself || is_waiting_call(registers->syscall)) {
+                        died_of(latest, registers, status);
+    if (was_endless(latest, status)) {
+        unresolved.entries[unresolved.count++] = *latest;
+    } else if (ended_itself || is_waiting_call(registers->syscall) || is_spinning(thread, latest)) {
         /* Newest first, because each handler may run on another stack than the code that it interrupted. */
         uint64_t sp = registers->values[SP];
         for (size_t index = faults->count; index-- > 0;) {
             struct fault fault = faults->entries[index];
-            bool is_final = died_of(&fault, registers, status);
-            if (!is_final) fault.context = find_context(thread, &fault, sp);
-            if (!is_final && !fault.context) continue;
+            if (!died_of(&fault, registers, status) && !find_handler(thread, &fault, sp)) continue;
             unresolved.entries[unresolved.count++] = fault;
             sp = fault.registers.values[SP];
         }
@@ -118,12 +132,11 @@ struct faults take_unresolved_faults(pid_t thread, const struct registers *regis
 int fault_that_led_to_exec(pid_t thread, pid_t former_thread) {
     struct history *history = *link_to(former_thread);
     int number = 0;
-    uint64_t blocked;
-    if (history && history->faults.count && ptrace(PTRACE_GETSIGMASK, thread, (void *)sizeof blocked, &blocked) == 0) {
+    if (history && history->faults.count) {
         const struct fault *last = &history->faults.entries[history->faults.count - 1];
-        uint64_t own_bit = (uint64_t)1 << (last->info.si_signo - 1);
-        uint64_t other_bit = (uint64_t)1 << (SIGWINCH - 1); /* a thread that blocks everything proves nothing */
-        bool is_in_handler = (blocked & own_bit) && !(blocked & other_bit);
+        uint64_t blocked = blocked_signals(thread);
+        bool blocks_everything = blocked & signal_bit(SIGWINCH); /* such a thread proves nothing */
+        bool is_in_handler = (blocked & signal_bit(last->info.si_signo)) && !blocks_everything;
         if (is_in_handler && last->info.si_code > 0 && now() - last->last_time < RECENT_NANOSECONDS)
             number = last->info.si_signo;
     }
@@ -133,6 +146,7 @@ int fault_that_led_to_exec(pid_t thread, pid_t former_thread) {
 }
 
 void forget_faults(pid_t thread) {
+    stop_following(thread);
     struct history **link = link_to(thread);
     struct history *history = *link;
     if (!history) return;

@@ -139,6 +139,7 @@ bool hand_over_if_asked(int listener, pid_t thread, int signal) {
             continue;
         }
         if (!was_asked && ptrace(PTRACE_DETACH, thread, NULL, (void *)(long)signal) == 0) mark_released(thread, true);
+        stop_following(thread);
         was_asked = true;
         let_through(listener, request->id);
         *link = request->next;

@@ -97,7 +97,7 @@ static pid_t start(char **command, int *listener) {
 
 static void on_stop(pid_t thread, int status, int listener) {
     int event = status >> 16;
-    int signal = event ? 0 : WSTOPSIG(status);
+    int signal = follow_stop(thread, status);
     if (event == PTRACE_EVENT_EXIT) {
         unsigned long ending = 0;
         if (ptrace(PTRACE_GETEVENTMSG, thread, NULL, &ending) == 0) dump_ending(thread, (int)ending);
@@ -112,10 +112,15 @@ static void on_stop(pid_t thread, int status, int listener) {
     } else if (signal == SIGURG && has_flag_file("glancing")) {
         dump_sample(thread);
     }
+    if (event == PTRACE_EVENT_EXEC) drop_access(thread);
+    if (event == PTRACE_EVENT_EXEC || event == PTRACE_EVENT_STOP) keep_access(thread);
     if (hand_over_if_asked(listener, thread, signal)) return;
     /* A process that was stopped by a signal stays stopped until it is sent SIGCONT. */
     bool is_job_stop = event == PTRACE_EVENT_STOP && WSTOPSIG(status) != SIGTRAP;
-    ptrace(is_job_stop ? PTRACE_LISTEN : PTRACE_CONT, thread, NULL, (void *)(long)signal);
+    if (is_job_stop)
+        ptrace(PTRACE_LISTEN, thread, NULL, NULL);
+    else
+        resume(thread, signal);
 }
 
 /* Each event is looked at before it is taken, since taking a death tells the dead process's parent. */
@@ -134,6 +139,7 @@ static void answer_events(pid_t root, int listener) {
             continue;
         }
         forget_faults(thread);
+        drop_access(thread);
         hand_over_if_asked(listener, thread, 0);
         /* The kernel kills whatever is still traced when its tracer exits. */
         if (thread == root) _exit(WIFEXITED(status) ? WEXITSTATUS(status) : SIGNALLED + WTERMSIG(status));

@@ -17,6 +17,12 @@ bool may_have_sanitizer(pid_t thread) {
     return pages * (uint64_t)getpagesize() >= (uint64_t)1 << 40;
 }
 
+/* UBSan and TSan can carry on after a report, and keep no copy of it. These words are only a reason to look closer. */
+bool may_have_printed_report(const char *output, size_t size) {
+    static const char undefined[] = ": runtime error: ", race[] = "ThreadSanitizer: ";
+    return memmem(output, size, undefined, strlen(undefined)) || memmem(output, size, race, strlen(race));
+}
+
 /* The longest text that starts with `opening` replaces *best: single lines of it also lie in other buffers. */
 static void keep_longest(char **best, const char *memory, size_t size, const char *opening) {
     const char *end = memory + size;

@@ -1,13 +1,15 @@
-/* Reading a stopped thread: its registers, its memory and its files in /proc. */
+/* Reading a stopped thread: its registers and its files in /proc. */
 #include "watcher.h"
 
 #include <elf.h>
+#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/syscall.h>
 #include <sys/uio.h>
 #include <sys/user.h>
 #include <time.h>
+#include <unistd.h>
 
 /* False if the thread has gone, or is a 32-bit one. */
 static bool read_register_set(pid_t thread, long kind, void *into, size_t size) {
@@ -40,32 +42,49 @@ bool read_registers(pid_t thread, struct registers *registers) {
     enum { SVC = 0xd4000001u };
     uint32_t around[2] = {0};
     read_memory(thread, r.pc - sizeof *around, around, sizeof around);
-    registers->syscall = around[0] == SVC || around[1] == SVC ? (long)r.regs[8] : -1;
+    bool may_be_in_call = around[0] == SVC || around[1] == SVC || !is_readable(thread);
+    registers->syscall = may_be_in_call ? (long)r.regs[8] : -1;
     return true;
 }
 
 #endif
 
-/* Returns how much could be read before the first page that cannot. */
-size_t read_memory(pid_t thread, uint64_t address, void *into, size_t size) {
-    struct iovec local = {into, size};
-    struct iovec remote = {(void *)address, size};
-    ssize_t done = process_vm_readv(thread, &local, 1, &remote, 1, 0);
-    return done < 0 ? 0 : (size_t)done;
+bool is_same_place(const struct registers *one, const struct registers *other) {
+    return one->values[PC] == other->values[PC] && one->values[SP] == other->values[SP];
+}
+
+uint64_t blocked_signals(pid_t thread) {
+    uint64_t blocked = 0;
+    ptrace(PTRACE_GETSIGMASK, thread, (void *)sizeof blocked, &blocked);
+    return blocked;
+}
+
+uint64_t signal_bit(int number) { return (uint64_t)1 << (number - 1); }
+
+/* The whole file, or empty text if it is NULL or cannot be read. The caller frees the text. */
+char *read_and_close(FILE *file) {
+    char *text = NULL;
+    size_t capacity = 0;
+    bool has_text = file && getdelim(&text, &capacity, '\0', file) > 0;
+    if (file) fclose(file);
+    if (has_text) return text;
+    free(text);
+    return strdup("");
 }
 
 /* The whole file, or empty text if it cannot be read. The caller frees it. */
 char *read_proc(pid_t thread, const char *name) {
     char path[64];
     snprintf(path, sizeof path, "/proc/%d/%s", thread, name);
-    char *text = NULL;
-    size_t capacity = 0;
-    FILE *file = fopen(path, "re");
-    bool has_text = file && getdelim(&text, &capacity, '\0', file) > 0;
-    if (file) fclose(file);
-    if (has_text) return text;
-    free(text);
-    return strdup("");
+    return read_and_close(fopen(path, "re"));
+}
+
+/* Where the link leads, or empty text if it cannot be read. The caller frees it. */
+char *read_proc_link(pid_t thread, const char *name) {
+    char path[64], target[PATH_MAX];
+    snprintf(path, sizeof path, "/proc/%d/%s", thread, name);
+    ssize_t size = readlink(path, target, sizeof target);
+    return size < 0 ? strdup("") : strndup(target, (size_t)size);
 }
 
 /* The last number on a line of /proc/PID/status, or 0. `key` is like "\nTgid:". */
@@ -80,6 +99,34 @@ long status_field(const char *status, const char *key) {
         at = end;
     }
     return value;
+}
+
+pid_t process_of(pid_t thread) {
+    char *status = read_proc(thread, "status");
+    pid_t process = (pid_t)status_field(status, "\nTgid:");
+    free(status);
+    return process;
+}
+
+/* In nanoseconds. It is always 0 on a kernel that keeps no scheduler statistics. */
+uint64_t cpu_time_of(pid_t thread) {
+    char *statistics = read_proc(thread, "schedstat");
+    uint64_t time = strtoull(statistics, NULL, 10);
+    free(statistics);
+    return time;
+}
+
+/* The first readable mapping that ends above the address: after an overflow, sp lies below its own stack. */
+const char *readable_mapping_from(const char *maps, uint64_t address, uint64_t *start, uint64_t *end) {
+    for (const char *line = maps; *line;) {
+        char *rest;
+        *start = strtoull(line, &rest, 16);
+        *end = strtoull(rest + 1, &rest, 16);
+        if (address < *end && rest[1] == 'r') return line;
+        line = strchrnul(line, '\n');
+        if (*line) line++;
+    }
+    return NULL;
 }
 
 /* The calls in which a crash handler waits for another thread or process to end things. */

@@ -21,7 +21,7 @@
 
 #define TRACE_OPTIONS                                                                                           \
     (PTRACE_O_TRACEFORK | PTRACE_O_TRACEVFORK | PTRACE_O_TRACECLONE | PTRACE_O_TRACEEXEC | PTRACE_O_TRACEEXIT | \
-     PTRACE_O_EXITKILL)
+     PTRACE_O_EXITKILL | PTRACE_O_TRACESYSGOOD)
 
 /* Registers are kept in the order of their DWARF numbers, with the program counter last. */
 #if defined(__x86_64__)
@@ -32,7 +32,7 @@ enum { REGISTER_COUNT = 33, SP = 31, PC = 32 };
 #error "the process watcher supports x86-64 and arm64"
 #endif
 
-enum { MOST_FAULTS = 16 };
+enum { MOST_FAULTS = 16, HANDLER_STACK_BYTES = 256 << 10 };
 
 struct registers {
     uint64_t values[REGISTER_COUNT];
@@ -46,6 +46,8 @@ struct fault {
     uint64_t time;
     uint64_t repeats, last_time; /* how often and when it came again with every register the same */
     uint64_t context; /* once the thread ends: where its signal context still lies, if the handler never returned */
+    uint64_t cpu_time; /* how long the thread had run by then, in nanoseconds */
+    bool is_unsure;    /* once the thread ends: nothing shows whether it had left the handler */
 };
 
 struct faults {
@@ -55,11 +57,35 @@ struct faults {
 
 /* tracee.c: reading a stopped thread */
 bool read_registers(pid_t thread, struct registers *registers);
-size_t read_memory(pid_t thread, uint64_t address, void *into, size_t size);
+bool is_same_place(const struct registers *one, const struct registers *other);
+uint64_t blocked_signals(pid_t thread);
+uint64_t signal_bit(int number);
+char *read_and_close(FILE *file);
 char *read_proc(pid_t thread, const char *name);
+char *read_proc_link(pid_t thread, const char *name);
 long status_field(const char *status, const char *key);
+pid_t process_of(pid_t thread);
+uint64_t cpu_time_of(pid_t thread);
+const char *readable_mapping_from(const char *maps, uint64_t address, uint64_t *start, uint64_t *end);
 bool is_waiting_call(long syscall);
 uint64_t now(void);
+
+/* access.c: reading a process's memory */
+void keep_access(pid_t thread);
+void drop_access(pid_t process);
+bool is_readable(pid_t thread);
+size_t read_memory(pid_t thread, uint64_t address, void *into, size_t size);
+char *read_maps(pid_t thread);
+char *read_program(pid_t thread);
+
+/* handlers.c: following a thread whose memory cannot be read */
+enum handling { LEFT_HANDLER, IN_HANDLER, MAY_BE_IN_HANDLER };
+void start_following(pid_t thread, const struct registers *registers);
+void note_repeated_fault(pid_t thread);
+int follow_stop(pid_t thread, int status);
+void resume(pid_t thread, int signal);
+enum handling handling_of(pid_t thread, const struct fault *fault);
+void stop_following(pid_t thread);
 
 /* faults.c */
 bool is_fault_signal(int number);
@@ -74,7 +100,11 @@ void dump_sample(pid_t thread);
 void dump_ending(pid_t thread, int status);
 void dump_death(pid_t thread, int number);
 
+/* disks.c */
+void look_at_disks(pid_t thread, const struct faults *faults);
+
 /* sanitizer.c */
+bool may_have_printed_report(const char *output, size_t size);
 bool may_have_sanitizer(pid_t thread);
 char *find_sanitizer_report(pid_t thread, const char *maps);
 

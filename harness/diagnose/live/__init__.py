@@ -7,11 +7,13 @@ from dataclasses import dataclass, replace
 from harness.diagnose.last_words import last_words, telling_lines
 from harness.diagnose.live import valgrind
 from harness.diagnose.live.crashes import Crash, crashes_of
+from harness.diagnose.live.disks import disk_trouble, stands_on_any_disk
 from harness.diagnose.live.guard import unguarded_share
 from harness.diagnose.live.jvm import jni_warnings, without_echoed_options
 from harness.diagnose.live.loading import is_loader_error, with_load_error
 from harness.diagnose.live.processes import Process, processes_of
-from harness.diagnose.live.sanitizers import printed_reports, refusal_in, with_report
+from harness.diagnose.live.refusals import missing_runtime_in, refusal_in
+from harness.diagnose.live.sanitizers import has_sanitizer, printed_reports, with_report
 from harness.diagnose.live.scratch import random_names
 from harness.diagnose.live.statements import with_statements
 from harness.diagnose.live.stuck import with_stuck_thread
@@ -30,7 +32,6 @@ _STRAY_CRASHED = "a daemon that an earlier scenario left behind crashed during t
 _NOTHING_GUARDED = "guard had room for no block, so nothing was checked; it needs 32 GiB of address space (`ulimit -v`)"
 _LOADER_EXITS = (1, 127)
 _UNCAUGHT_IN_THREAD = re.compile(r'^Exception in thread ".*?" ([\w.$]+)', re.MULTILINE)
-_NO_SPACE = re.compile(r"No space left on device|Disk quota exceeded|database or disk is full")
 
 
 @dataclass(frozen=True)
@@ -42,7 +43,22 @@ class Gathered:
     skip_reason: str | None = None  # if the step was a test that skipped itself
 
 
-def gather(remains: Remains, scenario: Scenario, platform: str) -> Gathered:
+@dataclass(frozen=True)
+class _Sight:
+    """What there is to check a sanitizer's or a loader's printed words against."""
+
+    saw_every_exit: bool  # then a sanitizer's refusal or report is among the crashes, if it was real
+    directories: tuple[str, ...]  # where a relative path in a message may start
+
+    @staticmethod
+    def of(processes: list[Process], remains: Remains, scenario: Scenario, is_traced: bool) -> "_Sight":
+        directories = [process.watched.text("directory") for process in processes if process.watched]
+        saw_every_exit = is_traced and not any(process.was_released for process in processes)
+        return _Sight(saw_every_exit, (remains.scratch, str(scenario.here), *directories))
+
+
+def gather(remains: Remains, scenario: Scenario, platform: str, is_traced: bool = False) -> Gathered:
+    """`is_traced` says that the watcher saw the run's programs themselves, and not an emulator."""
     system, _, arch = platform.partition("-")
     remains = remains.changed(step_output=without_echoed_options(remains.step_output))
     output = without_echoed_options(remains.output)
@@ -53,19 +69,21 @@ def gather(remains: Remains, scenario: Scenario, platform: str) -> Gathered:
     crashes = crashes_of(processes, remains, base)
     found = [_placed_crash(crash, remains, scenario) for crash in crashes]
     found += _checkers_findings(base, found, remains, scenario)
+    found += _printed_findings(base, found, processes, remains)
     has_died = remains.signal is not None or any(_ends_the_run(crash, remains) for crash in crashes)
 
     failure = remains.failure
     ending = _placed(base, EXITING if failure and failure.at_exit else remains.state, remains.step, scenario)
+    sight = _Sight.of(processes, remains, scenario, is_traced)
     skip_reason = failure.message if failure and failure.outcome == Outcome.SKIPPED else None
     if remains.limit and not has_died:
         stuck = with_stuck_thread(ending, processes, remains, scenario)
         found = _with_ending(found, _past_limit(stuck, remains, scenario))
     elif remains.state == FAILED:
         if skip_reason is None and not (failure and failure.signal):  # that is among the crashes
-            found = _with_ending(found, _failed_step(ending, remains))
+            found = _with_ending(found, _failed_step(ending, remains, sight))
     elif not has_died and (remains.state != EXITING or remains.exit_code != 0):
-        found = _with_ending(found, _early_exit(ending, remains))
+        found = _with_ending(found, _early_exit(ending, remains, sight))
 
     if failure and failure.circumstance:
         found = [replace(each, circumstance=failure.circumstance) for each in found]
@@ -90,8 +108,6 @@ def _ends_the_run(crash: Crash, remains: Remains) -> bool:
 def _checkers_findings(base: Evidence, found: list[Evidence], remains: Remains, scenario: Scenario) -> list[Evidence]:
     """Those that did not end a process."""
     checker = remains.records.get(CHECKER_RECORD)
-    if checker == Checker.ASAN and not any(Fact.SANITIZER in evidence.facts for evidence in found):
-        return printed_reports(base)
     if checker == Checker.GUARD and not found:
         unguarded, total = unguarded_share(remains.kept)
         return [_error(base, _NOTHING_GUARDED)] if 0 < unguarded == total else []
@@ -105,6 +121,16 @@ def _checkers_findings(base: Evidence, found: list[Evidence], remains: Remains, 
         state = STEP if finding.step or remains.state == STEP else EXITING
         findings.append(_placed(evidence, state, finding.step or remains.step, scenario))
     return findings
+
+
+def _printed_findings(
+    base: Evidence, found: list[Evidence], processes: list[Process], remains: Remains
+) -> list[Evidence]:
+    """The reports after which UBSan or TSan let a process go on, where only the output has them."""
+    reports = [] if any(Fact.SANITIZER in evidence.facts for evidence in found) else printed_reports(base)
+    if not reports or remains.records.get(CHECKER_RECORD) == Checker.ASAN:
+        return reports
+    return reports if any(process.watched and has_sanitizer(process.watched) for process in processes) else []
 
 
 def _placed_crash(crash: Crash, remains: Remains, scenario: Scenario) -> Evidence:
@@ -155,7 +181,7 @@ def _past_limit(evidence: Evidence, remains: Remains, scenario: Scenario) -> Evi
     return replace(evidence, outcome=Outcome.HANG, detail=f"still running after {scenario.timeout:g} s")
 
 
-def _failed_step(evidence: Evidence, remains: Remains) -> Evidence:
+def _failed_step(evidence: Evidence, remains: Remains, sight: _Sight) -> Evidence:
     failure = remains.failure
     if failure is None:
         return _error(evidence, "a step failed, and its account could not be saved")
@@ -168,8 +194,8 @@ def _failed_step(evidence: Evidence, remains: Remains) -> Evidence:
     if failure.exit_code is not None:
         if failure.at_exit:
             remains = remains.changed(step_output=evidence.output)  # a step may have set the code, and said why
-        return _exited(evidence, failure.exit_code, remains, failure.loading)
-    if refusal := refusal_in(evidence.detail):
+        return _exited(evidence, failure.exit_code, remains, failure.loading, sight)
+    if refusal := _refusal(evidence.detail, sight, is_from_loader=failure.outcome == Outcome.LOAD_ERROR):
         return _error(evidence, refusal)
     if failure.outcome == Outcome.LOAD_ERROR or is_loader_error(evidence.detail):
         return with_load_error(evidence, evidence.detail, failure.loading)
@@ -178,16 +204,21 @@ def _failed_step(evidence: Evidence, remains: Remains) -> Evidence:
     return evidence
 
 
-def _early_exit(evidence: Evidence, remains: Remains) -> Evidence:
+def _early_exit(evidence: Evidence, remains: Remains, sight: _Sight) -> Evidence:
     status = remains.exit_code or 0
     when = "after its last step" if remains.state == EXITING else "before its last step had finished"
     detail = f"the process exited with {status} {when}"
-    return _exited(replace(evidence, outcome=Outcome.FAIL, detail=detail), status, remains, "")
+    return _exited(replace(evidence, outcome=Outcome.FAIL, detail=detail), status, remains, "", sight)
 
 
-def _exited(evidence: Evidence, status: int, remains: Remains, loading: str) -> Evidence:
+def _refusal(text: str, sight: _Sight, is_from_loader: bool = False) -> str | None:
+    missing = missing_runtime_in(text, sight.directories, is_from_loader)
+    return missing or (None if sight.saw_every_exit else refusal_in(text))
+
+
+def _exited(evidence: Evidence, status: int, remains: Remains, loading: str, sight: _Sight) -> Evidence:
     evidence = replace(evidence, exit_code=status)
-    if refusal := refusal_in(remains.step_output):
+    if refusal := _refusal(remains.step_output, sight):
         return _error(evidence, refusal)
     words = last_words(remains.step_output)
     if status in _LOADER_EXITS and is_loader_error(words):
@@ -197,7 +228,7 @@ def _exited(evidence: Evidence, status: int, remains: Remains, loading: str) -> 
         hint = f"; shells report {name} that way, but no process of this run was seen to die of it"
         evidence = replace(evidence, detail=evidence.detail + hint)
     # Where no process could be looked into, the output is all that shows a sanitizer's report.
-    reported = with_report(evidence, remains.step_output) if status else None
+    reported = with_report(evidence, remains.step_output) if status and not sight.saw_every_exit else None
     return reported or replace(evidence, last_line=telling_lines(remains.step_output))
 
 
@@ -205,15 +236,15 @@ def _without_own_trouble(found: list[Evidence], base: Evidence, remains: Remains
     if found and remains.state in (IDLE, STARTING):
         how = found[0].signal or found[0].detail or "it went past its memory limit"
         return [_error(base, f"the interpreter did not reach the first step ({how})")]
-    # Writing to /dev/full is how one tests that very error.
-    is_deliberate = any("/dev/full" in repr(step.action) for step in scenario.steps)
-    said_so = [each for each in found if _NO_SPACE.search(f"{each.detail} {each.last_line}") and not is_deliberate]
-    if not remains.disk_full and not said_so:
+    standing = [each for each in found if stands_on_any_disk(each)]
+    if remains.disk_full:
+        trouble: str | None = "the disk was full at the harness's temporary directory"  # so records may be missing
+    else:
+        trouble = disk_trouble(remains, scenario) if len(standing) < len(found) else None
+    if trouble is None:
         return found
-    # A write to a mapped file on a full disk gives SIGBUS. Any other crash stands, whatever else went wrong.
-    crashes = [each for each in found if each.outcome is Outcome.CRASH and each.signal != "SIGBUS"]
-    kept = [crash for crash in crashes if crash not in said_so]
-    return [*kept, _error(base, "the disk was full, so this run says nothing sure about the library")]
+    detail = f"{trouble}, so this run says nothing sure about the library; make room there, and run it again"
+    return [*standing, _error(base, detail)]
 
 
 def _remarks(remains: Remains, processes: list[Process], scenario: Scenario) -> list[str]:

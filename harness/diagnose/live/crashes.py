@@ -13,6 +13,7 @@ from harness.diagnose.live.processes import Process
 from harness.diagnose.live.record import Record
 from harness.diagnose.live.sanitizers import sanitizer_findings, undefined_behaviour
 from harness.diagnose.live.thread_dumps import printed_java_stack
+from harness.diagnose.live.unreadable import doubts_about
 from harness.diagnose.rules import ABORTING
 from harness.launchers import LAUNCHERS
 from harness.launchers.checkers import is_valgrind
@@ -77,6 +78,8 @@ def _crashes_in(process: Process, remains: Remains, base: Evidence) -> list[Cras
         logged = with_jvm_log(death, process, remains)
         if logged or death.signal:
             found = [logged or death]
+    if not found and process.watched and not process.undefined:
+        found = doubts_about(process.watched, base)
     if process.recorded and process.recorded.managed_stack:
         found = [_with_managed_stack(evidence, process.recorded) for evidence in found]
     found = [with_misuse(evidence, remains.kept, process.layout) for evidence in found]
@@ -166,7 +169,7 @@ def _with_program(evidence: Evidence, process: Process, remains: Remains) -> Evi
     if not path or _is_launcher(path):
         return replace(evidence, process="")
     name = os.path.basename(path).removesuffix(" (deleted)")
-    temporary = {name} if is_made_since(path, remains.started) else set()
+    temporary = {name} if os.path.isabs(path) and is_made_since(path, remains.started) else set()
     return replace(evidence, process=name, temporary=evidence.temporary | temporary)
 
 
@@ -177,7 +180,7 @@ def _with_words(crash: Crash, remains: Remains, told_up_to: int) -> Evidence:
     in_step, since_last_crash = _output_before(crash.process, remains, told_up_to)
     # Processes that die at the same time may all have spoken before the first of them is seen to end.
     words = last_words(since_last_crash) or last_words(in_step)
-    if evidence.os == "macos" and _OURS_WAS_REFUSED.search(in_step):
+    if evidence.os == "macos" and Fact.UNRECORDED in evidence.facts and _OURS_WAS_REFUSED.search(in_step):
         detail = "dyld refused to insert the harness's own library into a program, and stopped it"
         return replace(evidence, outcome=Outcome.ERROR, signal=None, detail=detail)
     if evidence.os == "macos" and "dyld[" in words and is_loader_error(words):

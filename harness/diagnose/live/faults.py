@@ -91,6 +91,8 @@ def _facts_of_address(record: Record, address: int, sp: int, access: str | None)
     if access != "execute" and sp >= NULL_PAGE and not (region and "w" in region.access):
         # A large frame takes the stack pointer itself past the end.
         reach = 0 if stack and "w" in stack.access else _LARGEST_FRAME
+        if not (record.regions or record.images):
+            reach = _STACK_SLACK  # without a memory map, an address further up may as well be another mapping's
         if sp - _STACK_SLACK <= address < sp + reach:
             return {Fact.STACK_EDGE}
     if region and region.access == "---" and region is not before and before and "w" in before.access:

@@ -111,7 +111,8 @@ class Record:
         return (image.path, address - image.base) if image else (None, address)
 
     def frames(self, thread: Thread, arch: str) -> tuple[Frame, ...]:
-        if thread.pc is None:
+        # Without a memory map the address says nothing, and it differs from run to run.
+        if thread.pc is None or not (self.regions or self.images):
             return ()
         link = [thread.link] if thread.link and thread.callers[:1] != [thread.link] else []
         groups = frames_at_each(map(self.place_of, [thread.pc, *link, *thread.callers]), arch)

@@ -7,6 +7,8 @@ from dataclasses import replace
 from harness.diagnose.live.faults import with_thread
 from harness.diagnose.live.processes import Process
 from harness.diagnose.live.record import Record
+from harness.diagnose.live.refusals import ADVICE, file_holds, refusal_in
+from harness.diagnose.live.watched import Watched
 from harness.diagnose.logs import sanitizer
 from harness.diagnose.logs.frames import with_source_line
 from harness.diagnose.names import readable_symbol
@@ -23,26 +25,16 @@ _OWN_FRAME = re.compile(r"__(sanitizer|asan)(::|_)")
 _OWN_MODULE = re.compile(r"lib(asan|clang_rt)")
 _RACE = re.compile(r"ThreadSanitizer: (?P<what>[a-z -]{1,60}?)(?: \([^)\n]*\))? \S+ in (?P<where>.+)")
 _STARTING = re.compile(r"__asan_init|__(asan|tsan|msan)::(Asan(Init|Check)\w+|Initialize\w*)")
-_REFUSAL = re.compile(
-    r"==\d+==(ASan runtime does not come first|Your application is linked against incompatible ASan runtimes"
-    r"|ERROR: Interceptors are not working|Shadow memory range interleaves|ReserveShadowMemoryRange failed)"
-    r"|FATAL: \w+Sanitizer: unexpected memory mapping"
-)
-_ADVICE = "give the column `checker: asan`, or run with --checker asan"
+_RUNTIME_MODULE = re.compile(r"lib((a|t|ub|hwa)san|clang_rt)")
+_RUNTIME_MARK = "sanitizer_common"  # each runtime has the names of its source files, even in a stripped program
 _UNDEFINED = re.compile(r"^(?P<file>\S+?):(?P<line>\d{1,7})(?::\d+)?: (?P<what>runtime error: .*)", re.MULTILINE)
-_LACKS_RUNTIME = re.compile(r"undefined symbol: __[at]san_|lib[at]san\S*: cannot allocate memory in static TLS")
 
 
-def refusal_in(output: str) -> str | None:
-    """Why nothing was checked, if a sanitizer says that it will not start."""
-    if _LACKS_RUNTIME.search(output):
-        return f"the library is built with a sanitizer, whose runtime must be there from the start; {_ADVICE}"
-    found = _REFUSAL.search(output)
-    if found is None:
-        return None
-    if "come first" in found[0] or "Interceptors" in found[0]:
-        return f"AddressSanitizer refused to start, so nothing was checked; {_ADVICE}"
-    return f"a sanitizer refused to start, so nothing was checked: {found[1] or found[0]}"
+def has_sanitizer(watched: Watched) -> bool:
+    """Whether a sanitizer's runtime was in the process, as a library or as part of the program."""
+    if any(_RUNTIME_MODULE.match(os.path.basename(region.path)) for region in watched.layout.regions):
+        return True
+    return not watched.is_unreadable and file_holds(watched.program, _RUNTIME_MARK)
 
 
 def sanitizer_findings(death: Evidence, base: Evidence, process: Process, remains: Remains) -> list[Evidence]:
@@ -69,11 +61,16 @@ def _reports(process: Process) -> list[str]:
     """The watcher finds only the last one in the process's memory. Earlier ones may still be in the output."""
     if process.recorded and process.recorded.reports:
         return process.recorded.reports
-    last = process.watched.text("report") if process.watched else ""
-    if not process.watched or not last:
+    watched = process.watched
+    if watched is None:
         return []
-    opening = f"=={process.pid}==ERROR: "
-    printed = [opening + text for text in process.watched.text("output").split(opening)[1:]]
+    opening = f"=={watched.numbers.get('own_pid', process.pid)}==ERROR: "
+    printed = [opening + text for text in watched.text("output").split(opening)[1:]]
+    if watched.is_unreadable:
+        return printed if "has_shadow_memory" in watched.numbers else []
+    last = watched.text("report")
+    if not last:
+        return []
     return [*(text for text in printed if text.partition("\n")[0] != last.partition("\n")[0]), last]
 
 
@@ -85,11 +82,14 @@ def _told_by_exit(base: Evidence, process: Process, remains: Remains) -> list[Ev
     evidence = with_thread(base, watched.layout, exiting[0], remains.started)
     names = [frame.symbol or "" for frame in evidence.frames]
     output = _COLOUR.sub("", watched.text("output"))
-    refusal = refusal_in(output)
-    if any(map(_STARTING.fullmatch, names)) or (refusal and f"=={process.pid}==" in output):
-        unseen = f"a sanitizer refused to start, so nothing was checked; if it is loaded late, {_ADVICE}"
-        return [replace(evidence, outcome=Outcome.ERROR, detail=refusal or unseen)]
     entry = next((name for name in reversed(names) if _REPORTING.fullmatch(name)), None)
+    refusal = refusal_in(output)
+    may_have_refused = f"=={process.pid}==" in output if watched.is_unreadable else has_sanitizer(watched)
+    if entry is None and (any(map(_STARTING.fullmatch, names)) or (refusal and may_have_refused)):
+        unseen = f"a sanitizer refused to start, so nothing was checked; if it is loaded late, {ADVICE}"
+        return [replace(evidence, outcome=Outcome.ERROR, detail=refusal or unseen)]
+    if watched.is_unreadable and f"(pid={process.pid})" in output and "has_shadow_memory" in watched.numbers:
+        return _races(replace(evidence, facts=frozenset({Fact.SANITIZER})), output)
     if entry is None:
         return []
     evidence = replace(evidence, facts=frozenset({Fact.SANITIZER}))
@@ -117,8 +117,17 @@ def undefined_behaviour(base: Evidence, report: Record, started: float) -> Evide
     return replace(evidence, facts=frozenset({Fact.SANITIZER}), detail=detail, last_line=detail)
 
 
+def may_hide_report(watched: Watched) -> bool:
+    """Whether a sanitizer may have ended this unreadable process, though no report of its crash was found."""
+    output = _COLOUR.sub("", watched.text("output"))
+    if not watched.numbers.get("exit_code") or f"=={watched.pid}==ERROR: LeakSanitizer" in output:
+        return False
+    last_lines = "\n".join(output.splitlines()[-2:])  # a summary may follow UBSan's report
+    return "has_shadow_memory" in watched.numbers or _UNDEFINED.search(last_lines) is not None
+
+
 def printed_reports(base: Evidence) -> list[Evidence]:
-    """UBSan's and TSan's, of a process that nothing else could see into. Only under `checker: asan` is text enough."""
+    """UBSan's and TSan's, from the output. The caller must know that the run had a sanitizer to print them."""
     output = _COLOUR.sub("", base.output)
     evidence = replace(base, facts=frozenset({Fact.SANITIZER}))
     found = _races(evidence, output)

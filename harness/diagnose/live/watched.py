@@ -25,8 +25,9 @@ class Fault:
 
     signal: Signal
     time: int
-    context: int  # where its signal context lay as the thread ended; 0 if the thread died on the spot
+    context: int  # where its signal context lay as the thread ended; 0 if the thread died on the spot or is unreadable
     halt: Halt = field(default_factory=Halt)
+    is_unsure: bool = False  # nothing shows whether the thread had left the handler
 
 
 @dataclass
@@ -66,6 +67,15 @@ class Watched:
     def fatal_signal(self) -> int | None:
         return self.numbers.get("fatal_signal")
 
+    @property
+    def is_unreadable(self) -> bool:
+        """Whether the kernel kept the process's memory from the watcher."""
+        return "unreadable" in self.numbers
+
+    @property
+    def unsure_faults(self) -> list[Fault]:
+        return [fault for thread in self.threads for fault in thread.faults if fault.is_unsure]
+
     @cached_property
     def layout(self) -> Record:
         """A record with the memory map and nothing else."""
@@ -79,7 +89,8 @@ class Watched:
             for fault in thread.faults:
                 if not fault.halt.registers:
                     break
-                if fault.halt.registers[-1] == known_pc or not self._has_left_handler(inside, fault):
+                is_in_handler = not fault.is_unsure and not self._has_left_handler(inside, fault)
+                if fault.halt.registers[-1] == known_pc or is_in_handler:
                     unresolved.append((thread, fault))
                 inside = fault.halt
         return min(unresolved, key=lambda pair: pair[1].time, default=None)
@@ -134,6 +145,8 @@ class Watched:
             fault = Fault(Signal(signal, code, address, sender, instruction=bytes.fromhex(instruction)), time, context)
             self.threads[-1].faults.append(fault)
             self._halt = fault.halt
+        elif key == "unsure":
+            self.threads[-1].faults[-1].is_unsure = True
         elif key == "registers":
             registers = [int(number, 16) for number in value.split()]
             if len(registers) == len(MACHINES[self._arch].names) + 1:
