@@ -6,7 +6,7 @@
  *
  * harness/worker/cold.py writes the files `emulator` and `preload`, each a series of words that end with a NUL.
  */
-#include "exec.h"
+#include "watcher.h"
 
 #include <elf.h>
 #include <fcntl.h>
@@ -42,20 +42,6 @@ static size_t read_words(const char *path, char text[static MOST_TEXT]) {
     ssize_t size = read(fd, text, PATH_MAX);
     close(fd);
     return size > 0 && text[size - 1] == '\0' ? (size_t)size : 0;
-}
-
-/* A program that is not dumpable keeps its path to itself, and then only its short name is known. */
-static void read_program_path(pid_t thread, char program[static PATH_MAX]) {
-    char link[64];
-    snprintf(link, sizeof link, "/proc/%d/exe", thread);
-    ssize_t size = readlink(link, program, PATH_MAX - 1);
-    if (size > 0) {
-        program[size] = '\0';
-        return;
-    }
-    char *name = read_proc(thread, "comm");
-    snprintf(program, PATH_MAX, "%.*s", (int)strcspn(name, "\n"), name);
-    free(name);
 }
 
 /* harness/worker/workdir.py reads these records. */
@@ -158,15 +144,18 @@ static bool is_told_to_preload(pid_t thread, const char *library) {
 }
 
 void cover_new_program(pid_t thread) {
-    char emulator[MOST_TEXT], preload[MOST_TEXT], program[PATH_MAX];
+    char emulator[MOST_TEXT], preload[MOST_TEXT];
     size_t emulator_size = read_words("emulator", emulator);
     size_t preload_size = read_words("preload", preload);
     if (!emulator_size && !preload_size) return;
-    read_program_path(thread, program);
-    if (emulator_size && strcmp(program, emulator) == 0) return;
 
-    if (preload_size && !(is_dynamically_linked(thread) && is_told_to_preload(thread, preload)))
-        write_down("unchecked", thread, program);
-    if (emulator_size && !restart_under(thread, emulator, emulator_size, program))
-        write_down("unemulated", thread, program);
+    char *program = read_program(thread);
+    bool is_the_emulator = emulator_size && strcmp(program, emulator) == 0;
+    if (!is_the_emulator) {
+        if (preload_size && !(is_dynamically_linked(thread) && is_told_to_preload(thread, preload)))
+            write_down("unchecked", thread, program);
+        if (emulator_size && !restart_under(thread, emulator, emulator_size, program))
+            write_down("unemulated", thread, program);
+    }
+    free(program);
 }

@@ -1,5 +1,4 @@
 /* Starts the command, and answers each stop of each thread below it until the command has ended. */
-#include "exec.h"
 #include "watcher.h"
 
 #include <dirent.h>

@@ -103,6 +103,9 @@ void dump_death(pid_t thread, int number);
 /* disks.c */
 void look_at_disks(pid_t thread, const struct faults *faults);
 
+/* exec.c */
+void cover_new_program(pid_t thread);
+
 /* sanitizer.c */
 bool may_have_printed_report(const char *output, size_t size);
 bool may_have_sanitizer(pid_t thread);

@@ -55,8 +55,9 @@ def disk_trouble(remains: Remains, scenario: Scenario) -> str | None:
     for directory in own:
         if _is_over_quota(directory):
             return f"the disk quota was used up at {directory}"
-    # A process that fills a disk and then deletes its file leaves as much room as it wrote.
-    small = [directory for directory, room in free.items() if room < seen.most_written + _LEAST_FREE_BYTES]
+    # A process that fills a disk and then deletes its file leaves as much room as it wrote. A directory that is
+    # merely named does not count here: /dev is small, and any number of bytes may have gone to /dev/null.
+    small = [each for each in own if each in free and free[each] < seen.most_written + _LEAST_FREE_BYTES]
     deleted = seen.most_written - _bytes_left_behind(used, remains.started) if small else 0
     for directory in small:
         if free[directory] < deleted + _LEAST_FREE_BYTES:
