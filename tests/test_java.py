@@ -3,6 +3,7 @@
 import json
 import os
 import shutil
+from pathlib import Path
 
 import pytest
 
@@ -183,6 +184,31 @@ def test_a_missing_jdk_is_an_error_or_skips_an_optional_column(project):
     assert "there is no JDK 3 here" in project.harness("run", code=3).text
     cells = project.cells()
     assert [cells["one", column]["outcome"] for column in ("needed", "extra")] == ["error", "skipped"]
+
+
+@linux_only
+def test_the_jdk_in_java_home_runs_even_if_it_has_no_release_file(project):
+    need("javac")
+    real = Path(shutil.which("javac")).resolve().parents[1]
+    home = project.path.resolve() / "jdk"
+    project.shell("cp", "-rs", real, home, code=0)
+    for name in ("bin/java", "bin/javac", "lib/libjli.so", "lib/server/libjvm.so"):  # these tell a JDK where it is
+        (home / name).unlink()
+        shutil.copy(real / name, home / name)
+    (home / "release").unlink()
+    project.env["JAVA_HOME"] = str(home)
+    project.run_one(steps(f'assert System.getProperty("java.home").equals("{home}");'), code=0)
+
+
+@pytest.mark.parametrize("has_programs", [False, True])
+def test_a_java_home_that_does_not_work_is_an_error_even_in_an_optional_column(project, has_programs):
+    for name in ("java", "javac") if has_programs else ():
+        project.write(f"jdk/bin/{name}", "#!/bin/sh\nexit 1").chmod(0o755)
+    project.env["JAVA_HOME"] = str(project.path / "jdk")
+    project.config(environments={"extra": {"optional": True}})
+    cell = project.run_one(steps("int x;"), code=3)
+    assert cell["outcome"] == "error"
+    assert "JAVA_HOME must name a working JDK" in cell["explanation"]
 
 
 def test_without_any_jdk_only_the_java_cells_lack_it(project):

@@ -1,11 +1,15 @@
 """Maven columns, resolved by Maven itself from a repository of specimen releases that only the project names."""
 
+import http.server
 import shutil
+import threading
 from itertools import pairwise
+from pathlib import Path
 
 import pytest
 
-from harness.sources.maven.coordinates import version_key
+from harness.runtimes.java.jdk import find_jdk
+from harness.sources.maven.coordinates import coordinate, version_key
 from tests.support import need, x86_linux_only
 
 SETTINGS = """
@@ -19,6 +23,8 @@ POM = """<project><modelVersion>4.0.0</modelVersion><groupId>test.specimen</grou
 NATIVE = """<dependency><groupId>test.specimen</groupId><artifactId>native</artifactId><version>1</version>
     <classifier>${javacpp.platform}</classifier></dependency>"""
 API = "public class Api { public static void use() throws Exception { specimen.Codec.extractAndLoad(); %s } }"
+ON_API = """<dependency><groupId>test.specimen</groupId><artifactId>api</artifactId>
+    <version>%s</version></dependency>"""
 VERSIONS = ["1.2", "1.9", "1.10-rc1", "1.10", "1.11"]
 
 
@@ -48,7 +54,7 @@ def test_columns_proofs_and_bisect_go_through_the_projects_own_settings(released
         environments={
             "old": {"maven": "test.specimen:api:1.9", "jvm": "-Down=true"},
             "new": {"maven": "test.specimen:api:[1.10,)", "jvm": "-Down=true"},
-            "gone": {"maven": "test.specimen:api:7", "optional": True},
+            "unbuilt": {"maven": "test.specimen:api:1.9:${os.detected.classifier}", "optional": True},
         }
     )
     released.scenarios(
@@ -70,6 +76,86 @@ def test_columns_proofs_and_bisect_go_through_the_projects_own_settings(released
     assert (answer["before"], answer["after"], answer["change"]) == ("1.9", "1.10", "fixed")
     said = released.harness("run", "--with", "maven:test.specimen:api:7", code=3).text
     assert "Maven failed; check the coordinates" in said
+
+
+def publish_pom(project, name, dependencies="", more=""):
+    text = (POM % (name, 1, dependencies)).replace("</project>", f"{more}</project>")
+    return project.write(f"repo/test/specimen/{name}/1/{name}-1.pom", text)
+
+
+def outcomes(project):
+    return {cell["environment"]: cell["outcome"] for cell in project.results()["cells"]}
+
+
+@pytest.fixture
+def served(released):
+    """The same repository over HTTP, where any file of an artifact named `down` but its pom gets a 503."""
+
+    class Repository(http.server.SimpleHTTPRequestHandler):
+        def __init__(self, *arguments):
+            super().__init__(*arguments, directory=released.path / "repo")
+
+        def send_head(self):
+            if "/down/" in self.path and ".pom" not in self.path:
+                return self.send_error(503)
+            return super().send_head()
+
+    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), Repository) as server:
+        threading.Thread(target=server.serve_forever).start()
+        url = f"http://127.0.0.1:{server.server_port}/"
+        released.write(".mvn/settings.xml", SETTINGS % (released.path.parent / "m2", url))
+        yield released
+        server.shutdown()
+
+
+@x86_linux_only
+def test_only_the_lack_of_a_build_for_this_platform_skips_an_optional_column(served):
+    publish_pom(served, "down")
+    publish_pom(served, "jarless")
+    unbuilt = "test.specimen:api:1.9:${javacpp.platform}"
+    columns = {
+        "unbuilt": [unbuilt, "test.specimen:native:1:${javacpp.platform}-gpu"],
+        "outage": ["test.specimen:down:1:${javacpp.platform}"],
+        "outage-behind-unbuilt": [unbuilt, "test.specimen:down:1:${javacpp.platform}"],
+        "wrong-version": ["test.specimen:api:7:${javacpp.platform}"],
+        "wrong-classifier": ["test.specimen:api:1.9:linux-x68_64"],
+        "no-jar": ["test.specimen:jarless:1"],
+    }
+    served.config(environments={name: {"maven": wanted, "optional": True} for name, wanted in columns.items()})
+    served.scenarios(one="steps: [{python: pass}]")
+    served.harness("run", code=3)
+    assert outcomes(served) == dict.fromkeys(columns, "error") | {"unbuilt": "skipped"}
+
+
+@x86_linux_only
+def test_an_artifact_of_type_pom_brings_its_dependencies(released):
+    publish_pom(released, "all", ON_API % "1.11", "<packaging>pom</packaging>")
+    released.config(environments={"whole": {"maven": "test.specimen:all:1"}})
+    released.run_one('steps: [{java: "Api.use();"}]', code=0)
+    assert released.results()["environments"][0]["packages"]["test.specimen:all"] == "1"
+    assert {str(coordinate(text)) for text in ("g:a:pom:1", "g:a:1:pom", "g:a:1@pom")} == {"g:a:1"}
+
+
+@x86_linux_only
+def test_maven_runs_under_the_users_jdk_and_chooses_profiles_for_the_columns(released):
+    real = Path(find_jdk(None, (), released.env).program).parent
+    # This stands in for a JDK that is too old for Maven: it says that it is Java 8, and runs nothing else.
+    java = """
+        #!/bin/sh
+        case "$*" in *-XshowSettings*) echo "java.version = 1.8.0_452" >&2 ;; *) exit 1 ;; esac
+        """
+    released.write("old/bin/java", java).chmod(0o755)
+    (released.path / "old/bin/javac").symlink_to(real / "javac")
+    profile = "<profile><id>%s</id><activation><jdk>%s</jdk></activation><dependencies>%s</dependencies></profile>"
+    profiles = profile % ("old", "1.8", ON_API % "1.10") + profile % ("new", "[9,)", ON_API % "1.11")
+    pom = publish_pom(released, "chooser", more=f"<profiles>{profiles}</profiles>")
+    shutil.copy(released.path / "fixed.jar", pom.with_suffix(".jar"))
+    chooser = {"maven": "test.specimen:chooser:1"}
+    released.config(environments={"old": chooser | {"jdk": "./old"}, "new": chooser})
+    released.scenarios(one="steps: [{python: pass}]")
+    released.harness("run")
+    chosen = {column["name"]: column["packages"]["test.specimen:api"] for column in released.results()["environments"]}
+    assert chosen == {"old": "1.10", "new": "1.11"}
 
 
 def test_versions_are_in_mavens_order():

@@ -12,7 +12,10 @@ class Trouble(Exception):
 
 
 class Missing(Trouble):
-    """A JDK, Node or a download cannot be had. That is an error, except that it skips an optional column."""
+    """A tool is not installed, or a package has no build for this platform.
+
+    That is an error, except that it skips an optional column. So a failed download or a misspelt name is never Missing.
+    """
 
 
 class LoginRefused(Trouble):

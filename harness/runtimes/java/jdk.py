@@ -3,9 +3,10 @@
 import os
 import re
 import shutil
+import subprocess
 import tempfile
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 from harness.model.errors import Missing, Trouble
@@ -31,50 +32,96 @@ _HOMES = (
 
 
 def find_jdk(request: str | None, options: Sequence[str], variables: Mapping[str, str]) -> Toolchain:
-    """`request` is a version or a JDK's home. With none, it is the one in JAVA_HOME, or else on PATH."""
-    if request and "/" not in request and not is_version(request):
+    """`request` is a version or a JDK's home. With none, it is the one in JAVA_HOME, or else on PATH.
+
+    Raises Missing if that JDK is not installed, and Trouble if it does not work.
+    """
+    if request is None:
+        jdk = _users_jdk(variables)
+    elif "/" in request:
+        jdk = _jdk_at(request, variables)
+    elif is_version(request):
+        jdk = _jdk_of_version(request, variables)
+    else:
         raise Trouble(f"`jdk` is a version such as 17, or the path of a JDK's home, not '{request}'")
-    is_path = request is not None and "/" in request
-    homes = [request, f"{request}/Contents/Home"] if request and is_path else _usual_homes(variables, request)
-    versions = {home: version for home in homes if (version := _version_of(home))}
-    for home, version in versions.items():
-        if request is None or is_path or fits(version, request):
-            toolchain = Toolchain(f"{home}/bin/java", version, tuple(options), {"JAVA_HOME": home})
-            _check_options(toolchain, variables)
-            return toolchain
-    if is_path:
-        raise Missing(f"{request} is not the home of a JDK, which has bin/javac and a file named release")
-    wanted = f"JDK {request}" if request else "JDK"
-    others = f", only {', '.join(sorted(set(versions.values())))}" if versions else ""
-    command = host.install_command(f"openjdk-{request}-jdk-headless" if request else "default-jdk-headless", "openjdk")
-    raise Missing(f"there is no {wanted} here{others}; install one with `{command}`, or give `jdk` its home")
+    jdk = replace(jdk, options=tuple(options))
+    _check_options(jdk, variables)
+    return jdk
 
 
-def _usual_homes(variables: Mapping[str, str], request: str | None) -> list[str]:
-    homes = [variables["JAVA_HOME"]] if variables.get("JAVA_HOME") else []
-    if compiler := shutil.which("javac", path=variables.get("PATH")):
-        home = str(Path(os.path.realpath(compiler)).parent.parent)
-        homes.append(home if _version_of(home) else _home_behind_shim(compiler, variables))
-    if request:
-        homes += [home for name, home in sorted(variables.items()) if name.startswith("JAVA_HOME_")]
-        homes += matching_paths(_HOMES, variables)
-    return homes
+def _users_jdk(variables: Mapping[str, str]) -> Toolchain:
+    if home := variables.get("JAVA_HOME"):
+        try:
+            return _described(home, variables)
+        except Trouble as reason:
+            raise Trouble(f"JAVA_HOME must name a working JDK, or be unset: {reason}") from None
+    if home := _home_on_path(variables):
+        return _described(home, variables)
+    raise Missing(f"there is no JDK here; {_how_to_install('default-jdk-headless')}")
 
 
-def _home_behind_shim(compiler: str, variables: Mapping[str, str]) -> str:
-    """macOS and version managers put a program of their own on PATH."""
-    answer = host.run_helper([compiler, "-J-XshowSettings:properties", "-version"], variables)
-    home = re.search(r"^\s*java\.home = (.*)", answer.stderr, re.MULTILINE)
-    return home[1].removesuffix("/jre") if home else ""
+def _jdk_at(path: str, variables: Mapping[str, str]) -> Toolchain:
+    for home in (path, f"{path}/Contents/Home"):
+        if _has_compiler(home):
+            return _described(home, variables)
+    raise Missing(f"{path} is not the home of a JDK, which has bin/java and bin/javac")
 
 
-def _version_of(home: str) -> str | None:
-    """None unless it has a compiler. Release 8 is `8.0.452`, and not `1.8.0_452`."""
-    with suppress(OSError):
-        version = re.search(r'^JAVA_VERSION="(?:1\.)?([^"]+)"', Path(home, "release").read_text("latin-1"), re.M)
-        if version and home and os.access(f"{home}/bin/javac", os.X_OK):
-            return version[1].replace("_", ".")
-    return None
+def _jdk_of_version(request: str, variables: Mapping[str, str]) -> Toolchain:
+    homes = [variables.get("JAVA_HOME", ""), _home_on_path(variables)]
+    homes += [home for name, home in sorted(variables.items()) if name.startswith("JAVA_HOME_")]
+    homes += matching_paths(_HOMES, variables)
+    versions = set()
+    broken = []
+    for home in dict.fromkeys(os.path.realpath(home) for home in homes if _has_compiler(home)):
+        try:
+            jdk = _described(home, variables)
+        except Trouble as reason:
+            broken.append(reason)
+            continue
+        if fits(jdk.version, request):
+            return jdk
+        versions.add(jdk.version)
+    if broken:  # it may be the one that was asked for, so the column must not be skipped
+        raise Trouble(f"there is no working JDK {request} here; repair or remove this one: {broken[0]}")
+    others = f", only {', '.join(sorted(versions))}" if versions else ""
+    raise Missing(f"there is no JDK {request} here{others}; {_how_to_install(f'openjdk-{request}-jdk-headless')}")
+
+
+def _how_to_install(debian_package: str) -> str:
+    return f"install one with `{host.install_command(debian_package, 'openjdk')}`, or give `jdk` its home"
+
+
+def _has_compiler(home: str) -> bool:
+    return bool(home) and os.access(f"{home}/bin/javac", os.X_OK)
+
+
+def _home_on_path(variables: Mapping[str, str]) -> str:
+    """The home of the `javac` on PATH, or an empty string if there is none."""
+    compiler = shutil.which("javac", path=variables.get("PATH"))
+    if compiler is None:
+        return ""
+    home = Path(os.path.realpath(compiler)).parent.parent
+    if (home / "lib/modules").exists() or (home / "jre").exists():
+        return str(home)
+    # macOS and version managers put a program of their own on PATH, which starts the real compiler.
+    answer = _run_jvm([compiler, "-J-XshowSettings:properties", "-version"], variables)
+    return _property("java.home", answer).removesuffix("/jre")
+
+
+def _described(home: str, variables: Mapping[str, str]) -> Toolchain:
+    """Asks the JDK for its version and its home. Release 8 is `8.0.452`, and not `1.8.0_452`."""
+    if not _has_compiler(home):
+        raise Trouble(f"{home} has no bin/javac")
+    java = os.path.abspath(f"{home}/bin/java")
+    answer = _run_jvm([java, "-XX:-UsePerfData", "-XshowSettings:properties", "-version"], variables)
+    version = _property("java.version", answer)
+    if answer.returncode or not version:
+        raise Trouble(f"{java} does not start: {_complaint(answer)}")
+    own_home = _property("java.home", answer).removesuffix("/jre")
+    if not os.path.isdir(own_home):  # in an ASCII locale, a JVM prints each other letter of a path as "?"
+        own_home = os.path.realpath(home)
+    return Toolchain(java, version.removeprefix("1.").replace("_", "."), variables={"JAVA_HOME": own_home})
 
 
 def _check_options(jdk: Toolchain, variables: Mapping[str, str]) -> None:
@@ -82,9 +129,21 @@ def _check_options(jdk: Toolchain, variables: Mapping[str, str]) -> None:
     options = [option for option in jdk.options if not option.startswith(("-javaagent", "-agent"))]
     if not options:
         return
-    with tempfile.TemporaryDirectory(prefix="crash-harness-") as directory:  # for a crash log
-        command = [jdk.program, "-XX:-UsePerfData", *options, "-version"]
-        answer = host.run_helper(command, variables, directory=Path(directory))
+    answer = _run_jvm([jdk.program, "-XX:-UsePerfData", *options, "-version"], variables)
     if answer.returncode:
-        lines = [line for line in (answer.stdout + answer.stderr).splitlines() if not line.startswith("Picked up")]
-        raise Trouble(f"Java {jdk.version} does not start with the options in `jvm`: {one_line(' '.join(lines))}")
+        raise Trouble(f"Java {jdk.version} does not start with the options in `jvm`: {_complaint(answer)}")
+
+
+def _run_jvm(command: Sequence[str], variables: Mapping[str, str]) -> subprocess.CompletedProcess[str]:
+    with tempfile.TemporaryDirectory(prefix="crash-harness-") as directory:  # for a crash log
+        return host.run_helper(command, variables, directory=Path(directory))
+
+
+def _property(name: str, answer: subprocess.CompletedProcess[str]) -> str:
+    line = re.search(rf"^\s*{re.escape(name)} = (.*)", answer.stderr, re.MULTILINE)
+    return line[1] if line else ""
+
+
+def _complaint(answer: subprocess.CompletedProcess[str]) -> str:
+    lines = [line for line in (answer.stdout + answer.stderr).splitlines() if not line.startswith("Picked up")]
+    return one_line(" ".join(lines)) or f"it printed nothing, and exited with {answer.returncode}"

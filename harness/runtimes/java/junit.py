@@ -89,7 +89,15 @@ def with_launcher(setup: Setup, tell: Listener) -> tuple[Jar, ...]:
         wanted.append(Coordinate(group, artifact, companion.version))
     if not wanted:
         return setup.jars
-    context = Context(setup.root, setup.python, "", tell, setup.toolchains, setup.helper_variables)
+    context = Context(
+        setup.root,
+        setup.python,
+        "",
+        tell,
+        toolchains=setup.toolchains,
+        variables=setup.helper_variables,
+        users_variables=setup.users_variables,
+    )
     return tuple(dict.fromkeys([*setup.jars, *fetch(wanted, context)]))
 
 

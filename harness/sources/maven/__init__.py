@@ -50,12 +50,14 @@ class Maven:
         from harness.sources.maven.classpath import local_jars
 
         jars = local_jars(environment.classpath)
-        if environment.maven:
-            jars += fetch([coordinate(text) for text in environment.maven], context)
+        resolved = _resolved([coordinate(text) for text in environment.maven], context) if environment.maven else {}
+        jars += _jars_among(resolved)
         packages: dict[str, str] = {}
         for jar in jars:
             if jar.package:
                 packages.setdefault(jar.package, jar.version)
+        for name in resolved.values():  # an artifact of type pom has a version, though it has no jar
+            packages.setdefault(name.package, name.version)
         return Installed(variables={"CLASSPATH": ":".join(jar.path for jar in jars)}, packages=packages, jars=jars)
 
     def ordered(self, package: str, versions: Sequence[str]) -> list[str]:
@@ -72,7 +74,7 @@ class Maven:
         from harness.sources.maven.mvn import Mvn
 
         between = []
-        for version in Mvn(context.root, context.variables, context.tell).versions(package.removeprefix(PREFIX), first):
+        for version in Mvn(context).versions(package.removeprefix(PREFIX), first):
             if version_key(first) < version_key(version) < version_key(last) and not is_prerelease(version):
                 between.append(version)
         return self.ordered(package, [first, *between, last])
@@ -92,10 +94,18 @@ class Maven:
 
 
 def fetch(wanted: Sequence[Coordinate], context: Context) -> list[Jar]:
+    return _jars_among(_resolved(wanted, context))
+
+
+def _resolved(wanted: Sequence[Coordinate], context: Context) -> dict[Path, Coordinate]:
     from harness.sources.maven.mvn import Mvn
 
+    return Mvn(context).resolve(wanted)
+
+
+def _jars_among(files: dict[Path, Coordinate]) -> list[Jar]:
     jars = []
-    for path, name in Mvn(context.root, context.variables, context.tell).resolve(wanted).items():
+    for path, name in files.items():
         if path.suffix != ".pom":
             jars.append(Jar(str(path), sha256_of(path), name.package, name.version, str(name)))
     return jars

@@ -5,6 +5,8 @@ from typing import NamedTuple
 
 _PART = r"(?:[\w.+-]|\$\{[\w.]+\})+"
 _COORDINATE = re.compile(rf"({_PART}):({_PART}):({_PART}|[\[(][\w.+,\[\]()-]+[\])])(?::({_PART}))?", re.ASCII)
+# Maven, its dependency plugin and Gradle each put an artifact's type in another place.
+_WITH_TYPE_POM = re.compile(r"(?P<package>[^:]+:[^:]+):(?:pom:(?P<after>[^:]+)|(?P<before>[^:]+)[:@]pom)")
 _PACKAGE = re.compile(r"[\w.-]+:[\w.-]+", re.ASCII)
 _TOKEN = re.compile(r"\d{1,30}|[a-z]+")
 _QUALIFIERS = {
@@ -42,8 +44,11 @@ class Coordinate(NamedTuple):
 
 
 def coordinate(text: str) -> Coordinate:
-    """Raises ValueError for anything else."""
-    match = _COORDINATE.fullmatch(text.strip())
+    """Raises ValueError for anything else. The type `pom` is dropped, since the artifact's own pom gives its type."""
+    text = text.strip()
+    if typed := _WITH_TYPE_POM.fullmatch(text):
+        text = f"{typed['package']}:{typed['after'] or typed['before']}"
+    match = _COORDINATE.fullmatch(text)
     if match is None:
         raise ValueError(f"{text!r} is not group:artifact:version")
     return Coordinate(*match.groups(""))
