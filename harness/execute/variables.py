@@ -3,6 +3,8 @@
 import re
 from collections.abc import Mapping
 
+from harness.sources.npm import with_preload
+
 _REFERENCE = re.compile(r"(?P<escape>\$?)\$(?:\{(?P<braced>\w+)\}|(?P<bare>[A-Za-z_]\w*))")
 
 
@@ -18,4 +20,4 @@ def with_env(variables: Mapping[str, str], env: Mapping[str, str]) -> dict[str, 
 
     for name, value in env.items():
         result[name] = _REFERENCE.sub(value_of, value)
-    return result
+    return with_preload(result)

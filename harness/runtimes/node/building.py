@@ -14,7 +14,7 @@ from harness.runtimes.driven.listing import Listing
 from harness.runtimes.node import NodeJs
 from harness.runtimes.node.program import module_of_steps
 from harness.runtimes.node.stacks import users_files
-from harness.sources.npm import PACKAGES_FIRST
+from harness.sources.npm import ORIGINS
 from harness.system.cache import cached
 from harness.system.host import run_helper
 from harness.worker.operands import Constant, Operand, Placeholder, Text
@@ -32,6 +32,7 @@ def driver_of(scenario: Scenario, setup: Setup, tell: Listener) -> Driver:
         "code": steps.text,
         "libraries": setup.libraries,
         "guard": setup.guard_library,
+        "origins": str(ORIGINS),
     }
     identity = [node.program, node.version, settings, [(script.name, script.text) for script in scripts]]
     with cached("scripts", identity) as (directory, ready):
@@ -42,9 +43,7 @@ def driver_of(scenario: Scenario, setup: Setup, tell: Listener) -> Driver:
             _check_syntax(str(directory / "steps.cjs"), steps, setup, tell)
             for script in scripts:
                 _check_syntax(script.name, script, setup, tell)
-    # Also for a column or a scenario that sets NODE_OPTIONS for itself.
-    preload = ["--require", str(PACKAGES_FIRST)] if setup.modules else []
-    words = [node.program, *node.options, *preload, str(_DRIVER), str(directory / "settings.json")]
+    words = [node.program, *node.options, str(_DRIVER), str(directory / "settings.json")]
     command: list[Operand] = [*map(Constant, words), Text([Placeholder("scratch")])]
     return Driver(NodeJs.name, "Node", command)
 

@@ -117,7 +117,26 @@ const driver = {
   },
 };
 
+// A run that has passed so far is an error if it tested another copy of the column's package.
+function checkOriginsAtExit(modules) {
+  const { wrongOrigin } = require(settings.origins);
+  const file = `${path.resolve(scratch)}.loads`; // it lies outside the scratch directory, which belongs to the steps
+  fs.writeFileSync(file, "");
+  const loads = fs.openSync(file, "r");
+  const { readFileSync } = fs; // a step may replace it with a mock
+  process.env.CRASH_HARNESS_LOADS = file;
+  process.on("exit", (code) => {
+    const complaint = wrongOrigin(modules, readFileSync(loads, "utf8").split("\n").filter(Boolean));
+    if (complaint && code === 0) {
+      reply("error", "", complaint, "");
+    }
+  });
+}
+
 async function main() {
+  if (process.env.CRASH_HARNESS_MODULES) {
+    checkOriginsAtExit(process.env.CRASH_HARNESS_MODULES);
+  }
   process.on("uncaughtException", (error) => {
     if (process.listenerCount("uncaughtException") === 1) {
       (whenIdle?.reject ?? fail)(error);

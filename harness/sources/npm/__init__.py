@@ -1,5 +1,6 @@
 """Node packages: from a registry, or on this machine."""
 
+import json
 import re
 from collections.abc import Sequence
 from dataclasses import replace
@@ -10,7 +11,8 @@ from harness.model.plan import Environment
 from harness.sources.source import Context, Installed
 
 PREFIX = "npm:"
-PACKAGES_FIRST = Path(__file__).with_name("first.cjs")
+ORIGINS = Path(__file__).resolve().with_name("origins.cjs")
+_PRELOAD = f"--require {json.dumps(str(ORIGINS.with_name('first.cjs')), ensure_ascii=False)}"
 _NAME = r"(?:@[\w.~-]+/)?\w[\w.~-]*"
 _SPEC = re.compile(rf"(?P<name>{_NAME})(?:@(?P<range>[^\n]+))?", re.ASCII)
 _VERSION = re.compile(r"(?P<numbers>\d{1,20}\.\d{1,20}\.\d{1,20})(?:-(?P<label>[\w.-]{1,99}))?(?:\+[\w.-]+)?", re.ASCII)
@@ -69,6 +71,14 @@ class Npm:
         name = package.removeprefix(PREFIX)
         others = [spec for spec in environment.npm if name_in(spec) != name]
         return replace(environment, name=f"{package}@{version}", npm=(*others, f"{name}@{version}"))
+
+
+def with_preload(variables: dict[str, str]) -> dict[str, str]:
+    """In a column with npm packages, Node must load first.cjs before any other code, whatever NODE_OPTIONS holds."""
+    options = variables.get("NODE_OPTIONS", "")
+    if "CRASH_HARNESS_MODULES" not in variables or options.startswith(_PRELOAD):
+        return variables
+    return variables | {"NODE_OPTIONS": f"{_PRELOAD} {options}".strip()}
 
 
 def npm_spec(text: str, base: Path) -> str:

@@ -1,28 +1,32 @@
 """Directories of Node packages, built with npm and cached by what is in them."""
 
+import atexit
 import json
+import os
 import re
 import shutil
-import tempfile
 import time
+import uuid
 from collections.abc import Sequence
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from pathlib import Path
 
-from harness.model.errors import LoginRefused, Missing, Trouble
-from harness.model.events import HelperStarted, InstallAwaited, InstallFinished, InstallReused, InstallStarted
-from harness.model.text import one_line
+from harness.model.errors import Trouble
+from harness.model.events import InstallAwaited, InstallFinished, InstallReused, InstallStarted
 from harness.sources.local_packages import local_package
-from harness.sources.npm import PACKAGES_FIRST, PREFIX, is_pinned, name_in
+from harness.sources.npm import PREFIX, is_pinned, name_in, with_preload
+from harness.sources.npm.building import INSTALL, build
+from harness.sources.npm.command import build_variables, empty_project, run_npm
+from harness.sources.npm.tree import packages_in
 from harness.sources.source import Context, Installed
 from harness.system import host
-from harness.system.cache import cached
+from harness.system.cache import cached, is_cached, locked, place_of
 
-_TIMEOUT = 3600
-# A package that fails to build is no missing download, and must not skip an optional column.
-_NOT_DOWNLOADED = re.compile(r"^npm \S+ code (E\d{3}|ETARGET|ENOTFOUND|EAI_\w+|ECONN\w+|ETIMEDOUT|E\w+UNREACH)$", re.M)
-# With --install-links a local directory is copied and built, and not linked to, so each Node gets its own build.
-_INSTALL = ("install", "--no-audit", "--no-fund", "--install-links")
+_THIS_RUN = uuid.uuid4().hex
+# Those of the user's own variables that decide where npm gets packages from, and how it builds them.
+_SETTINGS = re.compile(r"(?i:npm_config_\w+)|CC|CXX|(C|CXX|CPP|LD|RUST)FLAGS|GYP_DEFINES|PKG_CONFIG_PATH")
+
+_built_in_this_run: set[Path] = set()
 
 
 def install(specs: Sequence[str], context: Context) -> Installed:
@@ -32,24 +36,16 @@ def install(specs: Sequence[str], context: Context) -> Installed:
     node = context.toolchains["node"]
     identity = [node.program, node.version, *wanted, *(package.digest for package in local)]
     identity += [*_settings(context), _newest(remote, context)]
+    if is_cached("npm", identity) and _may_be_stale(place_of("npm", identity), context):
+        # Another run may be using the cached directory, so this run builds one of its own.
+        identity.append(_THIS_RUN)
+        atexit.register(_remove, place_of("npm", identity))
     names = tuple(PREFIX + name for name in (*remote, *(package.path.name for package in local)))
-
-    with cached("npm", identity, lambda: context.tell(InstallAwaited())) as (directory, ready):
-        if ready:
-            context.tell(InstallReused(names, str(directory)))
-        else:
-            started = time.monotonic()
-            context.tell(InstallStarted(names))
-            directory.mkdir()
-            _npm(directory, context, *_INSTALL, "--", *wanted)
-            context.tell(InstallFinished(names, time.monotonic() - started))
-    modules = directory.resolve() / "node_modules"
-    options = (
-        f"{context.variables.get('NODE_OPTIONS', '')} --require {json.dumps(str(PACKAGES_FIRST), ensure_ascii=False)}"
-    )
+    modules = _built(wanted, identity, names, context).resolve() / "node_modules"
+    variables = {"NODE_OPTIONS": context.variables.get("NODE_OPTIONS", ""), "CRASH_HARNESS_MODULES": str(modules)}
     versions = _versions_in(modules)
     return Installed(
-        variables={"NODE_OPTIONS": options.strip(), "CRASH_HARNESS_MODULES": str(modules)},
+        variables=with_preload(variables),
         digests={package.path.name: package.digest for package in local},
         packages=versions,
         npm_packages=tuple(_as_installed(spec, versions) for spec in wanted),
@@ -57,54 +53,87 @@ def install(specs: Sequence[str], context: Context) -> Installed:
     )
 
 
+def published_versions(name: str, context: Context) -> list[str]:
+    with empty_project(context) as directory:
+        answer = json.loads(run_npm(directory, context, "view", "--json", "--", name, "versions").stdout)
+    return [answer] if isinstance(answer, str) else list(answer)
+
+
+def _built(specs: Sequence[str], identity: Sequence[str], names: tuple[str, ...], context: Context) -> Path:
+    def on_wait() -> None:
+        context.tell(InstallAwaited())
+
+    with cached("npm", identity, on_wait) as (directory, ready):
+        if ready:
+            context.tell(InstallReused(names, str(directory)))
+            return directory
+        started = time.monotonic()
+        context.tell(InstallStarted(names))
+        directory.mkdir()
+        # A `prepare` script builds in the user's own directory, where two columns would mix their files.
+        has_directory = any(os.path.isdir(spec) for spec in specs if spec.startswith("/"))
+        with locked(host.cache_directory("npm") / "directories", on_wait) if has_directory else nullcontext():
+            build(specs, directory, context)
+        _require_redirection(directory, context)
+        _built_in_this_run.add(directory)
+        context.tell(InstallFinished(names, time.monotonic() - started))
+    return directory
+
+
+def _may_be_stale(directory: Path, context: Context) -> bool:
+    """Whether an earlier run's build may have read a file of the user's that the cache's key does not cover."""
+    if directory in _built_in_this_run:
+        return False
+    # A variable can lead a published package's build to the project's files, as `CFLAGS: -I${here}/include` does.
+    names_the_project = any(str(context.root) in value for value in build_variables(context).values())
+    for package in packages_in(directory):
+        if package.has_scripts and (package.is_local or names_the_project):
+            return True
+        if package.is_local and not package.is_own:  # a `file:` dependency of one of the column's packages
+            return True
+    return False
+
+
+def _remove(directory: Path) -> None:
+    (directory / ".complete").unlink(missing_ok=True)
+    shutil.rmtree(directory, ignore_errors=True)
+    Path(f"{directory}.lock").unlink(missing_ok=True)
+
+
+def _require_redirection(directory: Path, context: Context) -> None:
+    """If first.cjs could not start in a run, that would look like a failure of the package."""
+    node = context.toolchains["node"]
+    variables = {"NODE_OPTIONS": "", "CRASH_HARNESS_MODULES": str(directory / "node_modules")}
+    result = host.run_helper([node.program, "-e", ""], with_preload(context.variables | variables))
+    if result.returncode:
+        error = re.search(r"^\w*Error.*", result.stderr, re.MULTILINE)
+        problem = f"Node {node.version} would import the packages beside a script, and not the column's"
+        raise Trouble(f"{problem}; use Node 22.15 or later ({error[0] if error else 'it printed no error'})")
+
+
 def _as_installed(spec: str, versions: dict[str, str]) -> str:
     name = name_in(spec)
     return f"{name}@{versions[PREFIX + name]}" if name and PREFIX + name in versions else spec
-
-
-def published_versions(name: str, context: Context) -> list[str]:
-    with tempfile.TemporaryDirectory(prefix="crash-harness-") as directory:
-        answer = json.loads(_npm(Path(directory), context, "view", "--json", "--", name, "versions"))
-    return [answer] if isinstance(answer, str) else list(answer)
 
 
 def _newest(specs: list[str], context: Context) -> str:
     """What is not pinned is resolved anew, so that a nightly sees new releases."""
     if all(map(is_pinned, specs)):
         return ""
-    with tempfile.TemporaryDirectory(prefix="crash-harness-") as directory:
-        _npm(Path(directory), context, *_INSTALL, "--package-lock-only", "--package-lock", "--", *specs)
-        return Path(directory, "package-lock.json").read_text("utf-8")
-
-
-def _npm(directory: Path, context: Context, *arguments: str) -> str:
-    """In a project of its own, which has the settings of the user's."""
-    program = shutil.which("npm", path=context.variables.get("PATH"))
-    if program is None:
-        raise Missing(f"npm is not on PATH; install it with `{host.install_command('npm', 'node')}`")
-    (directory / "package.json").write_text('{"name": "column", "private": true}')
-    if (context.root / ".npmrc").is_file():
-        (directory / ".npmrc").symlink_to(context.root / ".npmrc")
-    context.tell(HelperStarted(("npm", *arguments)))
-    result = host.run_helper([program, *arguments], context.variables, timeout=_TIMEOUT, directory=directory)
-    if result.returncode:
-        lines = [line for line in result.stderr.splitlines() if not line.startswith("npm warn")]
-        said = " ".join(lines).partition("A complete log")[0].replace("npm error", "").replace("npm ERR!", "")
-        reason = one_line(said, 100_000)[-600:]
-        if "code E401" in result.stderr:
-            raise LoginRefused(f"the npm registry refused the login (401); check .npmrc: {reason}")
-        if _NOT_DOWNLOADED.search(result.stderr):
-            raise Missing(f"npm {arguments[0]} failed; check the names, the network and .npmrc: {reason}")
-        raise Trouble(f"npm {arguments[0]} failed: {reason}")
-    return result.stdout
+    with empty_project(context) as directory:
+        run_npm(directory, context, *INSTALL, "--package-lock-only", "--package-lock", "--", *specs)
+        return (directory / "package-lock.json").read_text("utf-8")
 
 
 def _settings(context: Context) -> list[str]:
     """What decides where npm gets packages from, and how it builds them."""
-    facts = [f"{name}={value}" for name, value in context.variables.items() if name.lower().startswith("npm_config_")]
+    variables = {name: value for name, value in context.variables.items() if _SETTINGS.fullmatch(name)}
+    facts = [f"{name}={value}" for name, value in (variables | build_variables(context)).items()]
     for file in (context.root / ".npmrc", Path.home() / ".npmrc"):
         with suppress(OSError):
             facts.append(repr(file.read_bytes()))
+    with empty_project(context) as directory:
+        facts.append(f"npm {run_npm(directory, context, '--version').stdout.strip()}")
     return sorted(facts)
 
 

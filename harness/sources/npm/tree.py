@@ -1,0 +1,69 @@
+"""The packages that npm has put in a column's node_modules."""
+
+import json
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+_INSTALL_EVENTS = ("preinstall", "install", "postinstall")
+
+
+@dataclass(frozen=True)
+class Package:
+    """One directory of node_modules, at any depth."""
+
+    location: str  # such as node_modules/a/node_modules/b
+    version: str
+    is_own: bool  # the column names it, and does not merely depend on it
+    is_local: bool  # it came from a directory or a tarball on this machine
+    install_scripts: tuple[str, ...]  # the events for which npm must run a script after unpacking it
+    is_prepared: bool  # npm must run its `prepare` script before packing it
+
+    @property
+    def name(self) -> str:
+        return self.location.rpartition("node_modules/")[2]
+
+    @property
+    def has_scripts(self) -> bool:
+        return bool(self.install_scripts) or self.is_prepared
+
+
+def packages_in(project: Path) -> list[Package]:
+    own = {f"node_modules/{name}" for name in read_manifest(project / "package.json").get("dependencies", {})}
+    # npm writes this lockfile whatever its settings are.
+    entries = read_manifest(project / "node_modules/.package-lock.json").get("packages", {})
+    packages = []
+    for location, entry in entries.items():
+        manifest = read_manifest(project / location / "package.json")
+        if not manifest:
+            continue
+        origin = entry.get("resolved", "")
+        is_local = origin.startswith("file:")
+        is_packed_here = origin.startswith("git") or (is_local and "integrity" not in entry)
+        is_prepared = is_packed_here and bool(_scripts(manifest).get("prepare"))
+        scripts = _install_scripts(manifest, project / location)
+        packages.append(Package(location, manifest.get("version", ""), location in own, is_local, scripts, is_prepared))
+    return packages
+
+
+def read_manifest(file: Path) -> dict[str, Any]:
+    """The object in a JSON file, or an empty one if there is no such file."""
+    try:
+        manifest = json.loads(file.read_bytes())
+    except (OSError, ValueError):
+        return {}
+    return manifest if isinstance(manifest, dict) else {}
+
+
+def _scripts(manifest: dict[str, Any]) -> dict[str, Any]:
+    scripts = manifest.get("scripts")
+    return scripts if isinstance(scripts, dict) else {}
+
+
+def _install_scripts(manifest: dict[str, Any], directory: Path) -> tuple[str, ...]:
+    """npm gives a package that has a binding.gyp the script `node-gyp rebuild`, unless it has its own."""
+    events = [event for event in _INSTALL_EVENTS if _scripts(manifest).get(event)]
+    uses_gyp = manifest.get("gypfile") is not False and (directory / "binding.gyp").is_file()
+    if uses_gyp and not {"preinstall", "install"}.intersection(events):
+        events.append("install")
+    return tuple(events)
