@@ -133,7 +133,7 @@ def test_a_local_package_follows_a_source_outside_its_directory(node):
     package(node, "built", WITH_FALLBACK, scripts={"install": BUILD})
     node.write("built/addon.c", f'#include "{node.path}/outside.h"')
     node.write("outside.h", "int harmless;")
-    package(node, "depending", 'require("inner")', dependencies={"inner": "file:../inner"})
+    package(node, "depending", 'require("inner")', dependencies={"inner": f"file:{node.path}/inner"})
     package(node, "inner", name="inner")
     node.config(environments={name: {"npm": f"./{name}"} for name in ("built", "depending")})
     node.scenarios(one=LOADS_DEMO)

@@ -6,8 +6,10 @@ from collections.abc import Sequence
 from harness.model.plan import Scenario
 from harness.runtimes.driven.listing import Listing, own_lines, script_listing, with_own_places
 from harness.runtimes.node.program import module_of_steps, own_steps
+from harness.sources.npm import ORIGINS
 
 _DRIVER = os.path.join(os.path.dirname(os.path.realpath(__file__)), "driver.cjs")
+_PRELOADS = f"{ORIGINS.parent}/"
 
 
 def users_files(scenario: Scenario) -> list[Listing]:
@@ -21,10 +23,11 @@ def own_statements(scenario: Scenario, stack: Sequence[str]) -> tuple[str, ...]:
 def shown_stack(scenario: Scenario, stack: Sequence[str]) -> tuple[str, ...]:
     """Of Node's own frames only the innermost is kept, which says what it was doing."""
     listings = _listings(scenario)
+    own_files = [_DRIVER, _PRELOADS, *(listing.name for listing in listings[:1])]
     frames = []
     for index, written in enumerate(stack):
         frame = with_own_places(listings, written.removeprefix("async "))
-        is_of_the_harness = _DRIVER in frame or any(listing.name in frame for listing in listings[:1])
+        is_of_the_harness = any(name in frame for name in own_files)
         is_internal = "(node:" in frame or frame.startswith("node:") or frame.endswith("(<anonymous>)")
         if not is_of_the_harness and not (is_internal and index):
             # A column's packages lie in the cache, under a name that means nothing.

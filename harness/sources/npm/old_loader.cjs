@@ -4,7 +4,6 @@
 // loaded with `require`, and Node lacks it before 18.19 and 20.6. So this file wraps the methods of Node's own loader.
 // Those are private, but the releases that need this no longer change.
 "use strict";
-const Module = require("module");
 
 const RESOLVING_METHODS = ["resolve", "resolveSync", "defaultResolve"];
 
@@ -41,7 +40,7 @@ function internalRequire() {
   const named = (properties, name) => properties.find((each) => each.name === name)?.value;
 
   session.connect();
-  globalThis.crashHarnessProbe = Module._initPaths; // a function of Node's that other preloads do not replace
+  globalThis.crashHarnessProbe = require("fs").createReadStream; // it loads a module late, so it keeps that `require`
   try {
     const probe = ask("Runtime.evaluate", { expression: "crashHarnessProbe" }).result;
     const scopes = named(propertiesOf(probe).internalProperties, "[[Scopes]]");
