@@ -10,7 +10,7 @@ import pytest
 
 from harness.judge.history.bugs import history_of
 from harness.judge.history.nights import Archive
-from harness.report.storage import results_adapter
+from harness.report.results_reader import results_adapter
 from tests.support import CRASHES, PASSES, ROOT, Project, python_scenario, wheel
 
 

@@ -16,13 +16,15 @@ from harness.model.text import printable
 from harness.model.vocabulary import ExitCode
 
 _INTERRUPTS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
+_OUT_OF_MEMORY = (
+    "crash-harness: the harness itself ran out of memory; "
+    "allow it more (see `ulimit -v`), or give it fewer or smaller results at a time"
+)
 
 
 def dispatch(argv: Sequence[str] | None) -> int:
     """The one place where errors become messages and exit codes."""
-    for stream in (sys.stdout, sys.stderr):
-        if isinstance(stream, io.TextIOWrapper):
-            stream.reconfigure(errors="backslashreplace")
+    _escape_what_streams_cannot_encode()
     try:
         command, options = parse(argv)
     except SystemExit as leaving:
@@ -42,10 +44,20 @@ def dispatch(argv: Sequence[str] | None) -> int:
         return _complain(f"crash-harness: {error}", ExitCode.INCOMPLETE)
     except KeyboardInterrupt:
         return _complain("crash-harness: interrupted", ExitCode.INTERRUPTED)
+    except MemoryError as error:
+        error.__traceback__ = error.__context__ = None  # their frames hold the memory that the message needs
+        gc.collect()
+        return _complain(_OUT_OF_MEMORY, ExitCode.INCOMPLETE)
     except Exception:  # Python's own exit code would be 1, which here means a regression
         import traceback
 
         return _complain(f"{traceback.format_exc()}crash-harness: this is a bug in the harness", ExitCode.INCOMPLETE)
+
+
+def _escape_what_streams_cannot_encode() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
 
 
 def _set_old_results_aside(argv: Sequence[str]) -> None:

@@ -84,7 +84,7 @@ def init_command(options: InitOptions) -> int:
 
 
 def schema_command(options: SchemaOptions) -> int:
-    from harness.report.storage import results_adapter
+    from harness.report.results_reader import results_adapter
 
     if options.kind == "scenario":
         body = scenario_schema()

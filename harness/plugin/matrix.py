@@ -67,7 +67,7 @@ class Matrix:
             start = replace(start, plan=(replace(start.plan[0], platform="", python=""),), environments=())
         try:
             self._ledger = Ledger(start, self._directory)
-        except Trouble as trouble:
+        except (BadInput, Trouble) as trouble:
             pytest.exit(f"crash-harness: {trouble}", ExitCode.INCOMPLETE)
 
     def _tasks_by_id(self, ids: list[str]) -> dict[str, Task]:

@@ -5,7 +5,8 @@ import json
 import pytest
 
 from harness.model.results import Cell, Column, Results, ScenarioInfo
-from harness.report.storage import results_adapter, to_json
+from harness.report.results_reader import results_adapter
+from harness.report.storage import to_json
 
 
 def pack(cell: Cell, column: Column, info: ScenarioInfo) -> str:

@@ -8,10 +8,11 @@ from harness.report.claim import PAGES
 from harness.report.junit import render_junit
 from harness.report.markdown import render_markdown
 from harness.report.page import render_page
-from harness.report.storage import save_results, write_file
+from harness.report.storage import check_that_results_open, save_results, write_file
 
 
 def write_reports(results: Results, decision: Decision, directory: Path) -> None:
     save_results(results, directory)
     for name, render in zip(PAGES, (render_page, render_markdown, render_junit), strict=True):
         write_file(directory / name, render(decision))
+    check_that_results_open(directory)

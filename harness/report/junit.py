@@ -1,7 +1,8 @@
 """junit.xml: a suite for each column, and a case for each cell."""
 
-from collections import defaultdict
-from collections.abc import Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from harness.judge.gate import Decision
@@ -11,37 +12,56 @@ from harness.model.vocabulary import Verdict
 from harness.report import wording
 
 # Each attribute of a suite, and the tag that it counts.
-_TOTALS = {"tests": "testcase", "failures": "failure", "errors": "error", "skipped": "skipped"}
+_TOTALS = {"failures": "failure", "errors": "error", "skipped": "skipped"}
 # For a cell that does not block.
 _TAGS = {Verdict.INCOMPLETE: "error", Verdict.SKIPPED: "skipped"}
 
 
-def render_junit(decision: Decision) -> str:
+def render_junit(decision: Decision) -> Iterator[str]:
+    """A case at a time, since the file of a large run would not fit in memory beside its results."""
     steps = wording.steps_by_scenario(decision.results)
     blocking = {cell.key for cell in decision.blocking}
     cells_by_column: dict[ColumnKey, list[Cell]] = defaultdict(list)
     for cell in decision.results.cells:
         cells_by_column[cell.column].append(cell)
 
-    root = Element("testsuites", name="crash-harness")
+    tags = {key: [_tag(cell, cell.key in blocking) for cell in cells] for key, cells in cells_by_column.items()}
+    gap_tags = ["error"] * len(decision.gaps) + ["skipped"] * len(decision.waived)
+
+    yield '<?xml version="1.0" encoding="utf-8"?>\n'
+    yield _start_tag("testsuites", "crash-harness", chain(*tags.values(), gap_tags)) + "\n"
     for key, label in wording.column_labels(decision.results).items():
-        suite = SubElement(root, "testsuite", name=label)
-        for cell in cells_by_column[key]:
-            suite.append(_case(cell, label, steps[cell.scenario], blocks=cell.key in blocking))
-    if decision.gaps or decision.waived:
-        root.append(_completeness_suite(decision.gaps, decision.waived))
-
-    _add_totals(root)
-    for suite in root:
-        _add_totals(suite)
-    indent(root)
-    return '<?xml version="1.0" encoding="utf-8"?>\n' + tostring(root, encoding="unicode") + "\n"
+        cells = zip(cells_by_column[key], tags[key], strict=True)
+        yield from _suite(label, tags[key], (_case(cell, label, steps[cell.scenario], tag) for cell, tag in cells))
+    if gap_tags:
+        cases = chain(map(_gap_case, decision.gaps), map(_waived_case, decision.waived))
+        yield from _suite("completeness", gap_tags, cases)
+    yield "</testsuites>\n"
 
 
-def _case(cell: Cell, column_label: str, steps: Sequence[str], blocks: bool) -> Element:
+def _tag(cell: Cell, blocks: bool) -> str | None:
+    return "failure" if blocks else _TAGS.get(cell.verdict)
+
+
+def _suite(name: str, tags: Iterable[str | None], cases: Iterable[Element]) -> Iterator[str]:
+    yield f"  {_start_tag('testsuite', name, tags)}\n"
+    for case in cases:
+        indent(case, level=2)
+        yield f"    {tostring(case, encoding='unicode')}\n"
+    yield "  </testsuite>\n"
+
+
+def _start_tag(element: str, name: str, tags: Iterable[str | None]) -> str:
+    """`tags` has an item for each case inside the element."""
+    counts = Counter(tags)
+    totals = {"tests": str(counts.total())} | {attribute: str(counts[tag]) for attribute, tag in _TOTALS.items()}
+    empty = tostring(Element(element, {"name": name} | totals), encoding="unicode")
+    return empty.removesuffix(" />") + ">"
+
+
+def _case(cell: Cell, column_label: str, steps: Sequence[str], tag: str | None) -> Element:
     class_name = column_label.replace(".", "_")  # Jenkins takes what comes before a dot for a package
     case = Element("testcase", classname=class_name, name=one_line(cell.scenario), time=f"{cell.seconds:.3f}")
-    tag = "failure" if blocks else _TAGS.get(cell.verdict)
     if tag:
         details = SubElement(case, tag, type=str(cell.verdict), message=wording.brief(cell))
     elif cell.failures:
@@ -52,20 +72,15 @@ def _case(cell: Cell, column_label: str, steps: Sequence[str], blocks: bool) -> 
     return case
 
 
-def _completeness_suite(gaps: Sequence[str], waived: Sequence[str]) -> Element:
-    """An error for each gap, so that a run with a part missing never looks green. A waived loss is skipped."""
-    suite = Element("testsuite", name="completeness")
-    for gap in gaps:
-        text = one_line(gap)
-        case = SubElement(suite, "testcase", classname="completeness", name=text)
-        SubElement(case, "error", message=text)
-    for loss in waived:
-        case = SubElement(suite, "testcase", classname="completeness", name=f"waived: {one_line(loss)}")
-        SubElement(case, "skipped", message="accepted with --waive")
-    return suite
+def _gap_case(gap: str) -> Element:
+    """An error for each gap, so that a run with a part missing never looks green."""
+    text = one_line(gap)
+    case = Element("testcase", classname="completeness", name=text)
+    SubElement(case, "error", message=text)
+    return case
 
 
-def _add_totals(element: Element) -> None:
-    for attribute, tag in _TOTALS.items():
-        count = len(list(element.iter(tag)))
-        element.set(attribute, str(count))
+def _waived_case(loss: str) -> Element:
+    case = Element("testcase", classname="completeness", name=f"waived: {one_line(loss)}")
+    SubElement(case, "skipped", message="accepted with --waive")
+    return case

@@ -2,23 +2,21 @@
 
 import json
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import replace
-from functools import cache
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
 
 from harness.model.errors import BadInput, Trouble
 from harness.model.events import CellAbandoned, CellChanged, CellFinished, Event
-from harness.model.results import FORMAT, Cell, CellKey, Column, Part, Results
+from harness.model.results import Cell, CellKey, Column, Part, Results
 from harness.model.text import without_credentials
 from harness.report.claim import RESULTS_FILE
+from harness.report.results_reader import read_results
+from harness.report.size_limits import NEXT_STEP, size_limits
 
-if TYPE_CHECKING:
-    from pydantic import TypeAdapter
-
-MAX_RESULTS_BYTES = 1 << 30
+# The harness writes out every field, so a file of its own that is this small cannot reach any limit.
+_SURELY_WITHIN_LIMITS = 16 << 20
 
 # What stands before and after the cells. A new cell is written over the closing, and ends with it again.
 _OPENING = '"cells": ['
@@ -29,31 +27,48 @@ def to_json(value: object) -> str:
     return without_credentials(json.dumps(value, default=vars))
 
 
-def write_file(path: Path, text: str) -> None:
-    """Whole or not at all."""
+def write_file(path: Path, text: str | Iterable[str]) -> None:
+    """Whole or not at all. A large text comes in pieces, so that it is never in memory at once."""
     draft = path.with_name(f".{path.name}.{os.getpid()}")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
-        draft.write_text(text, encoding="utf-8", errors="backslashreplace")
+        with open(draft, "w", encoding="utf-8", errors="backslashreplace") as file:
+            file.writelines([text] if isinstance(text, str) else text)
         draft.replace(path)
     except OSError as error:
+        raise Trouble(f"cannot write {path}: {error.strerror}") from None
+    finally:
         with suppress(OSError):
             draft.unlink()
-        raise Trouble(f"cannot write {path}: {error.strerror}") from None
 
 
 def save_results(results: Results, directory: Path) -> None:
+    write_file(directory / RESULTS_FILE, _pieces_of(results))
+
+
+def _pieces_of(results: Results) -> Iterator[str]:
     """One cell a line, and the cells last."""
-    fields = [f'"{name}": {to_json(value)}' for name, value in vars(results).items() if name != "cells"]
-    cells = ",".join(f"\n{to_json(cell)}" for cell in results.cells)
-    fields.append(_OPENING + cells + _CLOSING)
-    write_file(directory / RESULTS_FILE, "{" + ",\n".join(fields))
+    yield "{"
+    for name, value in vars(results).items():
+        if not isinstance(value, tuple):
+            yield f'"{name}": {to_json(value)},\n'
+        elif name != "cells":
+            yield f'"{name}": ['
+            yield from (f"{', ' if index else ''}{to_json(entry)}" for index, entry in enumerate(value))
+            yield "],\n"
+    yield _OPENING
+    yield from (f"{',' if index else ''}\n{to_json(cell)}" for index, cell in enumerate(results.cells))
+    yield _CLOSING
 
 
 class Ledger:
     """The results of a run in progress. Adding a cell costs the same however many came before it."""
 
     def __init__(self, start: Results, directory: Path) -> None:
+        """Raises BadInput for a plan whose results `gate` would refuse, before any cell has run."""
+        planned = sum(len(rows) for part in start.plan for rows in part.cells.values())
+        if planned > (limit := size_limits().cells):
+            raise BadInput(f"the run has {planned:,} cells, over the limit of {limit:,}; {NEXT_STEP}")
         self._start = start
         self._directory = directory
         self._columns = {column.key: column for column in start.environments}
@@ -102,13 +117,6 @@ class Ledger:
             raise Trouble(f"cannot write {path}: {error.strerror}") from None
 
 
-@cache
-def results_adapter() -> "TypeAdapter[Results]":
-    from pydantic import TypeAdapter  # slow to import, and `run` does not need it
-
-    return TypeAdapter(Results)
-
-
 def load_results(path: Path) -> Results:
     """A directory without results is a runner that died, and so a gap. A path that is not there is a mistake."""
     file = path
@@ -117,8 +125,7 @@ def load_results(path: Path) -> Results:
         if not file.exists():
             gap = Part(platform="", problems=(f"{path} holds no {RESULTS_FILE}",))
             return Results(plan=(gap,))
-    results = _validated(_read_json(file), file)
-    return replace(results, cells=_final_entries(results.cells))
+    return read_results(file)
 
 
 def load_baseline(path: Path) -> Results:
@@ -130,63 +137,11 @@ def load_baseline(path: Path) -> Results:
     return baseline
 
 
-def _validated(data: Any, file: Path) -> Results:
-    from pydantic import ValidationError
-
-    if not isinstance(data, dict) or type(data.get("format")) is not int or "cells" not in data:
-        raise BadInput(f"{file}:1: not a results file: it has no `format` and `cells`")
-    if data["format"] > FORMAT:
-        rule = f"format {data['format']} is newer than format {FORMAT}, which this release reads; upgrade crash-harness"
-        raise BadInput(f"{file}:1: {rule}")
-    try:
-        return results_adapter().validate_python(data)
-    except ValidationError as error:
-        first = error.errors()[0]
-        place = ".".join(str(part) for part in first["loc"])
-        raise BadInput(f"{file}: not valid results at {place}: {first['msg']}") from None
-
-
-def _final_entries(entries: Iterable[Cell]) -> tuple[Cell, ...]:
-    """One for each cell, which may have been saved several times."""
-    final: dict[CellKey, Cell] = {}
-    for entry in entries:
-        earlier = final.get(entry.key)
-        if earlier is None or _supersedes(entry, earlier):
-            final[entry.key] = entry
-    return tuple(final.values())
-
-
-def _supersedes(later: Cell, earlier: Cell) -> bool:
-    """Only a cell that was still running gives way to a better verdict, so no repeat can erase a crash."""
-    was_running = earlier.runs < earlier.planned_runs
-    return was_running or later.verdict.rank <= earlier.verdict.rank
-
-
-def _read_json(file: Path) -> Any:
-    text = _read_text(file)
-    try:
-        return json.loads(text)
-    except (ValueError, RecursionError) as error:
-        line = getattr(error, "lineno", 1)
-    try:
-        return _read_cut_off(text, file)
-    except (ValueError, RecursionError, LookupError, TypeError, AttributeError):
-        raise BadInput(f"{file}:{line}: not a results file: it is not valid JSON") from None
-
-
-def _read_text(file: Path) -> str:
-    try:
-        if file.stat().st_size > MAX_RESULTS_BYTES:
-            raise BadInput(f"{file}:1: the file is over the limit of {MAX_RESULTS_BYTES >> 20} MiB")
-        text = file.read_text(encoding="utf-8-sig", errors="replace")
-    except OSError as error:
-        raise BadInput(f"{file}: cannot be read: {error.strerror}") from None
-    return without_credentials(text)  # the first release kept them, even in a column's name
-
-
-def _read_cut_off(text: str, file: Path) -> Any:
-    """A run that was killed in the middle of a write leaves a last line that is cut short. The rest still counts."""
-    whole_lines, _, _ = text.rpartition("\n")
-    data = json.loads(whole_lines.rstrip(",") + _CLOSING)
-    data["plan"].append({"platform": "", "problems": [f"{file} was cut off"]})
-    return data
+def check_that_results_open(directory: Path) -> None:
+    """Raises Trouble if the results that were just saved there are past a limit, since `gate` would refuse them."""
+    file = directory / RESULTS_FILE
+    if file.stat().st_size > _SURELY_WITHIN_LIMITS:
+        try:
+            read_results(file)
+        except BadInput as error:
+            raise Trouble(f"the reports were written, but `gate` will refuse {error}") from None

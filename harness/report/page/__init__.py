@@ -4,6 +4,7 @@ import base64
 import hashlib
 import html
 import json
+from collections.abc import Iterator
 from importlib.resources import files
 from string import Template
 
@@ -11,6 +12,7 @@ from harness.judge.gate import Decision
 from harness.model.text import one_line
 from harness.report import wording
 from harness.report.page.contents import contents_of
+from harness.report.page.records import Contents
 
 # They become one script, in this order.
 _SCRIPTS = (
@@ -26,7 +28,8 @@ _SCRIPTS = (
 )
 
 
-def render_page(decision: Decision) -> str:
+def render_page(decision: Decision) -> Iterator[str]:
+    """In pieces, since the page of a large run would not fit in memory beside its results."""
     tally = decision.tally
     if origin := wording.origin_text(decision.results):
         tally += f". {origin}."
@@ -34,16 +37,31 @@ def render_page(decision: Decision) -> str:
     reasons += [f"Waived: {loss}" for loss in decision.waived]
     reasons += [f"Note: {note}" for note in decision.notes]
     script = "\n".join(_resource(name) for name in _SCRIPTS)
-    return Template(_resource("page.html")).substitute(
-        state=decision.code.name.lower(),
-        headline=html.escape(decision.headline),
-        tally=html.escape(tally),
-        reasons="".join(f"<li>{html.escape(one_line(reason))}</li>" for reason in reasons),
-        style=_resource("page.css"),
-        script=script,
-        digest=_policy_digest(script),
-        data=_embedded_json(contents_of(decision)),
-    )
+    before_data, after_data = _resource("page.html").split("$data")
+    values = {
+        "state": decision.code.name.lower(),
+        "headline": html.escape(decision.headline),
+        "tally": html.escape(tally),
+        "reasons": "".join(f"<li>{html.escape(one_line(reason))}</li>" for reason in reasons),
+        "style": _resource("page.css"),
+        "script": script,
+        "digest": _policy_digest(script),
+    }
+    yield Template(before_data).substitute(values)
+    yield from _data(contents_of(decision))
+    yield Template(after_data).substitute(values)
+
+
+def _data(contents: Contents) -> Iterator[str]:
+    for number, (name, value) in enumerate(vars(contents).items()):
+        yield f'{"," if number else "{"}"{name}":'
+        if isinstance(value, list | Iterator):
+            yield "["
+            yield from (("," if index else "") + _embedded_json(item) for index, item in enumerate(value))
+            yield "]"
+        else:
+            yield _embedded_json(value)
+    yield "}"
 
 
 def _resource(name: str) -> str:

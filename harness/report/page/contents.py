@@ -45,7 +45,7 @@ class _Builder:
             column = described.get(key, Column(*key))
             columns.append(PageColumn(printable(column.name), label, _column_facts(column)))
         scenarios = {info.name: info for info in results.scenarios}
-        rows = [self._row(scenarios.get(name, ScenarioInfo(name)), row) for name, row in self._rows.items()]
+        rows = (self._row(scenarios.get(name, ScenarioInfo(name)), row) for name, row in self._rows.items())
         return Contents(
             columns=columns,
             rows=rows,

@@ -1,5 +1,6 @@
 """What the page's script is given. Records refer to each other by their places in the lists of `Contents`."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 from harness.model.text import printable
@@ -106,7 +107,7 @@ class Contents:
     """Everything but the headline."""
 
     columns: list[PageColumn]
-    rows: list[PageRow]
+    rows: Iterator[PageRow]  # each is made as it is written, and adds to `stacks`, which must therefore come later
     stacks: list[PageStack]
     bug_count: str
     troubles: list[Trouble]
