@@ -68,6 +68,9 @@ def _one_test(engine: Engine, suite: Scenario, environments: list[Environment], 
 
 def _one_row(project: Project, name: str) -> Scenario:
     scenarios = load_scenarios(project, [name])
+    is_script_with_tests = [each.is_suite for each in scenarios] in ([False, True], [True, False])
+    if is_script_with_tests and scenarios[0].path == scenarios[1].path:
+        return next(each for each in scenarios if not each.is_suite)  # a test is named as FILE::TEST
     if len(scenarios) == 1:
         return scenarios[0]
     if scenarios and all(scenario.path == scenarios[0].path for scenario in scenarios):

@@ -94,6 +94,8 @@ class CellRun:
         if self._snapshot_surprises:
             self._cold_check = self._confirm_cold(on_news)
             self._tell(ColdChecked(self.task.scenario.name, self.column.name, self._cold_check))
+        if self.task.scenario.unrun_code and self._failed < self.runs:
+            self._count(_Runs(0, [error_failure(self.task.scenario.unrun_code)]))
         return self.cell()
 
     def cell(self) -> Cell:

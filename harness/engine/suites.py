@@ -10,7 +10,7 @@ from harness.engine import Engine
 from harness.model.errors import BadInput, suggest
 from harness.model.naming import TEST_MARK, is_test_named
 from harness.model.pass_evidence import SuiteListing
-from harness.model.plan import Step, Task
+from harness.model.plan import Scenario, Step, Task
 from harness.model.results import Failure
 from harness.model.vocabulary import Outcome
 from harness.runtimes import RUNTIMES
@@ -54,7 +54,7 @@ def with_tests(engine: Engine, tasks: Sequence[Task], is_wanted: Callable[[Task]
         named = _named_rows(task, listing.tests)
         taken = [row for row in named if _is_taken(row)]
         if not listing.tests or (listing.failures and not (task.scenario.wanted_tests and taken)):
-            expanded.append(replace(task, seen=listing.failures, repeat=1))
+            expanded.append(replace(task, scenario=_named_apart(task.scenario, tasks), seen=listing.failures, repeat=1))
             unlisted.add(task.scenario.name)
         names.setdefault((task.scenario.name, task.scenario.wanted_tests), []).extend(listing.tests)
         planned = list(filter(is_wanted, taken))
@@ -78,6 +78,12 @@ def _evidence_of(task: Task, listing: _Listing, planned: list[Task]) -> SuiteLis
         left_out=tuple(sorted(rows - {row.scenario.name for row in planned})),
         files=listing.contents.files,
     )
+
+
+def _named_apart(suite: Scenario, tasks: Sequence[Task]) -> Scenario:
+    """A file can be both a script and a suite, and the suite's own cell must not take the place of the script's."""
+    has_namesake = any(task.scenario.name == suite.name and not task.scenario.is_suite for task in tasks)
+    return replace(suite, name=f"{suite.name}{TEST_MARK}collection") if has_namesake else suite
 
 
 def _list_tests(engine: Engine, task: Task) -> _Listing:

@@ -33,9 +33,10 @@ class Drafts:
         draft = replace(self._draft, expansion=replace(self._draft.expansion, steps=list(steps)))
         bare_name = self._scenario.name.removesuffix(self._scenario.variant)
         try:
-            return read_draft(draft, self._scenario.path, bare_name, self._project)
+            variation = read_draft(draft, self._scenario.path, bare_name, self._project)
         except BadInput:
             return None
+        return replace(variation, unrun_code=None)  # a variation leaves calls out on purpose
 
     def fields(self, steps: Sequence[Node]) -> dict[str, Node]:
         """The keys of a file that stands for this row alone, with these steps."""

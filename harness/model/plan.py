@@ -119,6 +119,7 @@ class Step:
     sources: tuple[Path, ...] = ()  # files of code that it reads
     binaries: tuple[str, ...] = ()  # libraries and programs that it names by path
     may_write_files: bool = False
+    unrun_code: str | None = None  # if it defines tests or main code that nothing runs: where, and what to do
 
     @property
     def action(self) -> Action:
@@ -200,6 +201,7 @@ class Scenario:
     declarations: Declarations | None = None  # the same, compiled
     is_suite: bool = False  # its one step lists tests, and each of those then takes its place as a row
     wanted_tests: tuple[str, ...] = ()  # of a suite: those that were asked for, or else all
+    unrun_code: str | None = None  # the first of its steps'; a run of it may show a crash, but never a pass
 
     @property
     def runtimes(self) -> list[str]:

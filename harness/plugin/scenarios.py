@@ -23,9 +23,10 @@ from harness.plugin import project_file_above, transport
 from harness.report import wording
 from harness.report.narration import Narrator
 from harness.report.progress import Progress
-from harness.spec.discovery import ScenarioFile, all_scenario_files, is_scenario_file, read_all, scenario_name
+from harness.spec.discovery import all_scenario_files, is_scenario_file, read_all
 from harness.spec.project import read_project
 from harness.spec.scenario import variants_of
+from harness.spec.scenario_file import ScenarioFile, scenario_name
 from harness.spec.selection import empty_columns, plan_tasks
 from harness.spec.unplanned import unplanned
 from harness.system.host import PLATFORM

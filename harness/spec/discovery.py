@@ -4,26 +4,19 @@ import os
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import NamedTuple
 
 from harness.documents.document import shown
 from harness.model.errors import BadInput, suggest
 from harness.model.naming import TEST_MARK, PytestPath
 from harness.model.plan import Project, Scenario
-from harness.runtimes.python.suites import holds_test_files, is_test_file
+from harness.runtimes.python.file_roles import files_named_as_tests
 from harness.spec.project import find_project_file, read_project
+from harness.spec.python_files import directory_of_tests, script_and_tests, suite_at, tests_beside
 from harness.spec.scenario import pytest_document, read_scenarios, script_suffixes
+from harness.spec.scenario_file import ScenarioFile, scenario_name
 
 _MOST_ERRORS = 20
-
-
-class ScenarioFile(NamedTuple):
-    """A file that has not been read yet. With a `variant`, only that one of its rows is wanted."""
-
-    name: str
-    path: Path
-    variant: str = ""
-    is_pytest: bool = False  # the path is that of tests
+_DIRECTORIES_OF_PYTEST = ("test", "tests")
 
 
 def open_project(config: Path | None, paths: Sequence[str] = ()) -> Project:
@@ -39,45 +32,43 @@ def is_scenario_file(path: Path) -> bool:
     return path.suffix.lower() in (".yaml", ".yml") and path.stem != "crash-harness" and not path.name.startswith(".")
 
 
-def scenario_name(path: Path, project: Project, fallback: Path | None = None) -> str:
-    """Its path below the project's scenario directory, or else below `fallback`, without the suffix."""
-    text = os.path.splitext(path)[0]
-    for base in (*project.scenario_directories, fallback or path.parent):
-        prefix = os.path.join(base, "")
-        if text.startswith(prefix):
-            return text.removeprefix(prefix)
-    return path.stem
-
-
 def load_scenarios(project: Project, paths: Sequence[str] = ()) -> list[Scenario]:
     """`paths` are files, directories, or the names of scenarios or of single rows."""
-    if not paths:
-        return read_all(all_scenario_files(project), project)
-    files = [file for text in paths for file in _named_by(text, project)]
+    files = [file for text in paths for file in _named_by(text, project)] if paths else all_scenario_files(project)
     try:
-        return read_all(files, project)
+        scenarios = read_all(files, project)
     except BadInput as error:
-        mixed = [text for text in paths if not isinstance(text, PytestPath) and holds_test_files(Path(text))]
+        mixed = [text for text in _directories_among(paths) if any(files_named_as_tests(Path(text)))]
         if not mixed:
             raise
         raise BadInput(f"{error}\n{mixed[0]} has pytest's tests too; to run those, use --pytest {mixed[0]}") from None
+    for directory in _directories_of_scenarios(project, paths):
+        scenarios += read_all(tests_beside(scenarios, directory, project), project)
+    owners: dict[str, Path] = {}
+    for scenario in scenarios:
+        _claim_name(scenario.name, scenario.path, owners)
+    for text in _directories_among(paths):
+        _refuse_a_directory_of_scripts(text, scenarios, project)
+    return scenarios
 
 
 def read_all(files: Sequence[ScenarioFile], project: Project) -> list[Scenario]:
     """Raises BadInput with the first error of each bad file."""
-    variants: dict[tuple[str, Path], set[str]] = {}
-    for name, path, variant, _ in sorted(files):
-        variants.setdefault((name, path), set()).add(variant)
+    variants: dict[ScenarioFile, set[str]] = {}
+    for file in sorted(files):
+        variants.setdefault(file._replace(variant=""), set()).add(file.variant)
     suites = {file.path for file in files if file.is_pytest}
     scenarios: list[Scenario] = []
     owners: dict[str, Path] = {}
     errors = []
-    for (name, path), wanted in variants.items():
+    for (name, path, _, is_pytest), wanted in variants.items():
         try:
             _claim_name(name, path, owners)
-            rows = read_scenarios(path, name, project, pytest_document(path) if path in suites else None)
+            rows = read_scenarios(path, name, project, pytest_document(path) if is_pytest else None)
             for row in rows:
                 _claim_name(row.name, path, owners)
+            if path in suites:  # the suite runs the tests that the script leaves out
+                rows = [replace(row, unrun_code=None) for row in rows]
             scenarios += _chosen(rows, wanted, name)
         except BadInput as error:
             errors.append(str(error))
@@ -97,8 +88,14 @@ def all_scenario_files(project: Project) -> list[ScenarioFile]:
 
 def is_whole(project: Project, paths: Sequence[str]) -> bool:
     """Whether these paths leave none of the project's rows out."""
+    if not paths:
+        return True
     chosen = {file for text in paths for file in _named_by(text, project)}
-    return not paths or chosen.issuperset(all_scenario_files(project))
+    if not chosen.issuperset(all_scenario_files(project)):
+        return False
+    if not any(any(files_named_as_tests(each)) for each in _directories_of_scenarios(project, ())):
+        return True
+    return {row.name for row in load_scenarios(project)} <= {row.name for row in load_scenarios(project, paths)}
 
 
 def row_filter(project: Project, paths: Sequence[str]) -> Callable[[str], bool]:
@@ -113,6 +110,9 @@ def row_filter(project: Project, paths: Sequence[str]) -> Callable[[str], bool]:
             starts.append(scenario_name(folder / "_", project).removesuffix("_"))
         elif not folder.exists():
             starts.append(text.rstrip("/") + "/")
+    for directory in _directories_of_scenarios(project, paths) if paths else ():
+        suites = [suite_at(path, project) for path in (directory, *files_named_as_tests(directory))]
+        starts += [suite.name + TEST_MARK for suite in suites]
     return lambda name: not paths or name in names or name.startswith(tuple(starts))
 
 
@@ -144,21 +144,18 @@ def _readings(text: str) -> Iterator[tuple[str, str]]:
 
 
 def _named_by(text: str, project: Project) -> list[ScenarioFile]:
-    if suite := _pytest_suite(text, project):
+    if suite := _suite_asked_for(text, project):
         return [suite]
     if os.path.isdir(text):
-        directory = Path(text).resolve()
-        if directory == project.root and project.file:
-            return all_scenario_files(project)
-        return [ScenarioFile(scenario_name(path, project, directory), path) for path in _walk(directory)]
+        return _in_directory(text, project)
     for start, variant in _readings(text):
         if os.path.exists(start) and not os.path.isdir(start) and not _is_only_a_namesake(start, project):
-            return [_file_at(start, project)._replace(variant=variant)]
+            file = _file_at(start, project)
+            return [file._replace(variant=variant)] if variant else script_and_tests(file.path, project)
 
-    known = all_scenario_files(project)
-    below = text.rstrip("/") + "/"
-    if found := [file for file in known if f"{file.name}/".startswith(below)]:
+    if found := _below(text, project):
         return found
+    known = all_scenario_files(project)
     for start, variant in _readings(text):
         if found := [file._replace(variant=variant) for file in known if file.name == start]:
             return found
@@ -168,28 +165,82 @@ def _named_by(text: str, project: Project) -> list[ScenarioFile]:
 
 def _is_only_a_namesake(text: str, project: Project) -> bool:
     """A program `race` may well lie beside scenarios/race.yaml."""
-    return not Path(text).suffix and any(file.name == text for file in all_scenario_files(project))
+    return not Path(text).suffix and bool(_scenarios_named(text, project))
 
 
-def _pytest_suite(text: str, project: Project) -> ScenarioFile | None:
-    """A scenario of the project's comes first, if it has the name of a directory of tests."""
-    start, mark, test = text.partition(TEST_MARK)
-    path = Path(start).resolve()
+def _suite_asked_for(text: str, project: Project) -> ScenarioFile | None:
+    """With --pytest, or as PATH::TEST. A scenario of the project's comes before a directory of the same name."""
+    start, _, test = text.partition(TEST_MARK)
     if isinstance(text, PytestPath) and not os.path.exists(start):
         raise BadInput(f"--pytest {start}: no such file or directory")
     if isinstance(text, PytestPath):
         is_suite = True
     elif os.path.isdir(start):
-        is_scenario = any(file.name == start for file in all_scenario_files(project))
-        is_suite = not is_scenario and (bool(test) or (holds_test_files(path) and not any(_walk(path))))
+        is_suite = bool(test) and not _scenarios_named(start, project)
     else:
-        is_suite = os.path.isfile(start) and (is_test_file(path) or (bool(test) and path.suffix == ".py"))
-    if not is_suite:
-        return None
-    name = path.name if path.is_dir() else path.stem
-    if path.parent.is_relative_to(project.root):
-        name = str(path.parent.relative_to(project.root) / name)
-    return ScenarioFile(name, path, mark + test if test else "", is_pytest=True)
+        is_suite = bool(test) and os.path.isfile(start) and start.endswith(".py")
+    return suite_at(Path(start).resolve(), project, test) if is_suite else None
+
+
+def _scenarios_named(name: str, project: Project) -> list[ScenarioFile]:
+    return [file for file in all_scenario_files(project) if file.name == name]
+
+
+def _below(name: str, project: Project) -> list[ScenarioFile]:
+    """The project's scenario of this name, and those in a folder of this name."""
+    start = name.rstrip("/") + "/"
+    return [file for file in all_scenario_files(project) if f"{file.name}/".startswith(start)]
+
+
+def _in_directory(text: str, project: Project) -> list[ScenarioFile]:
+    """The tests that lie beside its scenarios are not among these, since the scenarios may run them already."""
+    directory = Path(text).resolve()
+    files = [ScenarioFile(scenario_name(path, project, directory), path) for path in _walk(directory)]
+    if not files:
+        return _scenarios_named(text, project) or directory_of_tests(directory, project) or _below(text, project)
+    return all_scenario_files(project) if _is_the_project(directory, project) else files
+
+
+def _is_the_project(directory: Path, project: Project) -> bool:
+    return directory == project.root and project.file is not None
+
+
+def _directories_among(paths: Sequence[str]) -> list[str]:
+    return [text for text in paths if not isinstance(text, PytestPath) and os.path.isdir(text)]
+
+
+def _directories_of_scenarios(project: Project, paths: Sequence[str]) -> list[Path]:
+    """Those in which a file of tests is run too, if no scenario runs it.
+
+    A project may keep its scenarios in its root or among its ordinary tests. Those tests are pytest's to run, unless
+    their directory is named.
+    """
+    own = [
+        directory
+        for directory in project.scenario_directories
+        if not project.root.is_relative_to(directory) and directory.name not in _DIRECTORIES_OF_PYTEST
+    ]
+    directories = [] if paths else own
+    for text in _directories_among(paths):
+        directory = Path(text).resolve()
+        if any(_walk(directory)) or _scenarios_named(text, project):
+            directories += own if _is_the_project(directory, project) else [directory]
+    return directories
+
+
+def _refuse_a_directory_of_scripts(text: str, scenarios: Sequence[Scenario], project: Project) -> None:
+    """Nothing says which of its files are reproducers, and running a helper or a setup.py could do harm."""
+    directory = Path(text).resolve()
+    if _is_the_project(directory, project) or _in_directory(text, project):
+        return
+    used = {source.resolve() for scenario in scenarios for source in scenario.sources}
+    for script in _walk(directory, lambda path: path.suffix.lower() in script_suffixes()):
+        if used.isdisjoint([script, *script.parents]):
+            pattern = os.path.join(shown(script.parent), f"*{script.suffix}")
+            raise BadInput(
+                f"{shown(script)}:1: this script would not be run, since {text} holds no scenario and no file of "
+                f"tests; name the scripts themselves, as in {pattern}"
+            )
 
 
 def _file_at(text: str, project: Project) -> ScenarioFile:
@@ -200,7 +251,7 @@ def _file_at(text: str, project: Project) -> ScenarioFile:
     return ScenarioFile(scenario_name(path, project), path)
 
 
-def _walk(top: Path) -> Iterator[Path]:
+def _walk(top: Path, is_wanted: Callable[[Path], bool] = is_scenario_file) -> Iterator[Path]:
     def refuse(error: OSError) -> None:
         raise BadInput(f"{error.filename}: cannot be read: {error.strerror}")
 
@@ -209,4 +260,4 @@ def _walk(top: Path) -> Iterator[Path]:
         seen.add(os.path.realpath(directory))
         real = {name: os.path.realpath(f"{directory}/{name}") for name in folders if not name.startswith(".")}
         folders[:] = [name for name in sorted(real) if real[name] not in seen]
-        yield from filter(is_scenario_file, (Path(directory, name) for name in names))
+        yield from filter(is_wanted, (Path(directory, name) for name in names))

@@ -124,6 +124,7 @@ def read_draft(draft: Draft, path: Path, name: str, project: Project) -> Scenari
         declare=scope.declare,
         declarations=scope.declarations,
         is_suite=draft.row.is_suite,
+        unrun_code=next((step.unrun_code for step in steps if step.unrun_code and not step.instruction.raises), None),
         **as_they_stand,
     )
 

@@ -14,8 +14,9 @@ from harness.model.errors import BadInput, Trouble
 from harness.model.events import CommitEntered, Listener
 from harness.model.plan import Environment, Project, Scenario
 from harness.sources.git import Repository
-from harness.spec.discovery import ScenarioFile, read_all
+from harness.spec.discovery import read_all
 from harness.spec.project import read_project
+from harness.spec.scenario_file import ScenarioFile
 from harness.worker.actions import DriverScript, RunPytest, RunScript
 
 _BUILT = re.compile(r".*\.(so[\d.]*|dylib|node|jar|whl|class|o|a)")

@@ -10,6 +10,7 @@ from harness.model.plan import Step
 from harness.runtimes.driven.reading import RAISES, StepMaker
 from harness.runtimes.java import Java, junit
 from harness.runtimes.java.parts import Kind, java_file, names_set_by, parts_of, with_neighbours
+from harness.runtimes.java.unrun import why_tests_are_not_run
 from harness.runtimes.scope import Scope, WrittenStep
 
 
@@ -55,7 +56,7 @@ class JavaReader:
         step, path = self._steps.script(written)
         if java_file(path).main_class is None:
             raise written.node.error(f"{shown(path)} has no `main` method; for a test class, use `junit: {path.name}`")
-        return replace(step, sources=tuple(with_neighbours(path)))
+        return replace(step, sources=tuple(with_neighbours(path)), unrun_code=why_tests_are_not_run(path))
 
     def _suite(self, written: WrittenStep) -> Step:
         assert isinstance(written.node.value, dict)

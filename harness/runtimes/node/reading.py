@@ -1,5 +1,6 @@
 """`node` steps and JavaScript files."""
 
+from dataclasses import replace
 from itertools import pairwise, takewhile
 from pathlib import Path
 
@@ -8,6 +9,7 @@ from harness.model.plan import Step
 from harness.runtimes.driven.reading import RAISES, StepMaker
 from harness.runtimes.driven.statements import Statement, statements_of
 from harness.runtimes.node import NodeJs
+from harness.runtimes.node.unrun import why_main_is_not_run
 from harness.runtimes.scope import Scope, WrittenStep
 
 SHAPES = {"node": record({"node": later(TEXT), "raises": RAISES}, required=("node",))}
@@ -27,7 +29,7 @@ class NodeReader:
             if path in self._scripts:
                 raise written.node.error(f"Node runs {path.name} only once in a process; use `run: [node, FILE]`")
             self._scripts.add(path)
-            return step
+            return replace(step, unrun_code=why_main_is_not_run(path))
         values = SHAPES["node"].read(written.node, "a node step")
         statements = statements_of(str(values["node"].value), is_javascript=True)
         return self._steps.code(values, written, statements, set[str]().union(*map(_names_set_by, statements)))

@@ -1,7 +1,9 @@
 """The steps of Python and C, read into instructions."""
 
+import ast
 import re
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -10,7 +12,7 @@ from typing import Any
 from harness.documents.document import Node, shown
 from harness.documents.paths import existing, first_line, library_path
 from harness.documents.shapes import ANY, BOOLEAN, TEXT, WORD, Shape, choice, later, many, record, scalar
-from harness.model.errors import suggest
+from harness.model.errors import BadInput, suggest
 from harness.model.header import Header
 from harness.model.plan import Library, Step
 from harness.model.text import one_line, plural
@@ -21,9 +23,11 @@ from harness.runtimes.python.c_values import CValues
 from harness.runtimes.python.constants import Constants
 from harness.runtimes.python.declarations import checked_declarations, declare
 from harness.runtimes.python.namesakes import namesakes_among
+from harness.runtimes.python.reach import Reach, definitions_in
 from harness.runtimes.python.references import CType, Reference, pointed_to, reference_in
 from harness.runtimes.python.source import modules_beside, names_in, only_imports, parse_python, parse_script
 from harness.runtimes.python.suites import suite_step
+from harness.runtimes.python.unrun import why_script_is_not_run, why_step_is_not_run
 from harness.runtimes.scope import Scope, WrittenStep, constant_text, library_key
 from harness.worker import actions
 from harness.worker.actions import Instruction
@@ -68,6 +72,7 @@ class PythonReader:
 
     def __init__(self, scope: Scope, own_steps: Sequence[WrittenStep]) -> None:
         self._scope = scope
+        self._own_steps = own_steps
         self._libraries = scope.project_libraries
         self._loaded: list[str] = []
         self._modules: dict[str, Path] = {}
@@ -306,7 +311,27 @@ class PythonReader:
             opening_key=f"{written.here}: {code}" if can_be_shared else None,
             sources=neighbours,
             may_write_files=not only_imports(tree),
+            unrun_code=self._unrun_code(tree, node, written),
         )
+
+    def _unrun_code(self, tree: ast.Module, node: Node, written: WrittenStep) -> str | None:
+        if not any(definitions_in(tree.body)):
+            return None
+        return why_step_is_not_run(tree, self._reach, written is self._own_steps[-1], node.file, first_line(node))
+
+    @cached_property
+    def _reach(self) -> Reach:
+        """A function of one step may be called by any other, or handed to C as `$name`."""
+        statements: list[ast.stmt] = []
+        references: list[str] = []
+        for step in self._own_steps:
+            assert isinstance(step.node.value, dict)
+            if step.key.lower() == "python":
+                with suppress(BadInput):  # the step says so itself, when it is read
+                    statements += parse_python(str(step.node.value[step.key].value), step.node.file).body
+            else:
+                references += re.findall(r"\$(\w+)", repr(step.node))
+        return Reach(statements, references)
 
     def _refuse_twin_modules(self, modules: Sequence[Path], node: Node) -> None:
         """Python imports a name once, so the second step would silently get the first one's module."""
@@ -320,10 +345,12 @@ class PythonReader:
     def _script(self, values: Values, written: WrittenStep) -> Step:
         node = values["script"]
         path = existing(replace(node, value=node.value.removeprefix("${here}/")), written.here)
-        neighbours = modules_beside(parse_script(path), [path.parent, written.here])
+        tree = parse_script(path)
+        neighbours = modules_beside(tree, [path.parent, written.here])
         arguments = [self._scope.text(item) for item in values.get("args", ())]
         step = self._step(f"script {node.value}", actions.RunScript(str(path), arguments, str(written.here)), values)
-        return replace(step, sources=(path, *neighbours), may_write_files=True)
+        unrun_code = why_script_is_not_run(tree, shown(path))
+        return replace(step, sources=(path, *neighbours), may_write_files=True, unrun_code=unrun_code)
 
     def _pytest(self, values: Values, written: WrittenStep) -> Step:
         names = [node.value.removeprefix("${here}/") for node in values["pytest"]]
