@@ -47,6 +47,7 @@ def outcomes(project):
         ("test_x", "def test_a(size): ...\ntest_a(5)", "script"),
         ("test_x", "def test_a(tmp_path): ...\n" + MAIN + "test_a('.')", "both"),
         ("test_x", "class Filter:\n    def test(self): ...\nFilter().test()", "script"),
+        ("test_x", "class Shared:\n    def test_a(self): ...\nBASES = [Shared]\n" + TEST, "suite"),
         ("checks", CASE, "suite"),
         ("checks", SETS_PATH + CASE, "both"),
         ("checks", SETS_PATH + "class TestA:\n    def test_a(self): ...", "both"),

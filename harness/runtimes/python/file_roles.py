@@ -64,7 +64,8 @@ def _roles(statements: Sequence[ast.stmt], path: Path) -> Roles:
     is_named = _is_named_as_tests(path.name)
     defined = tests_in(statements)
     tests = [test for test in defined if not _is_the_scripts_own(test, reach, path)]
-    has_helpers = len(tests) < len(defined)
+    # pytest would take such a function for a test and fail it, whereas it passes over a helper class.
+    has_helpers = any(isinstance(each, Function) and each not in tests for each in defined)
     has_tests = bool(tests) or (is_named and _imports_tests(statements, reach))
     has_main_code = any(_does_more_than_run_tests(block, tests, reach) for block in _main_blocks(statements))
     is_program = not only_declares(statements) or has_helpers
