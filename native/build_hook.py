@@ -1,4 +1,4 @@
-"""Builds the recorder, the watcher, the guard and doctor's specimen, and adds the files of `init --tensorflow`."""
+"""Builds the harness's native libraries and programs, and adds the files of `init --tensorflow`."""
 
 import os
 import platform
@@ -13,6 +13,8 @@ from hatchling.builders.hooks.plugin.interface import BuildHookInterface
 RECORDER = "harness/system/libcrash_recorder.so"
 WATCHER = "harness/system/crash-watcher"
 GUARD = "harness/system/libcrash_guard.so"
+OBJECTS = "harness/system/libcrash_objects.so"
+RELAUNCHER = "harness/system/crash-valgrind"
 SPECIMEN = "harness/system/libspecimen.so"
 # No optimiser: it would delete the very faults that the specimen exists to make.
 _FAULTY = ["-O0", "-g", "-fPIC", "-shared", "-pthread", "-fstack-protector-all"]
@@ -37,8 +39,10 @@ class NativeHook(BuildHookInterface):
             self._compile(
                 "guard/*.c", GUARD, [*_LIBRARY, "-pthread", "-ldl", "-static-libgcc", "-fno-builtin", "-Wl,-z,now"]
             )
+            self._compile("checkers/objects.c", OBJECTS, _LIBRARY)
+            self._compile("checkers/relaunch.c", RELAUNCHER, [])
             self._compile("specimens/faults.c", SPECIMEN, [*_FAULTY, f"-fdebug-prefix-map={self.root}=."])
-            built, tag = [RECORDER, WATCHER, GUARD, SPECIMEN], f"linux_{platform.machine()}"
+            built, tag = [RECORDER, WATCHER, GUARD, OBJECTS, RELAUNCHER, SPECIMEN], f"linux_{platform.machine()}"
 
         build_data.update(pure_python=False, tag=f"py3-none-{tag}")
         if version != "editable":

@@ -2,9 +2,11 @@
 
 import json
 import re
+import sys
 
 import pytest
 
+from harness.execute.interpreters import find_python
 from tests.support import ROOT, linux_only, need, need_python, python_scenario, x86_linux_only
 
 pytestmark = linux_only
@@ -232,3 +234,68 @@ def test_a_guard_that_had_no_room_does_not_pass(heap):
     heap.scenarios(write_past=calls("write_past"))
     printed = heap.shell("sh", "-c", "ulimit -v 8000000; crash-harness run --checker guard", code=3).text
     assert "nothing was checked" in printed
+
+
+@x86_linux_only
+@pytest.mark.parametrize("checker", ["guard", "asan", "valgrind"])
+def test_a_checker_works_on_a_free_threaded_python_and_beside_one(heap, checker):
+    need("valgrind"), need_python("3.13t")
+    free = find_python("3.13t", tell=lambda event: None)
+    build(heap, "libheap.so", *["-fsanitize=address"] * (checker == "asan"))
+    loads = f"import ctypes; library = ctypes.CDLL('{heap.path}/libheap.so')"
+    from_malloc = "import sys; assert sys.getallocatedblocks() == 0"
+    starts = f"{loads}; import subprocess; subprocess.run(%r, check=True)"
+    heap.scenarios(
+        step=python_scenario(f"{loads}; library.write_past()"),
+        program=json.dumps({"steps": [{"run": [free, "-c", f"{loads}; library.write_past()"]}]}),
+        free_child=python_scenario(starts % [free, "-c", "pass"]),
+        usual_child=python_scenario(starts % [sys.executable, "-S", "-c", from_malloc]),
+    )
+    columns = {"free": {"python": "3.13t", "except": "program"}, "usual": {"only": ["program", "free_child"]}}
+    heap.config(environments=columns)
+    heap.harness("run", "--checker", checker, code=1)
+    seen = {(cell["scenario"], cell["environment"]): cell["failures"] for cell in heap.results()["cells"]}
+    assert {key: [failure["cause"] for failure in failures] for key, failures in seen.items()} == {
+        ("step", "free"): ["heap-corruption"],
+        ("free_child", "free"): [],
+        ("usual_child", "free"): [],
+        ("program", "usual"): ["heap-corruption"],
+        ("free_child", "usual"): [],
+    }
+
+
+@x86_linux_only
+def test_valgrind_keeps_the_errors_of_every_program_of_a_process(heap):
+    need("valgrind")
+    main = """
+        int main(int count, char **words) {
+            if (count == 4) write_past();
+            if (count == 2) read_freed();
+            words[count - 1] = NULL;
+            return count > 1 ? execve(words[0], words, (char *[]){NULL}) : 0;
+        }"""
+    program = heap.program("chain", f"#include <unistd.h>\n{SOURCE}{main}", "-g", f"-I{ROOT}/native/specimens")
+    steps = [{"python": "pass"}, {"run": [str(program), *"abcd"]}, {"python": "pass"}]
+    cell = heap.run_one(json.dumps({"steps": steps}), "--checker", "valgrind", code=1)
+    found = {failure["explanation"]: failure["step"] for failure in cell["failures"]}
+    assert found == {SENTENCES["write_past"]: 2, SENTENCES["read_freed"]: 2}
+
+
+def test_guard_checks_the_padding_before_an_exec(heap):
+    calls_by_name = {
+        "execl": 'execl("/bin/sh", "sh", "-c", "exit 0", NULL)',
+        "execlp": 'execlp("sh", "sh", "-c", "exit 0", NULL)',
+        "execle": 'execle("/bin/sh", "sh", "-c", "exit $CODE$MORE", NULL, (char *[]){"CODE=0", NULL})',
+        "execvp": 'execvp("true", words)',
+        "execve": 'execve("/bin/true", words, (char *[]){NULL})',
+    }
+    heap.env["MORE"] = "1"
+    for name, call in calls_by_name.items():
+        main = f"int main(int count, char **words) {{ if (count > 1) write_padding(); {call}; return 1; }}"
+        program = str(heap.program(name, f"#include <unistd.h>\n{SOURCE}{main}", f"-I{ROOT}/native/specimens"))
+        for suffix, command in (("sound", [program]), ("writes", [program, "write"])):
+            heap.scenarios(**{f"{name}-{suffix}": json.dumps({"steps": [{"run": command}]})})
+    heap.harness("run", "--checker", "guard", code=1)
+    for name in calls_by_name:
+        assert heap.diagnoses()[f"{name}-sound"] == "pass"
+        assert "0 past a block of 24" in heap.cells()[f"{name}-writes"]["failures"][0]["explanation"]

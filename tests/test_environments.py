@@ -72,6 +72,67 @@ def test_prove_reports_a_scenario_that_no_longer_guards(project, index):
     assert "no longer guards anything" in project.harness("run", "--prove", code=3).text
 
 
+def test_prove_keeps_what_the_crash_needs_of_the_column(project, index):
+    need_python("3.14")
+    crashes = "import helper, os, sys\nif os.environ['MODE'] == 'fast' and sys.version_info[:2] == (3, 14): os.abort()"
+    wheel(index, "1.0", crashes, requires="base<2"), wheel(index, "2.0", "")
+    wheel(index, "1.0", "", name="helper"), wheel(index, "1.0", "", name="base"), wheel(index, "2.0", "", name="base")
+    project.write("src/specimen.py", "")
+    packages = ["specimen==2.0", "helper==1.0", "base==2.0"]
+    column = {"python": "3.14", "packages": packages, "env": {"MODE": "fast", "PYTHONPATH": "${here}/src"}}
+    project.config(environments={"host": {}, "newest": column})
+    project.run_one(IMPORTS + "crashed_with: specimen==1.0", "--prove", code=0)
+
+
+def test_prove_takes_the_column_that_expect_points_to(project, index):
+    need_python("3.14")
+    wheel(index, "1.0", "")
+    project.config(environments={"host": {}, "newest": {"python": "3.14"}, "fast": {"env": {"MODE": "fast"}}})
+    cases = {
+        "python": ("sys.version_info[:2] == (3, 14)", {"python": "3.14", "versions": {"specimen": "<2"}}),
+        "named": ("'MODE' in os.environ", {"environment": "fast"}),
+    }
+    for name, (condition, when) in cases.items():
+        code = f"import os, sys\nif {condition}: os.abort()"
+        expect = {"when": when, "signal": "SIGABRT"}
+        project.scenarios(**{name: python_scenario(code, crashed_with="specimen==1.0", expect=expect)})
+    assert "2 known" in project.harness("run", "--prove").out
+    assert project.cells()["named"]["environment"] == "specimen==1.0 in fast"
+
+
+def test_a_search_path_with_a_variable_that_is_not_set_is_an_error(project):
+    project.config(environments={"new": {"env": {"LD_LIBRARY_PATH": "$CANDIDATE/lib:$ORIGIN:$LD_LIBRARY_PATH"}}})
+    assert "$CANDIDATE, which is not set" in project.run_one(PASSES, code=3)["explanation"]
+    project.env["CANDIDATE"] = str(project.path)
+    project.harness("run")
+
+
+def test_when_tells_a_free_threaded_python_from_the_usual_build(project):
+    need_python("3.13t"), need_python("3.14")
+    project.config(environments={"free": {"python": "3.13t"}, "usual": {"python": "3.14"}})
+    only_free = f"import sys\nif 't' in sys.abiflags: exec({ABORTS!r})"
+    for name, code, version in (
+        ("exact", only_free, "3.13t"),
+        ("range", only_free, ">=3.13t"),
+        ("both", ABORTS, ">=3.13"),
+    ):
+        project.scenarios(**{name: python_scenario(code, expect={"when": {"python": version}, "signal": "SIGABRT"})})
+    assert "4 known, 2 ok" in project.harness("run", "--strict").out
+    free = project.results()["environments"][0]
+    assert free["free_threaded"]
+    assert free["interpreter"].removeprefix("3.13.").isdigit()
+
+
+def test_accept_names_the_free_threaded_build_where_the_column_does_not(project):
+    need_python("3.13t")
+    project.config(environments={"any": {"python": "3.13t"}})
+    project.run_one(f"steps:\n  - python: {ABORTS}\n", code=1)
+    project.config(environments={"any": {}})
+    project.harness("accept", "reports/latest", "one", "--reason", "it needs the GIL")
+    assert "3.13t" in project.read("scenarios/one.yaml")
+    project.harness("run", code=1)
+
+
 def test_a_column_records_its_library_and_no_inherited_variable(project):
     for build in (1, 2):
         project.compile(f"lib{build}.so.{build}.5", f"int build(void) {{ return {build}; }}")

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from harness.cli.case import Case, open_case, say, until_interrupted
 from harness.cli.options import BisectOptions
+from harness.engine.proofs import crashing_environment
 from harness.execute.setup import context_of
 from harness.investigate.bisect.commits import Commits
 from harness.investigate.bisect.notes import Finding, remember
@@ -19,7 +20,6 @@ from harness.model.text import plural
 from harness.model.vocabulary import ExitCode
 from harness.sources import source_of
 from harness.sources.git import Repository
-from harness.spec.selection import crashing_environment
 
 _SHORT_COMMIT = 12
 

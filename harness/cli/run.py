@@ -10,6 +10,7 @@ from dataclasses import replace
 from harness.cli.options import RunOptions
 from harness.engine import Engine
 from harness.engine.matrix import MatrixRun
+from harness.engine.proofs import plan_proofs
 from harness.engine.provenance import Plan, planned_results
 from harness.engine.suites import with_tests
 from harness.judge.baseline import share_of
@@ -29,7 +30,7 @@ from harness.report.storage import Ledger, load_baseline
 from harness.report.terminal import Terminal
 from harness.spec.discovery import is_whole, load_scenarios, open_project, row_filter
 from harness.spec.keywords import keyword_filter, matches_keywords
-from harness.spec.selection import choose_environments, empty_columns, is_for_other_packages, plan_proofs, plan_tasks
+from harness.spec.selection import choose_environments, empty_columns, is_for_other_packages, plan_tasks
 from harness.spec.unplanned import unplanned
 from harness.system.host import PLATFORM
 

@@ -19,7 +19,7 @@ from harness.system.host import run_helper
 from harness.worker import probe
 
 _OLDEST = (3, 8)
-_VERSION = re.compile(r"(?:python)?(3\.\d+(?:\.\d+)?)")
+_VERSION = re.compile(r"(?:python)?(3\.\d+(?:\.\d+)?t?)")
 _HAND_ON = "; ".join(
     [
         "import os, sys",
@@ -37,6 +37,7 @@ class Interpreter:
 
     executable: str
     version: str
+    free_threaded: bool
     path: list[str]
     extension_suffix: str
     has_cffi: bool
@@ -57,7 +58,7 @@ class Interpreter:
 
 
 def find_python(request: str | None, tell: Listener) -> str:
-    """`request` is a path, a command, or a version such as 3.10."""
+    """`request` is a path, a command, or a version such as 3.10 or, for a free-threaded build, 3.13t."""
     if request is None:
         return sys.executable
     if "/" in request:
@@ -78,10 +79,17 @@ def find_python(request: str | None, tell: Listener) -> str:
 def _from_pyenv(version: str) -> str | None:
     """pyenv keeps the versions that are not selected off PATH."""
     home = Path(os.environ.get("PYENV_ROOT") or os.path.expanduser("~/.pyenv"))
-    for pattern in (version, f"{version}.*"):
-        if found := list(home.glob(f"versions/{pattern}/bin/python")):
+    numbers = version.removesuffix("t")
+    for pattern in (version, f"{numbers}.*"):
+        installed = home.glob(f"versions/{pattern}/bin/python")
+        if found := [python for python in installed if _is_free_threaded(python) == version.endswith("t")]:
             return str(max(found))
     return None
+
+
+def _is_free_threaded(pyenv_python: Path) -> bool:
+    """pyenv names such a build 3.13.1t or 3.14t-dev."""
+    return pyenv_python.parents[1].name.removesuffix("-dev").endswith("t")
 
 
 def through_wrapper(wrapper: str, python: str) -> tuple[str, ...]:

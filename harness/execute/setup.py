@@ -4,11 +4,13 @@ import os
 import re
 import shutil
 from collections.abc import Collection
+from contextlib import suppress
 from dataclasses import dataclass, replace
+from pathlib import Path
 
 from harness.execute.interpreters import Interpreter, describe, find_python, through_wrapper
 from harness.execute.libraries import locate
-from harness.execute.variables import with_env
+from harness.execute.variables import unset_references, with_env
 from harness.launchers import LAUNCHERS
 from harness.launchers.checkers import checking_of, for_binaries
 from harness.launchers.launcher import Unavailable
@@ -38,6 +40,9 @@ _OF_THE_HOST_CPU = (
 _OF_THE_HOST_PYTHON = ("PYTHONPATH", "PYTHONHOME", "VIRTUAL_ENV")
 # Those of a column's own variables that finding, installing and compiling need.
 _FOR_HELPERS = re.compile(r"PATH|JAVA_HOME|MAVEN_\w+|(?i:npm_config_\w+)")
+# These choose the code that runs. With a gap in one, a run would quietly test another build.
+_CHOOSES_CODE = re.compile(r"\w*PATH|LD_PRELOAD|DYLD_INSERT_LIBRARIES")
+_FILLED_IN_BY_THE_LOADER = ("ORIGIN", "LIB", "PLATFORM")
 
 
 @dataclass(frozen=True)
@@ -70,15 +75,16 @@ def set_up(environment: Environment, project: Project, needs: Needs, tell: Liste
     """What goes wrong is in the result, since it concerns only this column's cells."""
     column = blank_column(environment)
     try:
+        _check_references(environment)
         setup = _with_launcher(Setup(column, root=project.root), environment)
         setup = _with_toolchains(setup, environment, needs.runtimes)
         setup = _with_packages(setup, environment, project, tell)
         # Without the column's variables but for the path: a preload or a heap setting is part of the test.
-        variables = with_env(setup.variables, environment.env)
+        variables = _with_proved_packages_first(with_env(setup.variables, environment.env), setup, environment)
         search_path = {name: variables[name] for name in environment.env if name == "PYTHONPATH"}
         interpreter = describe(setup.command, setup.variables | search_path)
         setup = _with_interpreter(setup, interpreter, variables)
-        setup = replace(setup, checking=checking_of(environment, variables))
+        setup = replace(setup, checking=checking_of(environment, variables, interpreter.free_threaded))
         setup = _with_libraries(setup, environment, project, interpreter)
         if needs.c:
             setup = replace(setup, cffi_path=interpreter.cffi_path(project.root, tell))
@@ -128,6 +134,30 @@ def context_of(environment: Environment, project: Project, tell: Listener) -> Co
     setup = _with_toolchains(Setup(blank_column(environment)), environment, ())
     python = describe([find_python(environment.python, tell)], setup.variables)
     return _context(setup, environment, project, python, tell)
+
+
+def outline_of(environment: Environment) -> Column:
+    """The column with the versions of its Python and its toolchains, as far as this machine has them."""
+    column = blank_column(environment)
+    with suppress(Trouble):
+        setup = _with_toolchains(Setup(column), environment, ())
+        python = describe([find_python(environment.python, lambda event: None)], setup.variables)
+        return replace(setup.column, interpreter=python.version, free_threaded=python.free_threaded)
+    return column
+
+
+def _check_references(environment: Environment) -> None:
+    for name, missing in unset_references(os.environ, environment.env):
+        if _CHOOSES_CODE.fullmatch(name) and missing not in (name, *_FILLED_IN_BY_THE_LOADER):
+            raise Trouble(f"the column's {name} uses ${missing}, which is not set; set it, or take it out of `env`")
+
+
+def _with_proved_packages_first(variables: dict[str, str], setup: Setup, environment: Environment) -> dict[str, str]:
+    """A column's PYTHONPATH may lead to today's build, which must not hide the release that a proof is about."""
+    if environment.companions is None or "PYTHONPATH" not in environment.env:
+        return variables
+    installed = Path(setup.command[-1]).parents[1].glob("lib/*/site-packages")
+    return variables | {"PYTHONPATH": os.pathsep.join([*map(str, installed), variables["PYTHONPATH"]])}
 
 
 def _context(setup: Setup, environment: Environment, project: Project, python: Interpreter, tell: Listener) -> Context:
@@ -251,6 +281,7 @@ def _with_interpreter(setup: Setup, interpreter: Interpreter, variables: dict[st
     column = replace(
         setup.column,
         interpreter=interpreter.version,
+        free_threaded=interpreter.free_threaded,
         packages=interpreter.packages() | setup.column.packages,
         watch=Watch.RECORDER if untraced else Watch.PTRACE,
         watch_reason=untraced,

@@ -1,7 +1,7 @@
 """References to variables in a column's or a scenario's `env`."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 
 from harness.sources.npm import with_preload
 
@@ -21,3 +21,14 @@ def with_env(variables: Mapping[str, str], env: Mapping[str, str]) -> dict[str, 
     for name, value in env.items():
         result[name] = _REFERENCE.sub(value_of, value)
     return with_preload(result)
+
+
+def unset_references(variables: Mapping[str, str], env: Mapping[str, str]) -> Iterator[tuple[str, str]]:
+    """Yields each variable of `env` that refers to a name that is not set, with that name."""
+    known = set(variables)
+    for name, value in env.items():
+        for reference in _REFERENCE.finditer(value):
+            wanted = reference["braced"] or reference["bare"]
+            if wanted not in known and not reference["escape"]:
+                yield name, wanted
+        known.add(name)

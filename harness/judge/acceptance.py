@@ -120,8 +120,10 @@ class Entries:
         if column.checker and (listed is None or listed.checker != column.checker):
             when["checker"] = str(column.checker)
         twins = [other for other in self._results.environments if other.key[:2] == column.key[:2]]
-        if len(twins) > 1 and column.interpreter:
-            when["python"] = column.interpreter.rpartition(".")[0]
+        # A column that names no Python may have the other build in another run, where this failure would be new.
+        is_build_open = column.free_threaded and (listed is None or listed.python is None)
+        if column.interpreter and (len(twins) > 1 or is_build_open):
+            when["python"] = column.interpreter.rpartition(".")[0] + ("t" if column.free_threaded else "")
         return when
 
 

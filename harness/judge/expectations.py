@@ -14,7 +14,7 @@ from harness.diagnose.identity.messages import stable_source
 from harness.diagnose.names import readable_symbol, same_module, stable_symbol
 from harness.judge.verdicts import Standard
 from harness.model.naming import TEST_MARK, fits_any, is_named
-from harness.model.plan import Condition, Details, Expectation, Task
+from harness.model.plan import Condition, Details, Expectation, PythonRange, Task
 from harness.model.results import Column, Failure
 from harness.model.vocabulary import Outcome
 
@@ -147,12 +147,17 @@ def _holds(when: Condition, column: Column) -> bool:
         and (not when.arch or arch in when.arch)
         and (not when.environment or any(is_named(column.name, name) for name in when.environment))
         and (not when.cpu or cpu in map(str.lower, when.cpu))
-        and (not when.python or _within(column.interpreter, when.python))
+        and (not when.python or any(_has_python(column, wanted) for wanted in when.python))
         and (not when.checker or (column.checker or "none") in when.checker)
         and (not when.jdk or _within(column.runtimes.get("java"), when.jdk))
         and (not when.node or _within(column.runtimes.get("node"), when.node))
         and all(_within(_version_of(name, column), ranges) for name, ranges in when.versions.items())
     )
+
+
+def _has_python(column: Column, wanted: PythonRange) -> bool:
+    is_right_build = column.free_threaded or not wanted.only_free_threaded
+    return is_right_build and _within(column.interpreter, [wanted.versions])
 
 
 def is_among_tests(test: str, patterns: Sequence[str]) -> bool:

@@ -18,7 +18,6 @@ from harness.worker.protocol import Checking
 SLOWDOWNS = {Checker.GUARD: 4, Checker.ASAN: 4, Checker.VALGRIND: 50}
 
 _SYMBOLS_WITHIN = 32 << 20  # the names that a file imports come before its code
-_OBJECTS_FROM_MALLOC = {"PYTHONMALLOC": "malloc"}
 # Python frees little at exit. Faults are the recorder's to report, and a JVM has its own use for them.
 _ASAN_OPTIONS = (
     "detect_leaks=0:handle_segv=0:handle_sigbus=0:handle_sigfpe=0:allocator_may_return_null=1:print_legend=0"
@@ -34,13 +33,23 @@ _VALGRIND_OPTIONS = (
 )
 
 
-def checking_of(environment: Environment, variables: Mapping[str, str]) -> Checking | None:
+def checking_of(environment: Environment, variables: Mapping[str, str], free_threaded: bool = False) -> Checking | None:
     """Raises Missing if this machine lacks the checker, and Trouble for a mistake."""
     if environment.checker is None:
         return None
     if environment.cpu and environment.checker is not Checker.GUARD:
         raise Trouble(f"{environment.checker} cannot run under `cpu:`; of the checkers, only guard can")
-    return _CHECKERS[environment.checker](variables)
+    checking = _CHECKERS[environment.checker](variables)
+    if host.OS == "macos" and environment.checker is Checker.GUARD:
+        return checking  # libgmalloc has no allowances, and would give each of Python's objects a page
+    return _with_objects_from_malloc(checking, free_threaded)
+
+
+def _with_objects_from_malloc(checking: Checking, free_threaded: bool) -> Checking:
+    """The variable suits the column's own Python. native/checkers/objects.c corrects it for any other in the run."""
+    allocator = {} if free_threaded else {"PYTHONMALLOC": "malloc"}
+    preloads = [host.require_own(host.OBJECTS)] if host.OS == "linux" else []
+    return checking.changed(variables=checking.variables | allocator, last_preloads=preloads)
 
 
 def is_valgrind(program: str) -> bool:
@@ -49,9 +58,10 @@ def is_valgrind(program: str) -> bool:
 
 def _guard(variables: Mapping[str, str]) -> Checking:
     if host.OS == "macos":
-        return Checking(Checker.GUARD.value, ["/usr/lib/libgmalloc.dylib"], {"MALLOC_PERMIT_INSANE_REQUESTS": "1"}, [])
+        options = {"MALLOC_PERMIT_INSANE_REQUESTS": "1"}
+        return Checking(Checker.GUARD.value, ["/usr/lib/libgmalloc.dylib"], options, [], [])
     library = host.require_own(host.GUARD)
-    return Checking(Checker.GUARD.value, [library], {"CRASH_HARNESS_GUARD": KEPT, **_OBJECTS_FROM_MALLOC}, [])
+    return Checking(Checker.GUARD.value, [library], {"CRASH_HARNESS_GUARD": KEPT}, [], [])
 
 
 def _asan(variables: Mapping[str, str]) -> Checking:
@@ -61,7 +71,7 @@ def _asan(variables: Mapping[str, str]) -> Checking:
     }
     has_runtime = any("san" in variables.get(name, "") for name in ("LD_PRELOAD", "DYLD_INSERT_LIBRARIES"))
     preloads = [] if has_runtime else _runtime("asan", variables.get("CC"), variables.get("PATH", os.defpath))
-    return Checking(Checker.ASAN.value, preloads, options | _OBJECTS_FROM_MALLOC, [])
+    return Checking(Checker.ASAN.value, preloads, options, [], [])
 
 
 def for_binaries(
@@ -71,7 +81,7 @@ def for_binaries(
     if checking.name != Checker.ASAN or not checking.preloads:
         return checking
     if any(_mentions(path, b"__asan_init") or _mentions(path, b"__tsan_init") for path in programs):
-        return checking.changed(preloads=[])
+        return checking.changed(preloads=[], last_preloads=[])
     if any(_mentions(path, b"__tsan_init") for path in libraries):
         return checking.changed(preloads=_runtime("tsan", variables.get("CC"), variables.get("PATH", os.defpath)))
     return checking
@@ -106,12 +116,20 @@ def _file_of(compiler: str, name: str, search_path: str) -> str | None:
 
 
 def _valgrind(variables: Mapping[str, str]) -> Checking:
+    if host.OS != "linux":
+        raise Missing("the checker valgrind needs Linux; use guard on macOS")
     program = shutil.which("valgrind", path=variables.get("PATH"))
     if program is None:
-        advice = "install it with `sudo apt-get install valgrind`" if host.OS == "linux" else "use guard on macOS"
-        raise Missing(f"valgrind is not on PATH; {advice}")
-    own = {"CRASH_HARNESS_VALGRIND": "1"}
-    return Checking(Checker.VALGRIND.value, [], own | _OBJECTS_FROM_MALLOC, [program, *_VALGRIND_OPTIONS])
+        raise Missing("valgrind is not on PATH; install it with `sudo apt-get install valgrind`")
+    # native/checkers/relaunch.c gives each program its own XML file, and finds valgrind through this option.
+    command = [host.require_own(host.RELAUNCHER), f"--xml-user-comment={_without_wrapper(program)}", *_VALGRIND_OPTIONS]
+    return Checking(Checker.VALGRIND.value, [], {"CRASH_HARNESS_VALGRIND": "1"}, command, [])
+
+
+def _without_wrapper(valgrind: str) -> str:
+    """Debian's valgrind is a shell script, which would change a program's variables again at each exec."""
+    binary = f"{os.path.realpath(valgrind)}.bin"
+    return binary if os.access(binary, os.X_OK) else os.path.abspath(valgrind)
 
 
 _CHECKERS: dict[Checker, Callable[[Mapping[str, str]], Checking]] = {

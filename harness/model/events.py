@@ -15,6 +15,13 @@ class InstallStarted:
 
 
 @dataclass(frozen=True)
+class BuildStarted:
+    """Packages are being built from their sources again, in an environment that an earlier run has used."""
+
+    packages: tuple[str, ...]
+
+
+@dataclass(frozen=True)
 class InstallFinished:
     """It is in the cache now."""
 
@@ -183,7 +190,7 @@ class CommitEntered:
 Installation = InstallStarted | InstallFinished | InstallAwaited | InstallReused | HelperStarted | EnvironmentReady
 Execution = ServerStarted | RunsStarted | SnapshotRefused | ColdChecked | BugSeen
 Outcomes = CellChanged | CellFinished | CellAbandoned | MatrixAdvanced | TrialAdvanced | ReleaseTried
-Event = Installation | CachePruned | CommitEntered | Execution | Outcomes
+Event = Installation | BuildStarted | CachePruned | CommitEntered | Execution | Outcomes
 Listener = Callable[[Event], None]  # called from any thread
 
 

@@ -72,6 +72,7 @@ class Environment:
     npm: tuple[str, ...] = ()
     node: str | None = None
     checker: Checker | None = None
+    companions: tuple[str, ...] | None = None  # in a proof: the column's Python packages, which yield to `packages`
 
     def covers(self, scenario: str, platform: str) -> bool:
         return self.runs_on(platform) and self.takes(scenario)
@@ -132,6 +133,14 @@ class Step:
 
 
 @dataclass(frozen=True)
+class PythonRange:
+    """One value of `when: {python: ...}`."""
+
+    versions: str
+    only_free_threaded: bool = False
+
+
+@dataclass(frozen=True)
 class Condition:
     """An expectation's `when`. Each field that is not empty must hold."""
 
@@ -139,7 +148,7 @@ class Condition:
     arch: tuple[str, ...] = ()
     environment: tuple[str, ...] = ()
     cpu: tuple[str, ...] = ()
-    python: tuple[str, ...] = ()
+    python: tuple[PythonRange, ...] = ()
     jdk: tuple[str, ...] = ()
     node: tuple[str, ...] = ()
     checker: tuple[str, ...] = ()  # with "none" for a column that has none

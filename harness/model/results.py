@@ -127,6 +127,7 @@ class Column:
     checker: Checker | None = None
     runtimes: dict[str, str] = field(default_factory=dict)  # the versions of `java` and `node`
     jars: dict[str, str] = field(default_factory=dict)  # SHA-256 of each entry of the classpath, by its name
+    free_threaded: bool = False  # the interpreter is a build without the GIL, such as 3.13t
 
     @property
     def key(self) -> ColumnKey:

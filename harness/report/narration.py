@@ -44,6 +44,8 @@ class Narrator:
                 self._progress.status(f"{event.subject}: run {event.run:,} of at most {event.most:,}")
             case events.InstallStarted():
                 return [f"installing {' '.join(event.packages)}"]
+            case events.BuildStarted():
+                return [f"building {' '.join(event.packages)}"]
             case events.InstallAwaited():
                 return ["waiting for another run that is installing the same packages"]
             case events.CommitEntered():

@@ -18,28 +18,16 @@ _NEVER_SOURCES = (".git", ".hg", "__pycache__", ".hypothesis")
 # A folder that holds one of these is a virtual environment or a tool's cache.
 _MARKS_OF_NO_SOURCES = {"pyvenv.cfg", "CACHEDIR.TAG"}
 _OWN_REPORTS = {"results.json", "previous-results.json", "index.html", "summary.md", "junit.xml"}
-_BUILD_OUTPUT = re.compile(r"(build|_skbuild|target)/.*|.*\.egg-info/.*")
 
 
 class LocalPackage:
-    """An archive or a directory. `digest` changes with any edit, wherever it is."""
+    """An archive or a directory. `digest` changes with any edit inside it."""
 
     def __init__(self, path: Path, requirement: str) -> None:
         self.path = path
         self.requirement = requirement
-        self._files = _digests_by_file(path)
-        self.digest = _digest(self._files)
-        with suppress(OSError):
-            self.digest = _note_about(self.digest).read_text() or self.digest
-
-    def note_build(self) -> None:
-        """A build leaves files in the directory. Until the next edit, it then counts as it was before the build."""
-        now = _digests_by_file(self.path)
-        changed = [name for name, digest in self._files.items() if now.get(name) != digest]
-        was_edited = not all(map(_BUILD_OUTPUT.fullmatch, changed))
-        if now != self._files and not was_edited:
-            with suppress(OSError):
-                _note_about(_digest(now)).write_text(self.digest)
+        self.files = _digests_by_file(path)
+        self.digest = digest_of(self.files)
 
 
 def local_package(requirement: str) -> LocalPackage | None:
@@ -54,11 +42,8 @@ def local_package(requirement: str) -> LocalPackage | None:
     return LocalPackage(Path(matches[0]), matches[0])
 
 
-def _note_about(digest: str) -> Path:
-    return cache_directory("built-from") / digest
-
-
-def _digest(files: dict[str, str]) -> str:
+def digest_of(files: dict[str, str]) -> str:
+    """Combines the digests of a package's files. An archive is one file, whose digest stays as it is."""
     if list(files) == ["."]:
         return files["."]
     return hashlib.sha256(ascii(sorted(files.items())).encode()).hexdigest()

@@ -1,14 +1,28 @@
 """A scenario's `expect`."""
 
+import re
 from dataclasses import fields
 
 from harness.documents.document import Node
-from harness.documents.shapes import BOOLEAN, COUNT, SIGNAL, TEXT, Shape, choice, later, many, named, record
+from harness.documents.shapes import (
+    BOOLEAN,
+    COUNT,
+    SIGNAL,
+    TEXT,
+    WORD,
+    Shape,
+    choice,
+    later,
+    many,
+    named,
+    record,
+    scalar,
+)
 from harness.model.errors import suggest
 from harness.model.naming import is_named
-from harness.model.plan import Condition, Details, Expectation, Project
+from harness.model.plan import Condition, Details, Expectation, Project, PythonRange
 from harness.model.vocabulary import Cause, Checker, Outcome, Phase
-from harness.spec.requirements import VERSION_RANGES
+from harness.spec.requirements import VERSION_RANGES, version_range
 
 
 def _any_of(shape: Shape) -> Shape:
@@ -20,13 +34,20 @@ def _without_params(node: Node, key: str) -> None:
     raise node.error("'when' names parameters, but the scenario has no 'params'")
 
 
+def _python_range(text: str) -> PythonRange:
+    """A `t` after a version, as in 3.13t or >=3.13t, asks for a free-threaded build."""
+    versions = re.sub(r"(?<=\d)t\b", "", text)
+    return PythonRange(version_range(versions), only_free_threaded=versions != text)
+
+
+_PYTHON_RANGE = scalar("a version or a range such as 3.13, 3.13t or '>=3.12'", WORD.schema, _python_range)
 _WHEN = record(
     {
         "os": _any_of(choice(["linux", "macos"], {"darwin": "macos", "osx": "macos", "mac": "macos"})),
         "arch": _any_of(choice(["x86_64", "arm64"], {"x86-64": "x86_64", "amd64": "x86_64", "aarch64": "arm64"})),
         "environment": _any_of(later(TEXT)),
         "cpu": _any_of(TEXT),
-        "python": VERSION_RANGES,
+        "python": _any_of(_PYTHON_RANGE),
         "jdk": VERSION_RANGES,
         "node": VERSION_RANGES,
         "checker": _any_of(choice([*Checker, "none"])),

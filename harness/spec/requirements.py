@@ -54,7 +54,7 @@ def _is_requirement(text: str) -> bool:
         return False
 
 
-def _version_range(text: str) -> str:
+def version_range(text: str) -> str:
     """A bare version such as 3.10 means every release that starts with it."""
     if re.fullmatch(r"[\d.]+", text):
         text = f"=={text}.*"
@@ -62,4 +62,4 @@ def _version_range(text: str) -> str:
 
 
 REQUIREMENTS = many(later(WORD))
-VERSION_RANGES = many(scalar("a version or a range such as '>=2.22'", WORD.schema, _version_range), at_least_one=True)
+VERSION_RANGES = many(scalar("a version or a range such as '>=2.22'", WORD.schema, version_range), at_least_one=True)

@@ -2,14 +2,12 @@
 
 import hashlib
 from collections.abc import Collection, Iterable, Sequence
-from dataclasses import replace
 
 from harness.model.errors import BadInput, suggest
 from harness.model.naming import is_named
 from harness.model.plan import Environment, Project, Scenario, Task
-from harness.sources import SOURCES, source_of, with_requirements
+from harness.sources import SOURCES, with_requirements
 from harness.spec.requirements import split_requirements
-from harness.system.host import PLATFORM
 
 MAX_CELLS = 1_000_000
 
@@ -65,32 +63,6 @@ def empty_columns(environments: Iterable[Environment], scenarios: Collection[str
         if should_run and not any(environment.covers(name, platform) for name in scenarios):
             problems.append(f"the `only` of the column {environment.name} matches no scenario")
     return problems
-
-
-def plan_proofs(scenarios: Sequence[Scenario], project: Project, repeat: int | None) -> list[Task]:
-    tasks = []
-    for scenario in scenarios:
-        if scenario.crashed_with:
-            tasks.append(
-                Task(scenario, crashing_environment(scenario, project), repeat or scenario.repeat, proving=True)
-            )
-    return tasks
-
-
-def crashing_environment(scenario: Scenario, project: Project) -> Environment:
-    """Python packages stand by themselves. Jars and Node packages go into the first column that has their kind."""
-    name = " ".join(scenario.crashed_with)
-    sources = [source for source in map(source_of, scenario.crashed_with) if source.needs_a_column]
-    for column in project.environments.values():
-        if (
-            column.covers(scenario.name, PLATFORM)
-            and not column.cpu
-            and any(each.is_wanted(column) for each in sources)
-        ):
-            for requirement in scenario.crashed_with:
-                column = source_of(requirement).instead(requirement, column)
-            return replace(column, name=name, only=(), excepted=(), optional=False)
-    return with_requirements(Environment(name), scenario.crashed_with)
 
 
 def shard_of(scenario: str, shards: int) -> int:

@@ -20,6 +20,8 @@ PORTABLE = OS != "linux" or os.environ.get("CRASH_HARNESS_PORTABLE") == "1"  # a
 FORKS_SAFELY = not PORTABLE
 RECORDER = Path(__file__).with_name("libcrash_recorder.so")
 GUARD = Path(__file__).with_name("libcrash_guard.so")
+OBJECTS = Path(__file__).with_name("libcrash_objects.so")
+RELAUNCHER = Path(__file__).with_name("crash-valgrind")
 SPECIMEN = Path(__file__).with_name("libspecimen.so")
 WATCHER = Path(__file__).with_name("crash-watcher")
 

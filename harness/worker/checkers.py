@@ -20,8 +20,9 @@ def checker_command(checking: Checking | None, directory: str, variables: dict[s
     kept = directory + "/kept"
     variables[_MARK] = checking.name
     variables.update({name: value.replace(KEPT, kept) for name, value in checking.variables.items()})
-    if checking.preloads:
-        variables[system.PRELOAD] = ":".join(filter(None, [*checking.preloads, variables.get(system.PRELOAD)]))
+    if checking.preloads or checking.last_preloads:
+        preloads = [*checking.preloads, variables.get(system.PRELOAD), *checking.last_preloads]
+        variables[system.PRELOAD] = ":".join(filter(None, preloads))
     return [word.replace(KEPT, kept) for word in checking.command]
 
 

@@ -14,6 +14,7 @@ def facts() -> dict[str, Any]:
     return {
         "executable": sys.executable,
         "version": platform.python_version(),
+        "free_threaded": bool(sysconfig.get_config_var("Py_GIL_DISABLED")),
         "path": [entry for entry in sys.path if entry],
         "extension_suffix": sysconfig.get_config_var("EXT_SUFFIX"),
         "has_cffi": find_spec("_cffi_backend") is not None,

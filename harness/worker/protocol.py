@@ -52,6 +52,7 @@ class Checking(Message):
     preloads: list[str]
     variables: dict[str, str]
     command: list[str]  # goes before the process's own
+    last_preloads: list[str]  # these follow the column's own, among which a sanitizer's runtime must stay first
 
 
 class Driver(Message):

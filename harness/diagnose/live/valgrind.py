@@ -1,4 +1,4 @@
-"""The errors in the XML files that valgrind wrote for a run's processes."""
+"""The errors in the XML files that valgrind wrote for a run: one for each program of each process."""
 
 from collections.abc import Iterator
 from contextlib import suppress

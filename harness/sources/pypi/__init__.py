@@ -12,6 +12,7 @@ from packaging.version import Version
 
 from harness.model.errors import BadInput, LoginRefused, Trouble
 from harness.model.plan import Environment
+from harness.sources.pypi.companions import with_companions
 from harness.sources.pypi.environments import applicable
 from harness.sources.pypi.foreign_wheels import install_with_any_wheel
 from harness.sources.pypi.uv import NoSuchRelease, Uv
@@ -53,7 +54,11 @@ class PyPI:
         return bool(environment.packages)
 
     def install(self, environment: Environment, context: Context) -> Installed:
-        return install_with_any_wheel(applicable(environment.packages, context.python_version), context)
+        requirements = applicable(environment.packages, context.python_version)
+        if environment.companions:
+            companions = applicable(environment.companions, context.python_version)
+            requirements = with_companions(requirements, companions, context)
+        return install_with_any_wheel(requirements, context)
 
     def ordered(self, package: str, versions: Sequence[str]) -> list[str]:
         try:

@@ -1,12 +1,10 @@
-"""Virtual environments, built with uv and cached by what is in them."""
+"""Virtual environments. One that holds only wheels is cached by what is in it, and builds.py makes the others."""
 
 import os
 import re
-import tempfile
-import threading
 import time
 from collections.abc import Iterable, Sequence
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import AbstractContextManager
 from pathlib import Path
 
 from packaging.markers import Marker
@@ -16,13 +14,13 @@ from packaging.utils import canonicalize_name
 from harness.model.errors import Trouble
 from harness.model.events import InstallAwaited, InstallFinished, InstallReused, InstallStarted, Listener
 from harness.sources.local_packages import LocalPackage, local_package
-from harness.sources.pypi.uv import Uv, sources
+from harness.sources.pypi.builds import built_environment
+from harness.sources.pypi.uv import BuildFailed, Uv, sources
 from harness.sources.source import Context, Installed
 from harness.system.cache import cached
 
 PINNED = re.compile(r"[\w.-]+(\[[^\]]*\])?\s*===?\s*[\w.+!-]+")
 _DISTRIBUTION = re.compile(r"(?P<name>[^-]+)-(?P<version>[^-]+)\.dist-info")
-_building = threading.Lock()
 
 
 def applicable(requirements: Sequence[str], python_version: str) -> list[str]:
@@ -40,14 +38,6 @@ def applicable(requirements: Sequence[str], python_version: str) -> list[str]:
 
 
 def virtual_environment(requirements: Sequence[str], context: Context) -> Installed:
-    # A source directory changes while it is built, so no other column may read or build one meanwhile.
-    has_directory = any(os.path.isdir(text) or "file://" in text for text in requirements)
-    with _building if has_directory else nullcontext():
-        return _virtual_environment(requirements, context)
-
-
-def _virtual_environment(requirements: Sequence[str], context: Context) -> Installed:
-    uv = Uv(context.root, context.tell)
     local: list[LocalPackage] = []
     remote: list[str] = []
     for text in requirements:
@@ -55,22 +45,47 @@ def _virtual_environment(requirements: Sequence[str], context: Context) -> Insta
             local.append(package)
         else:
             remote.append(text)
-    identity = [*sorted(remote), *_newest(uv, context.python, remote), *sources(context.root)]
-    identity += [f"{package.requirement} {package.digest}" for package in local]
-    names = (*remote, *(package.path.name for package in local))
+    installed = _from_wheels(remote, local, context) or built_environment(remote, local, context)
+    assert installed.python
+    _check_versions(remote, installed_packages(Path(installed.python).parents[1].glob("lib/*/site-packages")))
+    return installed
 
-    with _cached("environments", context.python, identity, context.tell) as (directory, ready):
-        python = str(directory / "bin/python")
-        if ready:
-            context.tell(InstallReused(names, str(directory)))
-        else:
-            started = time.monotonic()
-            context.tell(InstallStarted(names))
-            uv.run("venv", "--no-project", "--python", context.python, str(directory))
-            _install(uv, python, remote, local)
-            context.tell(InstallFinished(names, time.monotonic() - started))
-    _check_versions(remote, installed_packages(directory.glob("lib/*/site-packages")))
-    return Installed(python, digests={package.path.name: package.digest for package in local})
+
+class _NeedsBuild(Exception):
+    """Leaves an entry of the cache unfinished, so that no run takes it for an environment."""
+
+
+def _from_wheels(remote: list[str], local: list[LocalPackage], context: Context) -> Installed | None:
+    """Returns None if any package must be built. No variable changes a wheel, so columns share this environment."""
+    if any(package.path.suffix != ".whl" for package in local):
+        return None
+    uv = Uv(context.root, context.tell)
+    wanted = [*remote, *(package.requirement for package in local)]
+    names = (*remote, *(package.path.name for package in local))
+    try:
+        identity = ["wheels", *sorted(remote), *_newest(uv, context.python, remote), *sources(context.root)]
+        identity += [f"{package.requirement} {package.digest}" for package in local]
+        with _cached("environments", context.python, identity, context.tell) as (directory, ready):
+            if ready:
+                context.tell(InstallReused(names, str(directory)))
+            else:
+                _install_wheels(directory, wanted, names, context)
+    except (_NeedsBuild, BuildFailed):  # even a source package's metadata may need the column's variables
+        return None
+    return Installed(str(directory / "bin/python"), digests={package.path.name: package.digest for package in local})
+
+
+def _install_wheels(directory: Path, wanted: list[str], names: tuple[str, ...], context: Context) -> None:
+    started = time.monotonic()
+    uv = Uv(context.root, context.tell)
+    python = str(directory / "bin/python")
+    uv.run("venv", "--no-project", "--python", context.python, str(directory))
+    if any(package.needs_build for package in uv.packages_for(python, wanted)):
+        raise _NeedsBuild
+    context.tell(InstallStarted(names))
+    if wanted:
+        uv.run("pip", "install", "--python", python, "--", *wanted)
+    context.tell(InstallFinished(names, time.monotonic() - started))
 
 
 def installed_packages(directories: Iterable[Path]) -> dict[str, str]:
@@ -99,24 +114,6 @@ def _newest(uv: Uv, python: str, requirements: list[str]) -> list[str]:
     if any("://" in text for text in requirements):
         return uv.resolve(python, requirements, "--generate-hashes", "--upgrade")
     return uv.resolve(python, requirements)
-
-
-def _install(uv: Uv, python: str, remote: list[str], local: list[LocalPackage]) -> None:
-    wanted = [*remote, *(package.requirement for package in local)]
-    if not wanted:
-        return
-    directories = [package.path for package in local if package.path.is_dir()]
-    if not directories:
-        uv.run("pip", "install", "--python", python, "--", *wanted)
-        return
-    # uv would reuse its own build of a directory, and setuptools whatever lies in build/, even after an edit.
-    with tempfile.TemporaryDirectory(prefix="crash-harness-") as fresh:
-        settings = Path(fresh, "setup.cfg")
-        settings.write_text(f"[build]\nbuild_base = {fresh.replace('%', '%%')}/build\nforce = 1\n")
-        variables = {"DIST_EXTRA_CONFIG": str(settings), **os.environ}
-        uv.run("pip", "install", "--python", python, "--reinstall", "--", *wanted, variables=variables)
-    for package in local:
-        package.note_build()
 
 
 def tool_directory(package: str, root: Path, python: str, tell: Listener) -> str:

@@ -2,13 +2,16 @@
 
 import os
 import re
+import tempfile
 import threading
 import time
 import tomllib
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
+from urllib.parse import urlsplit
 
 from harness.model.errors import LoginRefused, Trouble
 from harness.model.events import HelperStarted, Listener
@@ -19,6 +22,8 @@ from harness.system.host import run_helper
 _TIMEOUT = 3600
 _LOCATING = threading.Lock()
 _REFUSAL = re.compile(r"401 Unauthorized|403 Forbidden|Missing credentials")
+_FAILED_BUILD = re.compile(r"Failed to (download and )?build")
+_PACKAGE_TABLE = "[[packages]]\n"
 _PASSED_OVER = re.compile(r"(\S+) (?:(?:was|were) yanked|ha(?:s|ve) no usable wheels)")
 _VERSION = re.compile(r"[<>=]=(\d[\w.!+]*)")
 # The variables that change which files a requirement leads to.
@@ -35,17 +40,37 @@ class NoSuchRelease(Trouble):
         self.passed_over = _VERSION.findall(" ".join(_PASSED_OVER.findall(reasons)))
 
 
-class Uv:
-    """Each method raises Trouble, in uv's own words, if uv fails."""
+class BuildFailed(Trouble):
+    """uv could not build a package from its sources, or could not learn its metadata from them."""
 
-    def __init__(self, root: Path, tell: Listener) -> None:
+
+@dataclass(frozen=True)
+class Resolved:
+    """A package that some requirements lead to, as a table of pylock.toml describes it."""
+
+    name: str
+    needs_build: bool
+    path: Path | None  # where it is, if it is a directory or an archive on this machine
+    is_wheel_of_index: bool
+    table: str
+
+
+class Uv:
+    """Each method raises Trouble, in uv's own words, if uv fails. By default uv has the user's cache and variables."""
+
+    def __init__(
+        self, root: Path, tell: Listener, cache: Path | None = None, variables: Mapping[str, str] | None = None
+    ) -> None:
         self._root = root
         self._tell = tell
+        self._cache = cache
+        self._variables = variables
 
-    def run(self, *arguments: str, text: str = "", variables: Mapping[str, str] | None = None) -> str:
+    def run(self, *arguments: str, text: str = "") -> str:
         self._tell(HelperStarted(("uv", *arguments)))
-        command = [_program(), "--color", "never", "--no-progress", *_cache_options(self._root), *arguments]
-        result = run_helper(command, variables, timeout=_TIMEOUT, text=text, directory=self._root)
+        cache = ["--cache-dir", str(self._cache)] if self._cache else _cache_options(self._root)
+        command = [_program(), "--color", "never", "--no-progress", *cache, *arguments]
+        result = run_helper(command, self._variables, timeout=_TIMEOUT, text=text, directory=self._root)
         if result.returncode == 0:
             return result.stdout
         said = " ".join(re.sub(r"[^\x00-\x7f]", "", without_credentials(result.stderr)).split())
@@ -55,11 +80,49 @@ class Uv:
         message = f"uv {' '.join(arguments[:2])} failed: {reason}"
         if "No solution found" in said:
             raise NoSuchRelease(message, said)
+        if _FAILED_BUILD.search(said):
+            raise BuildFailed(message)
         raise Trouble(message)
 
     def resolve(self, python: str, requirements: Sequence[str], *options: str) -> list[str]:
         options += ("--quiet", "--no-header", "--no-annotate", "--python", python)
         return self.run("pip", "compile", "-", *options, text="\n".join(requirements)).splitlines()
+
+    def packages_for(self, python: str, requirements: Sequence[str], *options: str) -> list[Resolved]:
+        """Finds every package that installing these would bring, and installs none."""
+        if not requirements:
+            return []
+        lines = self.resolve(
+            python, list(map(_as_line, requirements)), "--format=pylock.toml", "--no-universal", *options
+        )
+        _, *tables = "\n".join(lines).split(_PACKAGE_TABLE)
+        return [self._resolved(table) for table in tables]
+
+    def _resolved(self, table: str) -> Resolved:
+        package = tomllib.loads(_PACKAGE_TABLE + table)["packages"][0]
+        place = package.get("directory") or package.get("archive") or {}
+        file_name = place.get("path") or urlsplit(place.get("url", "")).path
+        has_wheels = bool(package.get("wheels"))  # uv lists only those that this Python can install
+        return Resolved(
+            package["name"],
+            needs_build=not has_wheels and not file_name.endswith(".whl"),
+            path=self._root / place["path"] if "path" in place else None,
+            is_wheel_of_index=has_wheels,
+            table=table,
+        )
+
+    def install_exactly(self, python: str, packages: Sequence[Resolved]) -> None:
+        """Installs the very files that were found, without their dependencies."""
+        tables = [_PACKAGE_TABLE + package.table for package in packages]
+        with tempfile.TemporaryDirectory(prefix="crash-harness-") as directory:
+            lock = Path(directory, "pylock.toml")
+            lock.write_text("\n".join(['lock-version = "1.0"', 'created-by = "crash-harness"', *tables]), "utf-8")
+            self.run("pip", "install", "--python", python, "--requirements", str(lock))
+
+
+def _as_line(requirement: str) -> str:
+    """A path may hold characters that mean something else in a file of requirements."""
+    return Path(requirement).as_uri() if requirement.startswith("/") else requirement
 
 
 def _program() -> str:
