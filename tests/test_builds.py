@@ -43,6 +43,13 @@ def requirement_for(kind, project, index):
         return directory
     if kind == "dependency":
         return source_package(project, "outer", "outer", f"specimen @ {directory.as_uri()}")
+    if kind == "editable":
+        outer = source_package(project, "deep/outer", "outer", "specimen")
+        table = "[project]\nname = 'outer'\nversion = '1'\ndependencies = ['specimen']\n"
+        source = "[tool.uv.sources]\nspecimen = {path = '../../my pkg', editable = true}"
+        project.write("deep/outer/pyproject.toml", BUILD_SYSTEM + table + source)
+        project.write("my pkg/pyproject.toml", BUILD_SYSTEM + "[project]\nname = 'specimen'\nversion = '1'")
+        return outer
     if kind == "git":
         need("git")
         commit = "git init -q && git add . && git -c user.name=t -c user.email=t@example.org commit -qm first"
@@ -67,7 +74,7 @@ def test_each_set_of_flags_gets_its_own_build(project, index, kind):
 
 
 @pytest.mark.parametrize("offline", ["0", "1"])
-@pytest.mark.parametrize("kind", ["directory", "dependency", "sdist"])
+@pytest.mark.parametrize("kind", ["directory", "dependency", "editable", "sdist"])
 def test_a_change_outside_a_local_package_is_built(project, index, kind, offline):
     project.env["UV_OFFLINE"] = offline
     project.config(environments={"built": {"packages": [requirement_for(kind, project, index)]}})
@@ -83,6 +90,15 @@ def test_an_sdist_from_an_index_is_built_once(project, index):
     project.harness("run")
     first, second = project.read("scenarios/times").split()
     assert first == second
+
+
+def test_a_release_that_has_a_wheel_is_built_if_uv_is_told_to(project, index):
+    packages = requirement_for("index", project, index)
+    wheel(index, "1", "flags = None")
+    settings = index.parent / "uv.toml"
+    settings.write_text(settings.read_text() + "\npip.no-binary = ['specimen']")
+    project.config(environments={"built": {"packages": packages, "env": {"MY_FLAGS": "-1"}}})
+    project.run_one(python_scenario(SEES_ITS_FLAGS), code=0)
 
 
 def test_columns_of_wheels_share_an_environment_whatever_their_variables(project, index):

@@ -18,7 +18,8 @@ from pathlib import Path
 from harness.model.errors import Trouble
 from harness.model.events import InstallAwaited
 from harness.sources.pypi.build_variables import for_builds, inherited
-from harness.sources.pypi.uv import Resolved, Uv, sources
+from harness.sources.pypi.resolution import Resolved, packages_for
+from harness.sources.pypi.uv import Uv, sources
 from harness.sources.source import Context
 from harness.system.cache import locked, place_of
 from harness.system.host import cache_directory
@@ -44,9 +45,9 @@ class Builder:
     def install(self, python: str, requirements: Sequence[str]) -> None:
         # With --upgrade, uv reads a directory's metadata and a URL's bytes again. It would also forget its builds of
         # an index's packages, so those are left out of this call.
-        self.uv.packages_for(python, [text for text in requirements if "/" in text], "--no-deps", "--upgrade")
-        packages = self.uv.packages_for(python, requirements)
-        self._install_wheels(python, [package for package in packages if package.is_wheel_of_index])
+        packages_for(self.uv, python, [text for text in requirements if "/" in text], "--no-deps", "--upgrade")
+        packages = packages_for(self.uv, python, requirements)
+        self._install_wheels(python, [package.pin for package in packages if package.pin and not package.needs_build])
         built = [package for package in packages if package.needs_build]
         self._drop_outdated(built)
         try:
@@ -60,14 +61,16 @@ class Builder:
             if package.path:
                 shutil.rmtree(package.path / self._folder, ignore_errors=True)
 
-    def _install_wheels(self, python: str, wheels: Sequence[Resolved]) -> None:
+    def _install_wheels(self, python: str, pins: Sequence[str]) -> None:
         """The usual cache saves a download for each set of variables. The main install adds what this misses."""
-        if wheels:
+        if pins:
             with suppress(Trouble):
-                Uv(self._context.root, self._context.tell).install_exactly(python, wheels)
+                Uv(self._context.root, self._context.tell).run(
+                    "pip", "install", "--python", python, "--no-deps", "--", *pins
+                )
 
     def _drop_outdated(self, packages: Sequence[Resolved]) -> None:
-        """A build is kept only if it reads nothing of the project's, and its sources and variables are the same."""
+        """A build stays in uv's cache only if nothing that it may read has changed."""
         root = self._context.root
         reads_the_project = any(str(root) in value for name, value in self._flags.items() if name != "PATH")
         circumstances = hashlib.sha256(ascii([inherited(), sources(root)]).encode()).hexdigest()

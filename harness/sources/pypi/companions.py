@@ -13,6 +13,7 @@ from packaging.utils import canonicalize_name
 from harness.model.errors import Trouble
 from harness.sources.local_packages import local_package
 from harness.sources.pypi.builder import Builder, builder_for
+from harness.sources.pypi.resolution import packages_for
 from harness.sources.pypi.uv import NoSuchRelease
 from harness.sources.source import Context
 
@@ -38,7 +39,7 @@ def _name_of(requirement: str, builder: Builder, context: Context) -> str | None
     if "/" not in requirement:
         return canonicalize_name(Requirement(requirement).name)
     with suppress(Trouble):
-        packages = builder.uv.packages_for(context.python, [_located(requirement)], "--no-deps")
+        packages = packages_for(builder.uv, context.python, [_located(requirement)], "--no-deps")
         builder.clear_up(packages)
         return packages[0].name if packages else None
     return None
@@ -53,7 +54,7 @@ def _without_version(requirement: str, name: str) -> str:
 
 def _fit_together(requirements: Sequence[str], builder: Builder, context: Context) -> bool:
     try:
-        builder.clear_up(builder.uv.packages_for(context.python, list(map(_located, requirements))))
+        builder.clear_up(packages_for(builder.uv, context.python, list(map(_located, requirements))))
     except NoSuchRelease:
         return False
     return True

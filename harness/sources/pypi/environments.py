@@ -15,6 +15,7 @@ from harness.model.errors import Trouble
 from harness.model.events import InstallAwaited, InstallFinished, InstallReused, InstallStarted, Listener
 from harness.sources.local_packages import LocalPackage, local_package
 from harness.sources.pypi.builds import built_environment
+from harness.sources.pypi.resolution import packages_for
 from harness.sources.pypi.uv import BuildFailed, Uv, sources
 from harness.sources.source import Context, Installed
 from harness.system.cache import cached
@@ -80,7 +81,7 @@ def _install_wheels(directory: Path, wanted: list[str], names: tuple[str, ...], 
     uv = Uv(context.root, context.tell)
     python = str(directory / "bin/python")
     uv.run("venv", "--no-project", "--python", context.python, str(directory))
-    if any(package.needs_build for package in uv.packages_for(python, wanted)):
+    if any(package.needs_build for package in packages_for(uv, python, wanted)):
         raise _NeedsBuild
     context.tell(InstallStarted(names))
     if wanted:

@@ -2,16 +2,15 @@
 
 import os
 import re
+import subprocess
+import sysconfig
 import tempfile
-import threading
 import time
 import tomllib
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
-from urllib.parse import urlsplit
 
 from harness.model.errors import LoginRefused, Trouble
 from harness.model.events import HelperStarted, Listener
@@ -20,16 +19,18 @@ from harness.system.cache import place_of
 from harness.system.host import run_helper
 
 _TIMEOUT = 3600
-_LOCATING = threading.Lock()
 _REFUSAL = re.compile(r"401 Unauthorized|403 Forbidden|Missing credentials")
 _FAILED_BUILD = re.compile(r"Failed to (download and )?build")
-_PACKAGE_TABLE = "[[packages]]\n"
 _PASSED_OVER = re.compile(r"(\S+) (?:(?:was|were) yanked|ha(?:s|ve) no usable wheels)")
 _VERSION = re.compile(r"[<>=]=(\d[\w.!+]*)")
 # The variables that change which files a requirement leads to.
 _SOURCE_VARIABLE = re.compile(
     r"UV_(\w*INDEX(_URL|_STRATEGY)?|FIND_LINKS|NO_CONFIG|EXCLUDE_NEWER|\w*CONSTRAINT|OVERRIDE)"
 )
+
+# On Python 3.11, sysconfig is empty for one thread while another fills it. Columns are set up side by side, and each
+# reads it to find uv and to describe its Python, so it is filled here first.
+sysconfig.get_config_vars()
 
 
 class NoSuchRelease(Trouble):
@@ -44,35 +45,33 @@ class BuildFailed(Trouble):
     """uv could not build a package from its sources, or could not learn its metadata from them."""
 
 
-@dataclass(frozen=True)
-class Resolved:
-    """A package that some requirements lead to, as a table of pylock.toml describes it."""
-
-    name: str
-    needs_build: bool
-    path: Path | None  # where it is, if it is a directory or an archive on this machine
-    is_wheel_of_index: bool
-    table: str
-
-
 class Uv:
     """Each method raises Trouble, in uv's own words, if uv fails. By default uv has the user's cache and variables."""
 
     def __init__(
         self, root: Path, tell: Listener, cache: Path | None = None, variables: Mapping[str, str] | None = None
     ) -> None:
-        self._root = root
+        self.root = root
         self._tell = tell
         self._cache = cache
         self._variables = variables
 
     def run(self, *arguments: str, text: str = "") -> str:
+        return self._completed(arguments, text).stdout
+
+    def planned_install(self, python: str, requirements: Sequence[str]) -> str:
+        """Returns uv's account of what it would install in an empty environment."""
+        with tempfile.TemporaryDirectory(prefix="crash-harness-") as empty:
+            options = ("--dry-run", "--python", python, "--target", empty)
+            return self._completed(("pip", "install", *options, "--", *requirements), "").stderr
+
+    def _completed(self, arguments: Sequence[str], text: str) -> subprocess.CompletedProcess[str]:
         self._tell(HelperStarted(("uv", *arguments)))
-        cache = ["--cache-dir", str(self._cache)] if self._cache else _cache_options(self._root)
+        cache = ["--cache-dir", str(self._cache)] if self._cache else _cache_options(self.root)
         command = [_program(), "--color", "never", "--no-progress", *cache, *arguments]
-        result = run_helper(command, self._variables, timeout=_TIMEOUT, text=text, directory=self._root)
+        result = run_helper(command, self._variables, timeout=_TIMEOUT, text=text, directory=self.root)
         if result.returncode == 0:
-            return result.stdout
+            return result
         said = " ".join(re.sub(r"[^\x00-\x7f]", "", without_credentials(result.stderr)).split())
         reason = said[-700:] or f"exit code {result.returncode}"
         if refusal := _REFUSAL.search(said):  # uv takes an index that refuses it for one that is empty
@@ -88,48 +87,11 @@ class Uv:
         options += ("--quiet", "--no-header", "--no-annotate", "--python", python)
         return self.run("pip", "compile", "-", *options, text="\n".join(requirements)).splitlines()
 
-    def packages_for(self, python: str, requirements: Sequence[str], *options: str) -> list[Resolved]:
-        """Finds every package that installing these would bring, and installs none."""
-        if not requirements:
-            return []
-        lines = self.resolve(
-            python, list(map(_as_line, requirements)), "--format=pylock.toml", "--no-universal", *options
-        )
-        _, *tables = "\n".join(lines).split(_PACKAGE_TABLE)
-        return [self._resolved(table) for table in tables]
-
-    def _resolved(self, table: str) -> Resolved:
-        package = tomllib.loads(_PACKAGE_TABLE + table)["packages"][0]
-        place = package.get("directory") or package.get("archive") or {}
-        file_name = place.get("path") or urlsplit(place.get("url", "")).path
-        has_wheels = bool(package.get("wheels"))  # uv lists only those that this Python can install
-        return Resolved(
-            package["name"],
-            needs_build=not has_wheels and not file_name.endswith(".whl"),
-            path=self._root / place["path"] if "path" in place else None,
-            is_wheel_of_index=has_wheels,
-            table=table,
-        )
-
-    def install_exactly(self, python: str, packages: Sequence[Resolved]) -> None:
-        """Installs the very files that were found, without their dependencies."""
-        tables = [_PACKAGE_TABLE + package.table for package in packages]
-        with tempfile.TemporaryDirectory(prefix="crash-harness-") as directory:
-            lock = Path(directory, "pylock.toml")
-            lock.write_text("\n".join(['lock-version = "1.0"', 'created-by = "crash-harness"', *tables]), "utf-8")
-            self.run("pip", "install", "--python", python, "--requirements", str(lock))
-
-
-def _as_line(requirement: str) -> str:
-    """A path may hold characters that mean something else in a file of requirements."""
-    return Path(requirement).as_uri() if requirement.startswith("/") else requirement
-
 
 def _program() -> str:
     import uv as locator
 
-    with _LOCATING:  # it reads sysconfig, which on Python 3.11 is empty for a thread while another fills it
-        return locator.find_uv_bin()
+    return locator.find_uv_bin()
 
 
 def _cache_options(root: Path) -> list[str]:
