@@ -241,6 +241,14 @@ def test_a_checker_that_no_process_confirms_vouches_for_nothing(project, checker
 
 
 @linux_only
+def test_valgrind_does_not_vouch_for_a_static_program_behind_a_shell(project):
+    need("valgrind")
+    project.program("program", ALLOCATES, "-static")
+    cell = project.run_one("steps: [{run: [sh, -c, '${here}/../program; true']}]", "--checker", "valgrind", code=3)
+    assert "the checker valgrind did not reach program" in cell["note"]
+
+
+@linux_only
 def test_an_investigation_does_not_take_an_unchecked_run_for_a_pass(project):
     project.program("program", ALLOCATES, "-static")
     project.scenarios(one="steps: [{run: ['${here}/../program']}, {run: ['true']}]")

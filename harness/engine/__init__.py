@@ -2,6 +2,7 @@
 
 import queue
 import threading
+import uuid
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -43,6 +44,7 @@ class Engine:
         self._runner = Runner(Openings(tasks if snapshots else ()), tell)
         self._setups: dict[str, Setup] = {}
         self._locks: dict[str, threading.Lock] = defaultdict(threading.Lock)
+        self._run_id = uuid.uuid4().hex
         self._is_closed = False
         self._days_to_keep = days_to_keep()
 
@@ -62,7 +64,7 @@ class Engine:
         with self._locks[environment.name]:
             if environment.name not in self._setups:
                 needs = self._needs[environment.name]
-                self._setups[environment.name] = set_up(environment, self.project, needs, self.tell)
+                self._setups[environment.name] = set_up(environment, self.project, needs, self._run_id, self.tell)
             return self._setups[environment.name]
 
     def as_they_are_ready(self, environments: Sequence[Environment]) -> Iterator[Environment]:

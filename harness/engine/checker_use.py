@@ -2,10 +2,12 @@
 
 import os
 import re
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
+from xml.sax.saxutils import unescape
 
 from harness.diagnose.live.guard import unguarded_share
 from harness.diagnose.objects import module_name, open_object
@@ -23,6 +25,8 @@ _CHECKERS_LIBRARY = {
 }
 # Code that a compiler has instrumented calls one of these.
 _INSTRUMENTATION = ("__asan_init", "__tsan_init", "__ubsan_handle_")
+_VALGRINDS_PROGRAM = re.compile(r"<argv>\s*<exe>([^<]+)</exe>")
+_VALGRINDS_PREAMBLE = 64 << 10
 # The system's own tools are not under test. Python itself runs the static ldconfig, in a cleared environment.
 _SYSTEM_DIRECTORIES = ("/bin/", "/sbin/", "/usr/bin/", "/usr/sbin/", "/lib/", "/usr/lib/", "/usr/libexec/")
 
@@ -49,6 +53,8 @@ def checker_use(remains: Remains, provenance: Provenance, setup: Setup, scenario
         unchecked -= self_checking
         had_work = bool(self_checking) or any(map(_is_instrumented, files))
         was_loaded |= had_work
+    elif checker is Checker.VALGRIND:
+        unchecked = set(filter(_is_static, _programs_under_valgrind(remains.kept)))
     elif checker is Checker.GUARD and host.OS == "linux":
         unguarded, total = unguarded_share(remains.kept)
         had_work = total > unguarded
@@ -62,6 +68,19 @@ def _loaded_files(kept: str) -> set[str]:
         paths = set(os.fsdecode(Path(kept, "loaded").read_bytes()).splitlines())
         return {path if os.path.exists(path) else os.path.join(kept, module_name(path)) for path in paths}
     return set()
+
+
+def _programs_under_valgrind(kept: str) -> Iterator[str]:
+    for file in Path(kept).glob("valgrind-*.xml"):
+        with open(file, "rb") as xml:
+            if program := _VALGRINDS_PROGRAM.search(os.fsdecode(xml.read(_VALGRINDS_PREAMBLE))):
+                yield unescape(program[1])
+
+
+def _is_static(program: str) -> bool:
+    """valgrind runs such a program, but cannot replace its allocator, and so knows none of its blocks."""
+    file = open_object(program)
+    return file is not None and not file.dependencies()[0]
 
 
 def _is_under_test(program: str, setup: Setup) -> bool:

@@ -71,12 +71,12 @@ def blank_column(environment: Environment) -> Column:
     )
 
 
-def set_up(environment: Environment, project: Project, needs: Needs, tell: Listener) -> Setup:
+def set_up(environment: Environment, project: Project, needs: Needs, run_id: str, tell: Listener) -> Setup:
     """What goes wrong is in the result, since it concerns only this column's cells."""
     column = blank_column(environment)
     try:
         _check_references(environment)
-        setup = _with_launcher(Setup(column, root=project.root), environment)
+        setup = _with_launcher(Setup(column, run_id=run_id, root=project.root), environment)
         setup = _with_toolchains(setup, environment, needs.runtimes)
         setup = _with_packages(setup, environment, project, tell)
         # Without the column's variables but for the path: a preload or a heap setting is part of the test.
@@ -171,6 +171,7 @@ def _context(setup: Setup, environment: Environment, project: Project, python: I
         variables=setup.helper_variables,
         bindings=tuple(library.binding for library in project.libraries.values() if library.binding),
         users_variables=setup.users_variables,
+        run_id=setup.run_id,
         build_variables={name: variables[name] for name in environment.env},
     )
 

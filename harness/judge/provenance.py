@@ -99,12 +99,17 @@ def different_contents(alike: Sequence[Column]) -> list[str]:
         "builds of": {name for name, count in Counter(name for name, _ in libraries).items() if count > 1},
         "versions of": _keys_that_differ([column.packages for column in built]),
         "checkers:": _keys_that_differ([{str(column.checker or "none"): ""} for column in built]),
+        "builds of Python:": _keys_that_differ([{_threading_of(column): ""} for column in built]),
         "jars of": _keys_that_differ([column.jars for column in built]),
         "contents of": _keys_that_differ([column.local_packages for column in built if column.watch]),
         "values of": _keys_that_differ([column.env for column in built if column.watch], paths_may_move=True),
     }
     whose = f"the parts of {alike[0].name} on {alike[0].platform}"
     return [f"{whose} ran different {what} {listed(names)}" for what, names in differences.items() if names]
+
+
+def _threading_of(column: Column) -> str:
+    return "free-threaded" if column.free_threaded else "with the GIL"
 
 
 def different_builds(columns: Iterable[Column]) -> list[str]:

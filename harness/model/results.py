@@ -133,6 +133,11 @@ class Column:
     def key(self) -> ColumnKey:
         return self.name, self.platform, self.python
 
+    @property
+    def interpreter_build(self) -> str | None:
+        """The version as people write it, with a `t` for a free-threaded build."""
+        return f"{self.interpreter}t" if self.free_threaded else self.interpreter
+
 
 @dataclass(frozen=True)
 class ScenarioInfo:

@@ -53,6 +53,7 @@ class Setup:
     jars: tuple[Jar, ...] = ()
     modules: str = ""  # the column's node_modules
     npm_packages: tuple[str, ...] = ()  # those that were asked for, each with the version that it led to
+    run_id: str = ""  # of the run for which it was set up
     root: Path = Path()  # of the project
     helper_variables: dict[str, str] = field(default_factory=dict)  # for compilers: without the column's `env`
     users_variables: dict[str, str] = field(default_factory=dict)  # the same, without the column's JDK or Node

@@ -75,7 +75,7 @@ def _install_details(event: Event) -> list[str]:
         case events.CachePruned():
             return [f"[harness] dropped {event.path} from the cache, since it had long been unused"]
         case events.EnvironmentReady(column=column):
-            lines = [f"[harness] {column.name} is ready: Python {column.interpreter} at {event.python}"]
+            lines = [f"[harness] {column.name} is ready: Python {column.interpreter_build} at {event.python}"]
             lines += [f"[harness] {column.name}: {name} is {version}" for name, version in column.runtimes.items()]
             for name, file in column.libraries.items():
                 lines.append(f"[harness] {column.name}: the library {name} is {file.path}")

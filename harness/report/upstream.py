@@ -102,7 +102,7 @@ def _versions(report: Report) -> Iterator[tuple[str, str | None]]:
     yield "Platform", f"{column.platform}, {system}".rstrip(", ")
     yield "CPU", f"{column.cpu}, emulated by QEMU" if column.emulated else column.cpu
     if report.language == "python":
-        yield "Python", column.interpreter
+        yield "Python", column.interpreter_build
     yield from column.runtimes.items()
     yield "Checker", column.checker
     for name in report.trial.scenario.libraries:

@@ -23,6 +23,7 @@ class Context:
     bindings: tuple[Binding, ...] = ()  # the project's
     users_variables: dict[str, str] = field(default_factory=dict)  # without the column's JDK or Node put first
     build_variables: dict[str, str] = field(default_factory=dict)  # the column's own `env`, with references filled in
+    run_id: str = ""  # a build from source serves only the run that made it, though one process may make several runs
 
 
 @dataclass(frozen=True)

@@ -33,7 +33,7 @@ def _differences(old: Mapping[str, str], new: Mapping[str, str]) -> list[Change]
 
 
 def _toolchain(column: Column) -> dict[str, str]:
-    facts = {"Python": column.interpreter, "CPU": column.cpu, "checker": column.checker, **column.runtimes}
+    facts = {"Python": column.interpreter_build, "CPU": column.cpu, "checker": column.checker, **column.runtimes}
     return {name: str(value) for name, value in facts.items() if value}
 
 

@@ -187,7 +187,7 @@ def _column_facts(column: Column) -> Facts:
         {
             "Platform": column.platform,
             "CPU": cpu,
-            "Python": column.interpreter,
+            "Python": column.interpreter_build,
             "Checker": column.checker,
             "Java": column.runtimes.get("java"),
             "Node": column.runtimes.get("node"),

@@ -6,7 +6,6 @@ import os
 import re
 import shutil
 import time
-import uuid
 from collections.abc import Sequence
 from contextlib import nullcontext, suppress
 from pathlib import Path
@@ -22,11 +21,10 @@ from harness.sources.source import Context, Installed
 from harness.system import host
 from harness.system.cache import cached, is_cached, locked, place_of
 
-_THIS_RUN = uuid.uuid4().hex
 # Those of the user's own variables that decide where npm gets packages from, and how it builds them.
 _SETTINGS = re.compile(r"(?i:npm_config_\w+)|CC|CXX|(C|CXX|CPP|LD|RUST)FLAGS|GYP_DEFINES|PKG_CONFIG_PATH")
 
-_built_in_this_run: set[Path] = set()
+_builders: dict[Path, str] = {}  # for each directory that this process has built, the id of the run that did
 
 
 def install(specs: Sequence[str], context: Context) -> Installed:
@@ -38,7 +36,7 @@ def install(specs: Sequence[str], context: Context) -> Installed:
     identity += [*_settings(context), _newest(remote, context)]
     if is_cached("npm", identity) and _may_be_stale(place_of("npm", identity), context):
         # Another run may be using the cached directory, so this run builds one of its own.
-        identity.append(_THIS_RUN)
+        identity.append(context.run_id)
         atexit.register(_remove, place_of("npm", identity))
     names = tuple(PREFIX + name for name in (*remote, *(package.path.name for package in local)))
     modules = _built(wanted, identity, names, context).resolve() / "node_modules"
@@ -75,14 +73,14 @@ def _built(specs: Sequence[str], identity: Sequence[str], names: tuple[str, ...]
         with locked(host.cache_directory("npm") / "directories", on_wait) if has_directory else nullcontext():
             build(specs, directory, context)
         _require_redirection(directory, context)
-        _built_in_this_run.add(directory)
+        _builders[directory] = context.run_id
         context.tell(InstallFinished(names, time.monotonic() - started))
     return directory
 
 
 def _may_be_stale(directory: Path, context: Context) -> bool:
     """Whether an earlier run's build may have read a file of the user's that the cache's key does not cover."""
-    if directory in _built_in_this_run:
+    if _builders.get(directory) == context.run_id:
         return False
     # A variable can lead a published package's build to the project's files, as `CFLAGS: -I${here}/include` does.
     names_the_project = any(str(context.root) in value for value in build_variables(context).values())

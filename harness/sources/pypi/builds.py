@@ -21,7 +21,7 @@ from harness.sources.pypi.uv import Uv
 from harness.sources.source import Context, Installed
 from harness.system.cache import place_of
 
-_built_by_this_run: dict[str, Installed] = {}
+_built: dict[tuple[str, str], Installed] = {}  # by the run's id and the build's identity
 
 
 def built_environment(remote: Sequence[str], local: Sequence[LocalPackage], context: Context) -> Installed:
@@ -31,7 +31,7 @@ def built_environment(remote: Sequence[str], local: Sequence[LocalPackage], cont
     flags = sorted(for_builds(context.build_variables).items())
     identity = ascii([os.path.realpath(context.python), str(context.root), sorted(wanted), flags])
     with builder_for(context) as builder:
-        if installed := _built_by_this_run.get(identity):
+        if installed := _built.get((context.run_id, identity)):
             context.tell(InstallReused(names, os.path.dirname(os.path.dirname(installed.python or ""))))
             return installed
         started = time.monotonic()
@@ -40,7 +40,7 @@ def built_environment(remote: Sequence[str], local: Sequence[LocalPackage], cont
         digests = {package.path.name: SourceDigest(package) for package in local}
         python = _make_environment(directory, wanted, builder, context)
         installed = Installed(python, digests={name: digest.after_build() for name, digest in digests.items()})
-        _built_by_this_run[identity] = installed
+        _built[context.run_id, identity] = installed
         context.tell(InstallFinished(names, time.monotonic() - started))
         return installed
 
