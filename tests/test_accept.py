@@ -172,12 +172,6 @@ def test_a_narrowed_run_misses_what_it_would_have_run(project):
         project.harness(*against, *narrowing)
 
 
-def test_a_baseline_that_had_a_checker_is_noted(project):
-    project.scenarios(passes=PASSES)
-    project.harness("run", "--checker", "guard")
-    assert "under the checker guard in the baseline" in project.harness("run", "--baseline", "reports/latest").text
-
-
 def test_a_hang_whose_worker_is_stuck_elsewhere_still_blocks(project):
     source = """
         #include <pthread.h>

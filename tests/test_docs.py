@@ -48,4 +48,7 @@ def test_every_outcome_verdict_and_cause_is_explained():
 
 def test_the_stored_results_still_open(project):
     assert "1 new" in project.harness("gate", ROOT / "reports/sample", code=1).out
-    project.harness("gate", ROOT / "reports/baseline", "--baseline", ROOT / "reports/baseline")
+    # The baseline opens and matches itself, but its runs came from snapshots, which cannot vouch for a release.
+    printed = project.harness("gate", ROOT / "reports/baseline", "--baseline", ROOT / "reports/baseline", code=3).text
+    assert printed.count("its runs were forked") == 16
+    assert "17 cells: 16 incomplete, 1 known" in printed
