@@ -189,3 +189,11 @@ def test_a_proof_leaves_out_the_columns_own_build_of_the_package(project, index)
     wheel(index, "1", "import helper, os; os.abort()"), wheel(index, "1.0", "", name="helper")
     project.config(environments={"built": {"packages": [source_package(project), "helper", "dist/*.whl"]}})
     project.run_one(python_scenario("import specimen", crashed_with="specimen==1"), "--prove", code=0)
+
+
+def test_the_sanitizer_in_cflags_reaches_a_packages_cxx_too(project, index):
+    directory = source_package(project)
+    project.write(f"{directory.name}/backend.py", BACKEND.replace("MY_FLAGS", "CXXFLAGS"))
+    flags = {"CFLAGS": "-std=c99 -fsanitize=address", "CXXFLAGS": "-O1"}
+    project.config(environments={"asan": {"packages": [directory], "env": flags}})
+    project.run_one(python_scenario("import specimen; assert specimen.flags == '-O1 -fsanitize=address'"), code=0)

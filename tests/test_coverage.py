@@ -89,8 +89,13 @@ HAS_FAST = "import importlib.util\nHAS_FAST = bool(importlib.util.find_spec('fas
             {"conftest": HAS_FAST + "collect_ignore = [] if HAS_FAST else ['test_fast.py']"},
             "test_fast.py has not changed",
         ),
+        (
+            HAS_FAST + "import pytest\n@pytest.mark.xfail(not HAS_FAST, reason='gone')\ndef test_one(): import fast",
+            {},
+            "is excused now (xfail: gone)",
+        ),
     ],
-    ids=["skipped test", "skipped module", "undefined test", "lost parameter", "ignored file"],
+    ids=["skipped test", "skipped module", "undefined test", "lost parameter", "ignored file", "xfail"],
 )
 def test_tests_that_drop_out_when_an_extension_stops_loading_block_the_gate(suite, text, files, words):
     project = suite(text, **files)
@@ -186,3 +191,48 @@ def test_every_report_lists_what_was_waived_and_a_waiver_hides_no_crash(project)
 
     project.scenarios(one=CRASHES)
     assert "1 new" in gate(project, "--waive", "*", code=1)
+
+
+def test_a_subtest_that_is_skipped_now_is_lost(suite):
+    test = """
+        import importlib.util, unittest
+        class Both(unittest.TestCase):
+            def test_both(self):
+                for name in ("os", "fast"):
+                    with self.subTest(name):
+                        importlib.util.find_spec(name) or self.skipTest("gone")
+        """
+    project = suite(test)
+    (project.path / "tests/fast.py").unlink()
+    assert "gone" in gate(project, code=3)
+
+
+def test_an_invocation_that_junit_skips_now_is_lost(project):
+    need("javac", "mvn")
+    test = """
+        import org.junit.*;
+        import org.junit.runners.Parameterized;
+        @org.junit.runner.RunWith(Parameterized.class)
+        public class BothTest {
+            @Parameterized.Parameters public static Object[] kinds() { return new Object[] {"pure", "native"}; }
+            @Parameterized.Parameter public String kind;
+            @Test public void works() { Assume.assumeFalse("gone", kind.equals(System.getenv("WITHOUT"))); }
+        }
+        """
+    project.write("BothTest.java", test)
+    project.config(environments={"java": {"maven": ["junit:junit:4.13.2"]}})
+    project.scenarios(suite="junit: [../BothTest.java]")
+    project.harness("run", "--out", "base")
+    project.env["WITHOUT"] = "native"
+    assert "an assumption failed: gone" in gate(project, code=3)
+
+
+@linux_only
+def test_a_library_that_has_lost_its_sanitizer_blocks_the_gate(project):
+    source = "int first(int *items) { return items[0] + 1; }"
+    project.config(environments={"asan": {"checker": "asan"}})
+    project.scenarios(one="steps: [{load: ../libone.so}]")
+    project.compile("libone.so", source, "-fsanitize=address")
+    project.harness("run", "--out", "base")
+    project.compile("libone.so", source, "-fsanitize=undefined")
+    assert "that it lacks now (address:libone.so)" in gate(project, code=3)

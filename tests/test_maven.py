@@ -178,3 +178,9 @@ def test_a_bad_column_is_refused_with_its_line(project, column, message):
     said = project.harness("check", code=2).text
     assert "crash-harness.yaml:2: " in said
     assert message in said
+
+
+def test_two_versions_of_one_artifact_in_a_column_are_an_error(project):
+    need("javac", "mvn")
+    project.config(environments={"java": {"maven": ["junit:junit:4.13.2", "junit:junit:4.12"]}})
+    assert "as both 4.13.2 and 4.12" in project.run_one("steps: [{java: int one = 1;}]", code=3)["explanation"]

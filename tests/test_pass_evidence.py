@@ -109,6 +109,13 @@ def test_a_source_tree_that_hides_the_columns_package_is_an_error(project, index
     printed = project.harness("run", "repro.py", "--with", "specimen==1.0", code=3).text
     assert f"the run imported specimen from {project.path}/specimen.py, in place of" in printed
 
+    in_a_subprocess = f"import subprocess, sys\nsubprocess.run([sys.executable, '{project.path}/repro.py'])"
+    for scenario in (python_scenario(in_a_subprocess), "steps: [{run: ['${python}', '${here}/../repro.py']}]"):
+        assert (
+            "the run imported specimen from"
+            in project.run_one(scenario, "--with", "specimen==1.0", code=3)["explanation"]
+        )
+
     # A module of another name hides nothing of note, even if the wheel is careless enough to have one too.
     project.write("examples.py", "")
     project.write("repro.py", "import examples")

@@ -91,7 +91,7 @@ class Engine:
     def begin(self, task: Task, workers: int = 1) -> CellRun:
         setup = for_scenario(self.setup(task.environment), task.scenario)
         forks = self._snapshots and _can_be_forked(task.scenario, setup)
-        rerun = rerun_command(task, self.project, snapshots=forks)
+        rerun = rerun_command(task, self.project)
         if checker := task.environment.checker:
             # What a checker costs says nothing about the library.
             scenario = replace(task.scenario, timeout=task.scenario.timeout * SLOWDOWNS[checker], memory=None)

@@ -24,7 +24,7 @@ _CHECKERS_LIBRARY = {
     Checker.VALGRIND: re.compile(r"vgpreload_memcheck"),
 }
 # Code that a compiler has instrumented calls one of these.
-_INSTRUMENTATION = ("__asan_init", "__tsan_init", "__ubsan_handle_")
+_INSTRUMENTATION = {"address": "__asan_init", "thread": "__tsan_init", "undefined": "__ubsan_handle_"}
 _VALGRINDS_PROGRAM = re.compile(r"<argv>\s*<exe>([^<]+)</exe>")
 _VALGRINDS_PREAMBLE = 64 << 10
 # The system's own tools are not under test. Python itself runs the static ldconfig, in a cleared environment.
@@ -38,6 +38,7 @@ class CheckerUse:
     was_loaded: bool
     had_work: bool
     unchecked_programs: tuple[str, ...]
+    instrumented: tuple[str, ...]
 
 
 def checker_use(remains: Remains, provenance: Provenance, setup: Setup, scenario: Scenario) -> CheckerUse:
@@ -48,10 +49,12 @@ def checker_use(remains: Remains, provenance: Provenance, setup: Setup, scenario
     # Where the worker only starts drivers and programs, it is left unchecked on purpose.
     unchecked = {path for pid, path in provenance.unchecked.items() if scenario.runs_in_worker or pid != remains.pid}
     had_work = was_loaded
+    instrumented = []
     if checker is Checker.ASAN:
-        self_checking = set(filter(_is_instrumented, unchecked))  # such a program brings its own runtime
-        unchecked -= self_checking
-        had_work = bool(self_checking) or any(map(_is_instrumented, files))
+        for path in files | unchecked:
+            instrumented += [f"{sanitizer}:{module_name(path)}" for sanitizer in _sanitizers_in(path)]
+        unchecked -= {path for path in unchecked if _sanitizers_in(path)}  # such a program brings its own runtime
+        had_work = bool(instrumented)
         was_loaded |= had_work
     elif checker is Checker.VALGRIND:
         unchecked = set(filter(_is_static, _programs_under_valgrind(remains.kept)))
@@ -59,7 +62,7 @@ def checker_use(remains: Remains, provenance: Provenance, setup: Setup, scenario
         unguarded, total = unguarded_share(remains.kept)
         had_work = total > unguarded
     names = {os.path.basename(path) for path in unchecked if _is_under_test(path, setup)}
-    return CheckerUse(was_loaded, had_work, tuple(sorted(names)))
+    return CheckerUse(was_loaded, had_work, tuple(sorted(names)), tuple(sorted(set(instrumented))))
 
 
 def _loaded_files(kept: str) -> set[str]:
@@ -88,18 +91,19 @@ def _is_under_test(program: str, setup: Setup) -> bool:
     return not program.startswith(_SYSTEM_DIRECTORIES) or program in map(os.path.realpath, runtimes)
 
 
-def _is_instrumented(path: str) -> bool:
+def _sanitizers_in(path: str) -> list[str]:
+    """Returns the sanitizers whose checks were built into this file."""
     name = module_name(path)
     if _SANITIZER_RUNTIME.match(name) or name == host.RECORDER.name:
-        return False
+        return []
     try:
-        return _calls_a_sanitizer(path, os.stat(path).st_ctime_ns)
+        return _sanitizers_called_by(path, os.stat(path).st_ctime_ns)
     except OSError:
-        return False
+        return []
 
 
 @lru_cache(maxsize=4096)
-def _calls_a_sanitizer(path: str, changed: int) -> bool:
+def _sanitizers_called_by(path: str, changed: int) -> list[str]:
     """`changed` is only for the cache, so that a file which was built again is read again."""
     file = open_object(path, host.ARCH)
-    return file is not None and any(map(file.has_symbol_starting_with, _INSTRUMENTATION))
+    return [name for name, symbol in _INSTRUMENTATION.items() if file and file.has_symbol_starting_with(symbol)]

@@ -12,10 +12,13 @@ from harness.execute.runner import Batch
 from harness.model.pass_evidence import RunEvidence, RuntimeSeen
 from harness.model.plan import Scenario
 from harness.model.setup import Setup
+from harness.model.text import one_line
 from harness.runtimes import RUNTIMES
 from harness.worker.actions import InDriver
 from harness.worker.journal import EXITING
 from harness.worker.protocol import Provenance, RuntimeReport, SelfReport
+
+_LONGEST_EXCUSE = 100
 
 
 @dataclass(frozen=True)
@@ -38,7 +41,7 @@ def confirm(batch: Batch, has_passed: bool, setup: Setup, scenario: Scenario) ->
         from harness.engine.checker_use import checker_use  # late: it brings in the readers of binaries
 
         use = checker_use(batch.remains, batch.provenance, setup, scenario)
-        evidence = replace(evidence, checker_had_work=use.had_work)
+        evidence = replace(evidence, checker_had_work=use.had_work, instrumented=use.instrumented)
         if has_passed:
             evidence = replace(evidence, checked=int(use.was_loaded), unchecked_programs=use.unchecked_programs)
     return Confirmation(evidence, list(_mismatches(report, setup)) if report else [])
@@ -57,6 +60,7 @@ def _evidence_of_pass(batch: Batch, provenance: Provenance, setup: Setup, scenar
         witnessed=int(report.is_traced if setup.is_traced else report.has_recorder),
         emulated=int(report.is_wrapped),
         unemulated_programs=tuple(sorted(set(map(os.path.basename, provenance.unemulated.values())))),
+        excuses=tuple(one_line(excuse, _LONGEST_EXCUSE) for excuse in report.excuses),
     )
 
 

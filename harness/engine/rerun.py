@@ -11,7 +11,7 @@ from harness.spec.discovery import is_scenario_file
 from harness.spec.project import find_project_file
 
 
-def rerun_command(task: Task, project: Project, snapshots: bool) -> str:
+def rerun_command(task: Task, project: Project) -> str:
     path = shown(task.scenario.path) + task.scenario.variant
     name = task.environment.name
     listed = project.environments.get(name)
@@ -30,8 +30,6 @@ def rerun_command(task: Task, project: Project, snapshots: bool) -> str:
         words += ["--checker", task.environment.checker]
     if task.repeat != task.scenario.repeat:
         words += ["--repeat", str(task.repeat)]
-    if snapshots:
-        words.append("--snapshots")
     return shlex.join(words)
 
 

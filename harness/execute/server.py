@@ -27,6 +27,7 @@ def make_workdir() -> str:
     directory = os.path.realpath(tempfile.mkdtemp(prefix="crash-harness-", dir=parent))
     try:
         os.mkdir(f"{directory}/records")
+        os.mkdir(f"{directory}/notes")
         os.symlink(recorder, f"{directory}/{system.RECORDER}")
         os.symlink(os.path.dirname(protocol.__file__), f"{directory}/_crash_worker")
     except OSError:

@@ -160,6 +160,15 @@ def _with_proved_packages_first(variables: dict[str, str], setup: Setup, environ
     return variables | {"PYTHONPATH": os.pathsep.join([*map(str, installed), variables["PYTHONPATH"]])}
 
 
+def _with_sanitized_cxx(flags: dict[str, str]) -> dict[str, str]:
+    """Builds give CFLAGS only to C files. C++ would then go unchecked, while the C confirmed the checker."""
+    sanitizers = [word for word in flags.get("CFLAGS", "").split() if word.startswith("-fsanitize")]
+    cxx_flags = flags.get("CXXFLAGS", os.environ.get("CXXFLAGS", ""))
+    if not sanitizers or "sanitize" in cxx_flags:
+        return flags
+    return flags | {"CXXFLAGS": " ".join([*cxx_flags.split(), *sanitizers])}
+
+
 def _context(setup: Setup, environment: Environment, project: Project, python: Interpreter, tell: Listener) -> Context:
     variables = with_env(setup.variables, environment.env)
     return Context(
@@ -172,7 +181,7 @@ def _context(setup: Setup, environment: Environment, project: Project, python: I
         bindings=tuple(library.binding for library in project.libraries.values() if library.binding),
         users_variables=setup.users_variables,
         run_id=setup.run_id,
-        build_variables={name: variables[name] for name in environment.env},
+        build_variables=_with_sanitized_cxx({name: variables[name] for name in environment.env}),
     )
 
 

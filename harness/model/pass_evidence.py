@@ -27,6 +27,8 @@ class RunEvidence:
     runtimes: tuple[RuntimeSeen, ...] = ()
     unemulated_programs: tuple[str, ...] = ()  # those that ran on the real CPU all the same
     unchecked_programs: tuple[str, ...] = ()  # those that the checker did not reach
+    instrumented: tuple[str, ...] = ()  # SANITIZER:FILE for each file that had a sanitizer's checks built in
+    excuses: tuple[str, ...] = ()  # of a test that passed: each xfail, and each skip of a subtest or an invocation
 
     def __add__(self, other: "RunEvidence") -> "RunEvidence":
         return RunEvidence(
@@ -40,6 +42,9 @@ class RunEvidence:
             runtimes=tuple(dict.fromkeys([*self.runtimes, *other.runtimes])),
             unemulated_programs=tuple(sorted({*self.unemulated_programs, *other.unemulated_programs})),
             unchecked_programs=tuple(sorted({*self.unchecked_programs, *other.unchecked_programs})),
+            # Names may be random, so the runs' lists cannot be joined. The longest stands for them all.
+            instrumented=max(self.instrumented, other.instrumented, key=len),
+            excuses=max(self.excuses, other.excuses, key=len),
         )
 
 

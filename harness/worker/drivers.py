@@ -2,9 +2,10 @@
 
 Each order and each reply is a line of fields, in hexadecimal UTF-8 with spaces between them. An order holds the
 step's arguments. A reply is empty once the driver is ready or the step has passed. Otherwise it holds the outcome,
-the exception's class, its message and its stack. Three other lines may come before a reply. The driver starts with
+the exception's class, its message and its stack. Four other lines may come before a reply. The driver starts with
 `runtime VERSION HOME PACKAGES`, which says what it really is. It sends `leaving` when the program itself asks to exit,
-and `note TEXT` to say what a test is at. When the orders end, the driver leaves as its program would.
+`note TEXT` to say what a test is at, and `excuse TEXT` for each invocation of a test that was skipped.
+When the orders end, the driver leaves as its program would.
 """
 
 from __future__ import annotations
@@ -40,6 +41,7 @@ class RunningDriver:
         self._has_failed = False
         self._is_leaving = False
         self._note = ""
+        self._excuses: list[str] = []
         self.report: RuntimeReport | None = None
         their_orders, self._orders = os.pipe()
         self._replies, their_replies = os.pipe()
@@ -64,7 +66,9 @@ class RunningDriver:
             raise StepFailed(failure if failure.signal else StepFailure("error", failure.message))
         self._raise_if_failure(reply)
 
-    def run_step(self, arguments: list[str], may_exit: bool) -> None:
+    def run_step(self, arguments: list[str], may_exit: bool) -> list[str]:
+        """Returns the excuses of a test that passed only in part."""
+        self._excuses = []
         order = _order_line(arguments)
         try:
             while order:
@@ -77,6 +81,7 @@ class RunningDriver:
         elif self._status != 0 or not (may_exit and self._is_leaving):
             self._has_failed = True
             raise StepFailed(self._ending("before the step had finished"))
+        return self._excuses
 
     def finish(self) -> None:
         """Waits for its threads and exit handlers."""
@@ -118,6 +123,8 @@ class RunningDriver:
                 self._is_leaving = True
             elif len(fields) == 2 and fields[0] == "note":
                 self._note = fields[1]
+            elif len(fields) == 2 and fields[0] == "excuse":
+                self._excuses.append(fields[1])
             elif len(fields) == 4 and fields[0] == "runtime":
                 self.report = RuntimeReport(self._driver.runtime, *fields[1:])
             elif len(fields) in (0, 4):

@@ -108,6 +108,7 @@ class SelfReport(Message):
     has_recorder: bool
     is_wrapped: bool  # the launcher's command is around it
     foreign_modules: dict[str, str]  # the files of modules that took the place of the column's own, by name
+    excuses: list[str]  # why a test that passed left a part of itself out, or was allowed to fail
 
 
 class Provenance(Message):

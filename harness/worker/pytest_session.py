@@ -24,8 +24,8 @@ if TYPE_CHECKING:
 _NO_TESTS = 5
 
 
-def run_session(action: RunPytest, job: Job, scratch: str) -> None:
-    """Raises StepFailed."""
+def run_session(action: RunPytest, job: Job, scratch: str) -> list[str]:
+    """Returns the excuses of a test that passed only in part. Raises StepFailed."""
     os.chdir(action.directory)
     if job.has_own_packages:
         sys.meta_path.insert(0, _InstalledFirst())
@@ -37,6 +37,7 @@ def run_session(action: RunPytest, job: Job, scratch: str) -> None:
     if session.failure:
         raise StepFailed(session.failure)
     session.check_ending(code)
+    return session.excuses
 
 
 class _InstalledFirst:
@@ -58,6 +59,7 @@ class _Session:
     def __init__(self, action: RunPytest) -> None:
         self.action = action
         self.failure: StepFailure | None = None
+        self.excuses: list[str] = []
 
     def check_ending(self, code: int) -> None:
         raise NotImplementedError
@@ -194,6 +196,8 @@ class _OneTest(_Session):
             self._skip_reason = "xfail, and not run:" + excuse[len("[NOTRUN]") :]
         elif excuse is not None or (report.passed and report.when == "call"):
             self._has_run = True
+            if report.skipped:
+                self.excuses.append(f"xfail: {excuse or 'no reason was given'}")
         else:
             self._note(report)
 
@@ -203,6 +207,7 @@ class _OneTest(_Session):
         elif report.skipped:
             reason = report.longrepr[2] if isinstance(report.longrepr, tuple) else report.longreprtext
             self._skip_reason = reason.replace("Skipped: ", "", 1)
+            self.excuses.append(f"skipped: {self._skip_reason}")  # it is a subtest's, if the test still passes
 
     def check_ending(self, code: int) -> None:
         if self._complaint is not None:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import sys
 
-from . import message
+from . import message, origins
 from .protocol import Job, RuntimeReport, SelfReport
 
 FILE = "self-report"
@@ -16,26 +16,26 @@ class SelfReporter:
 
     def __init__(self, directory: str, job: Job, has_recorder: bool) -> None:
         self._path = f"{directory}/{FILE}"
-        self._packages = _own_site_packages()
+        self._packages = origins.own_site_packages()
         python = RuntimeReport("python", sys.version.split()[0], sys.executable, self._packages)
         is_traced = job.is_traced and b"\nTracerPid:\t0\n" not in _read_own("status")
-        self._report = SelfReport([python], is_traced, has_recorder, _is_wrapped(job), {})
+        self._report = SelfReport([python], is_traced, has_recorder, _is_wrapped(job), {}, [])
         self._save()
+        if job.has_own_packages:
+            os.environ[origins.VARIABLE] = f"{directory}/_crash_worker/origins.py"
 
     def add_runtime(self, runtime: RuntimeReport) -> None:
         self._report.runtimes.append(runtime)
         self._save()
 
+    def add_excuses(self, excuses: list[str]) -> None:
+        if excuses:
+            self._report.excuses.extend(excuses)
+            self._save()
+
     def note_foreign_modules(self) -> None:
         """Reports each module that the column has installed, and that a step imported from somewhere else."""
-        try:
-            installed = {entry.partition(".")[0] for entry in os.listdir(self._packages)}
-        except OSError:
-            return
-        for name in installed.intersection(list(sys.modules)):
-            file = _file_of(sys.modules.get(name))
-            if file and not file.startswith(self._packages + "/"):
-                self._report.foreign_modules[name] = file
+        self._report.foreign_modules.update(origins.foreign_modules(self._packages))
         if self._report.foreign_modules:
             self._save()
 
@@ -45,13 +45,6 @@ class SelfReporter:
                 file.write(message.dumps(self._report))
         except OSError:
             pass  # the run then lacks its evidence, and is incomplete
-
-
-def _own_site_packages() -> str:
-    for entry in sys.path:
-        if entry.startswith(sys.prefix + "/") and entry.endswith("-packages"):
-            return entry
-    return ""
 
 
 def _is_wrapped(job: Job) -> bool:
@@ -65,12 +58,3 @@ def _is_wrapped(job: Job) -> bool:
 def _read_own(name: str) -> bytes:
     with open("/proc/thread-self/" + name, "rb", buffering=0) as file:
         return file.read()
-
-
-def _file_of(module: object) -> str:
-    """Avoids the module's own attribute lookup, which would make a lazily imported module load."""
-    try:
-        file = object.__getattribute__(module, "__dict__").get("__file__")
-    except AttributeError:
-        return ""
-    return os.path.abspath(file) if isinstance(file, str) else ""

@@ -123,7 +123,9 @@ class Steps:
             running.wait_until_ready()
             if self._reporter and running.report:
                 self._reporter.add_runtime(running.report)
-        self._drivers[action.runtime].run_step(self._words(action.arguments), may_exit)
+        excuses = self._drivers[action.runtime].run_step(self._words(action.arguments), may_exit)
+        if self._reporter:
+            self._reporter.add_excuses(excuses)
 
     def _words(self, operands: list[Operand]) -> list[str]:
         try:
@@ -285,7 +287,9 @@ class Steps:
             sys.path.append(self.job.pytest_path)
         from .pytest_session import run_session
 
-        run_session(action, self.job, self._values.places["scratch"])
+        excuses = run_session(action, self.job, self._values.places["scratch"])
+        if self._reporter:
+            self._reporter.add_excuses(excuses)
 
     def _execute(self, code: CodeType, module: ModuleType) -> None:
         self.ran_users_python = True

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 
-from . import message, self_report
+from . import message, origins, self_report
 from .journal import Journal
 from .output import Output
 from .protocol import Provenance, SelfReport
@@ -81,6 +81,10 @@ class Workdir:
         except (EOFError, ValueError):
             report = None  # the process did not get far enough to write it
         assert report is None or isinstance(report, SelfReport)
+        for line in os.fsdecode(self._take(f"notes/{origins.FINDINGS}")).splitlines():
+            name, _, file = line.partition(" ")
+            if report:
+                report.foreign_modules.setdefault(name, file)
         return Provenance(report, self._take_programs("unchecked"), self._take_programs("unemulated"))
 
     def _take_programs(self, name: str) -> dict[int, str]:

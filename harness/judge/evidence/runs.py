@@ -13,7 +13,8 @@ _CHECK_THE_MACHINE = "run `crash-harness doctor` on that machine, and then run t
 _WITHOUT_WORK = {
     Checker.ASAN: (
         "no run in the column {name} loaded code that was built with a sanitizer, so asan had nothing to check",
-        "build with -fsanitize=address, as with CFLAGS and LDFLAGS in the column's `env`, or use `checker: guard`",
+        "build with -fsanitize=address, as with CFLAGS and LDFLAGS in the column's `env`, and see that the build does "
+        "not leave out an optional extension; or use `checker: guard`",
     ),
     Checker.GUARD: (
         "no run in the column {name} allocated a block that guard could guard, so it had nothing to check",

@@ -80,7 +80,10 @@ def _roles(statements: Sequence[ast.stmt], path: Path) -> Roles:
         is_suite = not is_program
     else:
         is_script = is_program or not has_tests
-        is_suite = not is_script or bool(unrun_tests(statements, reach, path.name))
+        # A runner that the script starts may find no test, skip them all, or have its result thrown away.
+        calls = [node for each in statements for node in ast.walk(each) if isinstance(node, ast.Call)]
+        starts_a_runner = has_tests and any(is_test_runner(call, reach) for call in calls)
+        is_suite = not is_script or starts_a_runner or bool(unrun_tests(statements, reach, path.name))
     chosen = tuple(test.name for test in tests) if has_helpers else ()
     return Roles(is_script, is_suite, has_tests, has_main_code or has_helpers, chosen)
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from harness.model.errors import BadInput
+from harness.model.errors import BadInput, Trouble
 from harness.model.plan import Environment
 from harness.model.setup import Jar
 from harness.sources.maven.coordinates import Coordinate, coordinate, is_package, is_prerelease, version_key
@@ -51,6 +51,7 @@ class Maven:
 
         jars = local_jars(environment.classpath)
         resolved = _resolved([coordinate(text) for text in environment.maven], context) if environment.maven else {}
+        _require_named_versions([coordinate(text) for text in environment.maven])
         jars += _jars_among(resolved)
         packages: dict[str, str] = {}
         for jar in jars:
@@ -91,6 +92,16 @@ class Maven:
         for each in listed:
             moved.append(each._replace(version=version) if each.group == pin.group and each.version in former else each)
         return replace(environment, name=f"{PREFIX}{pin}", maven=tuple(map(str, moved)))
+
+
+def _require_named_versions(wanted: Sequence[Coordinate]) -> None:
+    """Of two versions of one artifact, Maven quietly keeps the last."""
+    versions: dict[tuple[str, str], str] = {}
+    for each in wanted:
+        other = versions.setdefault((each.package, each.classifier), each.version)
+        if other != each.version:
+            advice = "one JVM can load only one, so give each version a column of its own"
+            raise Trouble(f"the column names {each.package} as both {other} and {each.version}; {advice}")
 
 
 def fetch(wanted: Sequence[Coordinate], context: Context) -> list[Jar]:

@@ -15,6 +15,7 @@ from harness.model.plan import Environment
 from harness.sources.pypi.companions import with_companions
 from harness.sources.pypi.environments import applicable
 from harness.sources.pypi.foreign_wheels import install_with_any_wheel
+from harness.sources.pypi.origins_hook import add_origins_hook
 from harness.sources.pypi.uv import NoSuchRelease, Uv
 from harness.sources.source import Context, Installed
 
@@ -58,7 +59,10 @@ class PyPI:
         if environment.companions:
             companions = applicable(environment.companions, context.python_version)
             requirements = with_companions(requirements, companions, context)
-        return install_with_any_wheel(requirements, context)
+        installed = install_with_any_wheel(requirements, context)
+        if installed.python:
+            add_origins_hook(installed.python)
+        return installed
 
     def ordered(self, package: str, versions: Sequence[str]) -> list[str]:
         try:

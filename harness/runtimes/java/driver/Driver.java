@@ -158,6 +158,10 @@ public final class Driver extends Thread implements Thread.UncaughtExceptionHand
                 String.join("\n", stack.subList(0, Math.min(stack.size(), MOST_FRAMES))));
     }
 
+    static void excuse(String text) {
+        replyWith("excuse", text);
+    }
+
     static void note(String text) {
         replyWith("note", text);
     }

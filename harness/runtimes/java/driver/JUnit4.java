@@ -98,12 +98,12 @@ public final class JUnit4 extends Tests {
         @Override
         public void testAssumptionFailure(Failure failure) {
             isSkipped = true;
-            skipReason = "an assumption failed: " + failure.getMessage();
+            noteSkip("an assumption failed: " + failure.getMessage());
         }
 
         @Override
         public void testIgnored(Description description) {
-            skipReason = "the test is marked @Ignore";
+            noteSkip("the test is marked @Ignore");
         }
     }
 }

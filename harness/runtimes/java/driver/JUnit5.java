@@ -48,7 +48,7 @@ public final class JUnit5 extends Tests implements TestExecutionListener {
 
     @Override
     public synchronized void executionSkipped(TestIdentifier node, String reason) {
-        skipReason = "the test is disabled: " + reason;
+        noteSkip("the test is disabled: " + reason);
     }
 
     @Override
@@ -57,7 +57,7 @@ public final class JUnit5 extends Tests implements TestExecutionListener {
         if (result.getStatus() == TestExecutionResult.Status.FAILED) {
             noteFailure(error);
         } else if (result.getStatus() == TestExecutionResult.Status.ABORTED) {
-            skipReason = String.valueOf(error.getMessage());
+            noteSkip(String.valueOf(error.getMessage()));
         } else if (node.isTest()) {
             passed++;
         }

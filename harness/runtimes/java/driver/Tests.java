@@ -12,7 +12,7 @@ import java.util.Set;
 /** One test framework. A test is known by its class, `#`, its method, and any parameter types in brackets. */
 public abstract class Tests {
     Throwable failure;
-    String skipReason;
+    private String skipReason;
     int passed;
     private final List<String> failures = new ArrayList<>();
     private String invocation = "";
@@ -108,6 +108,12 @@ public abstract class Tests {
     void noteStart(String name) {
         invocation = name;
         tellHarness(invocation.isEmpty() ? "" : "in " + invocation, failures);
+    }
+
+    /** A row passes if any of its invocations does, so the harness must know of those that were skipped. */
+    void noteSkip(String reason) {
+        skipReason = reason;
+        Driver.excuse("skipped: " + reason);
     }
 
     /** The first is the row's own failure. The rest must not hide behind it, nor any of them behind a later crash. */
