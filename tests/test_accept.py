@@ -125,8 +125,8 @@ def test_a_run_is_judged_against_its_share_of_a_baseline(project):
     project.config(environments={"one": {}, "two": {}})
     project.scenarios(old=CRASHES, **dict.fromkeys("abcd", PASSES))
     project.harness("run", code=1)
-    assert "2 known" in project.harness("run", "--baseline", "reports/latest").out
-    project.harness("gate", "reports/latest", code=1)
+    assert "2 known" in project.harness("run", "--baseline", "reports/latest", "--out", "now").out
+    project.harness("gate", "now", code=1)
     against = ("run", "--baseline", "reports/latest", "--out", "now")
     for narrowing in (["-e", "one"], ["-k", "old"], ["old"], ["--shard", "1/2"], ["--shard", "2/2"]):
         project.harness(*against, *narrowing)

@@ -12,6 +12,7 @@ from importlib import import_module
 
 from harness.cli.arguments import output_of_refused_command, parse
 from harness.model.errors import BadInput, Trouble
+from harness.model.secrets import remember_secrets
 from harness.model.text import printable
 from harness.model.vocabulary import ExitCode
 
@@ -25,6 +26,7 @@ _OUT_OF_MEMORY = (
 def dispatch(argv: Sequence[str] | None) -> int:
     """The one place where errors become messages and exit codes."""
     _escape_what_streams_cannot_encode()
+    remember_secrets(os.environ)
     try:
         command, options = parse(argv)
     except SystemExit as leaving:
@@ -65,7 +67,7 @@ def _set_old_results_aside(argv: Sequence[str]) -> None:
     from harness.report.claim import claimed
 
     if directory := output_of_refused_command(argv):
-        with suppress(Trouble), claimed(directory):
+        with suppress(BadInput, Trouble), claimed(directory):
             pass
 
 

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from harness import __version__
 from harness.cli import flags, options
 from harness.report.claim import DEFAULT_DIRECTORY
+from harness.report.ownership import would_replace
 
 _EXIT_CODES = """\
 exit codes:
@@ -81,9 +82,12 @@ def output_of_refused_command(argv: Sequence[str]) -> Path | None:
     parser = ArgumentParser(add_help=False, allow_abbrev=False)
     parser.add_argument("--config", nargs="?")
     parser.add_argument("--out", nargs="?", type=Path)
+    parser.add_argument("--baseline", nargs="?", type=Path)
     parsed, rest = parser.parse_known_args(argv)
     out: Path | None = parsed.out
     words = [word for word in rest if not word.startswith("-")]
+    if parsed.baseline and would_replace(out or DEFAULT_DIRECTORY, parsed.baseline):
+        return None
     if words[:1] in (["run"], ["probe"]):
         return out or DEFAULT_DIRECTORY
     is_input = any(out in (Path(word), Path(word).parent) for word in words)

@@ -34,7 +34,7 @@ class Case:
 
 
 @contextmanager
-def open_case(options: CaseOptions, out: Path | None = None) -> Iterator[Case]:
+def open_case(options: CaseOptions, out: Path | None = None, is_confined: bool = False) -> Iterator[Case]:
     project = open_project(options.config, [options.scenario])
     scenario = _one_row(project, options.scenario)
     inputs = [*scenario.sources, project.file] if project.file else scenario.sources
@@ -48,7 +48,8 @@ def open_case(options: CaseOptions, out: Path | None = None) -> Iterator[Case]:
         try:
             if scenario.is_suite:
                 scenario = _one_test(engine, scenario, covering or environments, options.scenario)
-            yield Case(project, scenario, covering or environments, Trials(engine, options.repeat), progress)
+            trials = Trials(engine, options.repeat, is_confined)
+            yield Case(project, scenario, covering or environments, trials, progress)
         finally:
             progress.clear()
 

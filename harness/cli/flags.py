@@ -101,6 +101,11 @@ def add_cold(parser: ArgumentParser) -> None:
     parser.add_argument("--cold", action="store_true", help="a newly executed process for every run, as by default")
 
 
+def add_unconfined(parser: ArgumentParser) -> None:
+    summary = "let the tries write anywhere; with parts missing, your code may then change or delete your files"
+    parser.add_argument("--unconfined", action="store_true", help=summary)
+
+
 def add_waivers(parser: ArgumentParser) -> None:
     summary = "accept lost coverage of the scenarios, tests or columns that fit this pattern; repeatable"
     parser.add_argument("--waive", dest="waivers", action="append", default=[], metavar="PATTERN", help=summary)

@@ -9,16 +9,17 @@ from harness.judge.history.nights import Archive, Night
 from harness.model.errors import BadInput
 from harness.model.text import printable
 from harness.model.vocabulary import ExitCode
-from harness.report.claim import RESULTS_FILE
 from harness.report.history.page import render_history
 from harness.report.history.phrases import Phrases
 from harness.report.history.text import as_data, summary, table
+from harness.report.ownership import RESULTS_FILE, refuse_foreign_files
 from harness.report.storage import load_results, to_json, write_file
 
 
 def history_command(options: HistoryOptions) -> int:
     if (options.out / RESULTS_FILE).exists():
-        raise BadInput(f"{options.out} holds a run's own reports; give --out another directory")
+        raise BadInput(f"{options.out} holds a {RESULTS_FILE}; give the history a directory of its own with --out")
+    refuse_foreign_files(options.out, ["index.html", "summary.md"])
     gaps: list[str] = []
     nights = _read(options.results, gaps)
     if not any(night.visits for night in nights):

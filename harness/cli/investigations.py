@@ -5,6 +5,7 @@ from dataclasses import asdict
 from pathlib import Path
 
 from harness.cli.case import open_case, say, until_interrupted
+from harness.cli.consent import will_confine
 from harness.cli.options import DebugOptions, ExploreOptions, MinimizeOptions
 from harness.investigate import debug
 from harness.investigate.debuggers import find_debugger
@@ -22,10 +23,13 @@ _MOST_LINES = 30
 
 
 def explore_command(options: ExploreOptions) -> int:
-    with open_case(options) as case:
+    with open_case(options, is_confined=will_confine("explore", options.unconfined)) as case:
         first = case.trials.first_failing(case.scenario, case.environments)
+        case.trials.stop_if_a_write_was_refused(first)
         explorer = Explorer(case.trials, Drafts(case.scenario, case.project), first)
         code = until_interrupted(case, lambda: explorer.run(options.budget))
+        if not code:
+            case.trials.require_the_same_unconfined(first)
     if options.json:
         print(json.dumps(asdict(explorer.answer()), indent=2))
     else:
@@ -49,17 +53,20 @@ def _print_exploration(answer: Exploration, scenario: Scenario) -> None:
 
 def minimize_command(options: MinimizeOptions) -> int:
     out = options.out
-    with open_case(options, out) as case:
+    with open_case(options, out, is_confined=will_confine("minimize", options.unconfined)) as case:
         if case.scenario.is_test:
             raise BadInput("minimize cannot cut a test; copy its statements into a step or a script, and minimize that")
         if out.suffix in script_suffixes() and as_script(case.scenario, out) is None:
             raise BadInput(f"only a single script or code step can be written as {out.suffix}; give --out a .yaml name")
         original, failure = case.trials.failing(case.scenario, case.environments)
+        case.trials.stop_if_a_write_was_refused(original)
         case.progress.say(
             f"{failure.count} of {original.runs} runs in {original.environment.name}: {failure.signature}"
         )
         minimizer = Minimizer(case.trials, Drafts(case.scenario, case.project), original, failure)
         code = until_interrupted(case, minimizer.run)
+        if not code:
+            case.trials.require_the_same_unconfined(original)
     write_file(out, minimizer.text(out))
     _print_what_is_left(minimizer.scenario, case.scenario, out)
     return code

@@ -263,12 +263,14 @@ class ExploreOptions(CaseOptions):
     json: bool
     budget: int
     strict: bool
+    unconfined: bool
 
     @classmethod
     def add_flags(cls, parser: ArgumentParser) -> None:
         super().add_flags(parser)
         flags.add_patience(parser)
         flags.add_cold(parser)
+        flags.add_unconfined(parser)
         flags.add_json(parser)
         parser.add_argument("--strict", action="store_true", help="exit with 1 if any order crashes")
         summary = "the most orders to try (default: 60)"
@@ -279,12 +281,14 @@ class MinimizeOptions(CaseOptions):
     """`minimize`."""
 
     out: Path
+    unconfined: bool
 
     @classmethod
     def add_flags(cls, parser: ArgumentParser) -> None:
         super().add_flags(parser)
         flags.add_patience(parser)
         flags.add_cold(parser)
+        flags.add_unconfined(parser)
         flags.add_output_file(parser)
 
 

@@ -11,7 +11,7 @@ from harness.cli.run import run_matrix
 from harness.judge.gate import Decision
 from harness.model.errors import BadInput
 from harness.model.plan import PROJECT_FILE
-from harness.probe.project import Request, plan_probe, write_project
+from harness.probe.project import Request, is_as_probe_wrote_it, plan_probe, write_project
 from harness.report.claim import claimed
 from harness.report.narration import Narrator
 from harness.report.probes import probe_facts
@@ -38,6 +38,9 @@ def probe_command(options: ProbeOptions) -> int:
                 raise BadInput(
                     f"{directory / name} already exists, so nothing was written; give --save a new directory"
                 )
+        if not options.save and directory.exists() and not is_as_probe_wrote_it(directory):
+            advice = "move it, or give --out another directory"
+            raise BadInput(f"{directory} has files that crash-harness did not write and will not replace; {advice}")
         probe = plan_probe(request, Narrator(progress, options.verbose))
         progress.clear()
         if not options.save:
@@ -60,7 +63,7 @@ def probe_in_place_of(run: RunOptions) -> int:
     """For `run dist/x.whl`."""
     common = [f"--out={run.out}", f"-n{run.workers}", *(["--verbose"] if run.verbose else []), "--", run.paths[0]]
     if vars(parse(["run", *common])[1]) != vars(run):
-        with claimed(run.out):
+        with claimed(run.out, run.baseline):
             raise BadInput(
                 "a wheel, a jar or a library is probed by itself, with no other flag than -n and --out; "
                 "see `crash-harness probe --help`, or run scenarios against it with --with"

@@ -9,16 +9,17 @@ from harness.model.errors import BadInput, suggest
 from harness.model.naming import names_column
 from harness.model.results import Results
 from harness.model.text import printable, without_credentials
-from harness.report.claim import RESULTS_FILE, claimed
+from harness.report.claim import claimed
 from harness.report.directory import write_reports
+from harness.report.ownership import RESULTS_FILE
 from harness.report.storage import load_baseline, load_results
 from harness.report.terminal import Terminal
 
 
 def report_command(options: ReportOptions) -> int:
-    inputs = {path.resolve() for path in (*options.results, options.baseline) if path}
+    inputs = {path.resolve() for path in options.results}
     is_input = bool(inputs & {options.out.resolve(), (options.out / RESULTS_FILE).resolve()})
-    with claimed(options.out, set_aside=not is_input) as claim:
+    with claimed(options.out, options.baseline, set_aside=not is_input) as claim:
         results, decision = _decide(options)
         claim.take(create=True)
         write_reports(with_missing_cells(results, whole=True), decision, options.out)

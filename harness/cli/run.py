@@ -46,8 +46,8 @@ def run_command(options: RunOptions) -> int:
 
 
 def run_matrix(options: RunOptions, before_matrix: Callable[[Decision], None] = lambda _: None) -> int:
-    baseline = _read_baseline(options)
-    with claimed(options.out) as claim:
+    with claimed(options.out, options.baseline) as claim:
+        baseline = load_baseline(options.baseline) if options.baseline else None
         progress = Progress()
         plan = _plan(open_project(options.config, options.paths), options, progress)
         is_asked_for = row_filter(plan.project, plan.selection.paths)
@@ -62,15 +62,6 @@ def run_matrix(options: RunOptions, before_matrix: Callable[[Decision], None] = 
             baseline = share_of(baseline, ledger.results, is_asked_for)
         code = _report(ledger, baseline, options, before_matrix)
         return code if is_finished else ExitCode.INTERRUPTED
-
-
-def _read_baseline(options: RunOptions) -> Results | None:
-    """Before the old results are set aside, since they may be the baseline."""
-    try:
-        return load_baseline(options.baseline) if options.baseline else None
-    except BadInput:
-        with claimed(options.out):
-            raise
 
 
 def _run(engine: Engine, tasks: list[Task], ledger: Ledger, options: RunOptions, progress: Progress) -> bool:

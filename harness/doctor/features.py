@@ -14,6 +14,7 @@ from harness.model.plan import Environment
 from harness.model.vocabulary import Checker, Watch
 from harness.runtimes import RUNTIMES
 from harness.system import host
+from harness.worker.confinement import why_unavailable
 
 _GET_A_COMPILER = "xcode-select --install" if host.OS == "macos" else "sudo apt-get install gcc"
 
@@ -34,6 +35,8 @@ def features_of(examination: Examination) -> Iterator[Feature]:
     else:
         yield Feature("process watch", False, f"{column.watch_reason}; a crash in a subprocess may be missed")
     yield _either("snapshots", examination.has_snapshots, "--snapshots makes cold runs here, which is only slower")
+    unconfined = why_unavailable()
+    yield _either("confinement", unconfined is None, f"minimize and explore ask before they run: {unconfined}")
     yield _either("source lines", examination.has_source_lines, "none was found in the specimen library")
     guarded = [result for result in examination.results if Checker.GUARD in result.name]
     yield _either("checker guard", all(result.finding is Finding.OK for result in guarded), "see its check above")

@@ -76,10 +76,11 @@ class Engine:
             with suppress(queue.Empty):
                 while True:
                     environment = waiting.get_nowait()
-                    with suppress(Exception):  # it comes again for whoever asks for this setup
+                    try:
                         if not self._is_closed:
                             self.setup(environment)
-                    ready.put(environment)
+                    finally:
+                        ready.put(environment)
 
         for environment in environments:
             waiting.put(environment)

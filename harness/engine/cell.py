@@ -13,7 +13,7 @@ from harness.execute.snapshots import LAYOUTS
 from harness.judge.expectations import expectations_for, is_expected, reason_of, standard_of
 from harness.judge.tally import Tally, worst_outcome
 from harness.judge.verdicts import judged
-from harness.model.errors import Trouble
+from harness.model.errors import Trouble, describe_flaw
 from harness.model.events import BugSeen, ColdChecked, Listener
 from harness.model.pass_evidence import RunEvidence
 from harness.model.plan import Task
@@ -166,6 +166,8 @@ class CellRun:
                     return
         except Trouble as trouble:
             yield _Runs(1, [error_failure(str(trouble))], RunEvidence(cold=int(cold)))
+        except Exception as flaw:  # the other cells can still run
+            yield _Runs(1, [error_failure(describe_flaw(flaw))], RunEvidence(cold=int(cold)))
 
     def _examined(self, batch: Batch) -> _Runs:
         scenario = self.task.scenario

@@ -9,6 +9,7 @@ from harness.judge.tally import Tally
 from harness.model.evidence import Evidence
 from harness.model.plan import Scenario
 from harness.model.results import Failure
+from harness.model.secrets import masked
 from harness.model.setup import Setup
 from harness.model.vocabulary import Outcome, signal_name
 from harness.system.host import OS, PLATFORM
@@ -40,7 +41,8 @@ def examine(remains: Remains, scenario: Scenario, is_traced: bool = False) -> Ex
         from harness.diagnose.live import gather  # late: it is slow to import, and a plain pass needs none of it
 
         gathered = gather(remains, scenario, PLATFORM, is_traced)
-        tally = Tally(map(classify, gathered.evidence))
+        # Secrets go before the diagnosis too, so that a bug keeps its identity when one of them is changed.
+        tally = Tally(classify(masked(evidence)) for evidence in gathered.evidence)
     except Exception as error:  # a flaw in a reader or a rule must not hide the crash
         note = f"the diagnosis itself failed: {error!r}"
         failures = [error_failure(note)]

@@ -52,12 +52,15 @@ def make_job(setup: Setup, scenario: Scenario, tell: Listener, cold: bool, openi
         opening=opening,
         cold_command=worker_command(setup) if cold else None,
         starts_ahead=cold and _may_start_ahead(setup, scenario),
+        is_confined=scenario.is_confined,
         runs_in_worker=scenario.runs_in_worker,
     )
 
 
 def _may_start_ahead(setup: Setup, scenario: Scenario) -> bool:
     """A wrapper script, a preloaded library, an emulator and a checker are each part of the run from their start."""
+    if scenario.is_confined:
+        return False  # its rules name a scratch directory that must exist first
     if PORTABLE:
         return False  # a daemon can escape there, and only the next run on the same server would notice its crash
     has_wrapper_script = len(setup.command) > 1 or not os.path.samefile(setup.command[0], setup.python)

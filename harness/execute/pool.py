@@ -22,6 +22,7 @@ class ServerKind(NamedTuple):
     command: tuple[str, ...]
     variables: tuple[tuple[str, str], ...]
     is_cold: bool  # it executes an interpreter for each run, and forks none
+    is_confined: bool
     wrapper: tuple[str, ...]
     checker: Checker | None
     has_cffi: bool

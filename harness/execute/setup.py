@@ -14,7 +14,7 @@ from harness.execute.variables import unset_references, with_env
 from harness.launchers import LAUNCHERS
 from harness.launchers.checkers import checking_of, for_binaries
 from harness.launchers.launcher import Unavailable
-from harness.model.errors import LoginRefused, Missing, Trouble
+from harness.model.errors import LoginRefused, Missing, Trouble, describe_flaw
 from harness.model.events import EnvironmentReady, Listener
 from harness.model.plan import Environment, Project, Scenario
 from harness.model.results import Column
@@ -97,6 +97,8 @@ def set_up(environment: Environment, project: Project, needs: Needs, run_id: str
             return Setup(column, skipped=str(error))
         message = f"the environment could not be set up: {error}"
         return Setup(column, error=message, login_refused=isinstance(error, LoginRefused))
+    except Exception as flaw:  # the other columns can still run
+        return Setup(column, error=f"the environment could not be set up: {describe_flaw(flaw)}")
     tell(EnvironmentReady(setup.column, setup.python))
     return setup
 

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Mapping
 
+from harness.model.secrets import remember_secrets
 from harness.sources.npm import with_preload
 
 _REFERENCE = re.compile(r"(?P<escape>\$?)\$(?:\{(?P<braced>\w+)\}|(?P<bare>[A-Za-z_]\w*))")
@@ -20,6 +21,8 @@ def with_env(variables: Mapping[str, str], env: Mapping[str, str]) -> dict[str, 
 
     for name, value in env.items():
         result[name] = _REFERENCE.sub(value_of, value)
+    if env:  # `API_TOKEN: $OTHER` makes the value of OTHER a secret too
+        remember_secrets({name: result[name] for name in env})
     return with_preload(result)
 
 

@@ -13,6 +13,7 @@ from harness.investigate.trials import Trial, Trials
 from harness.model.errors import BadInput
 from harness.model.plan import Scenario, Step
 from harness.model.results import Failure
+from harness.model.secrets import is_secret_name
 from harness.model.setup import Setup
 from harness.model.text import one_line
 from harness.model.vocabulary import Outcome
@@ -23,8 +24,6 @@ from harness.runtimes.runtime import Exporter
 from harness.sources.pypi.environments import applicable
 from harness.worker.actions import Instruction, RunCode, RunProgram, RunScript
 from harness.worker.operands import Constant
-
-_SECRET = re.compile(r"(?i)token(?!izer)|secret|passw|credential|(?:^|_)(?:api)?key(?:$|_)")
 
 
 def exporter_for(language: str, scenario: Scenario) -> Exporter:
@@ -74,7 +73,7 @@ def heading(trial: Trial, failure: Failure, setup: Setup, commands: list[str]) -
 
 def _for_a_shell(variable: str, value: str) -> str:
     """A reference to a variable stays one. The file is made to be sent away, so a secret becomes one."""
-    if _SECRET.search(variable):
+    if is_secret_name(variable):
         return f'"${variable}"'
     refers = any(name in os.environ for name in re.findall(r"\$\{?(\w+)", value))
     return f'"{value}"' if refers and not re.search(r'["`\\!]|\$[($]', value) else shlex.quote(value)

@@ -1,6 +1,7 @@
 """Runs a scenario often enough to say whether it fails."""
 
 import math
+import re
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
@@ -19,6 +20,8 @@ _ENOUGH_FOR_A_RATE = 7
 _DEFAULT_RUNS = 300
 _MOST_RUNS = 3000
 _LARGEST_BATCH = 32
+_RUNS_OF_A_STEADY_FAILURE = 7
+_REFUSED_WRITE = re.compile(r"Permission denied|Operation not permitted|PermissionError|AccessDenied|EACCES")
 _PATIENCE = 20.0  # seconds, unless the user or the scenario asks for a number of runs
 
 
@@ -64,8 +67,9 @@ class Trial:
 class Trials:
     """Makes the runs. `repeat` is the user's own number for them."""
 
-    def __init__(self, engine: Engine, repeat: int | None) -> None:
+    def __init__(self, engine: Engine, repeat: int | None, is_confined: bool = False) -> None:
         self.engine = engine
+        self.is_confined = is_confined
         self.doing = "running"
         self._repeat = repeat
 
@@ -76,7 +80,8 @@ class Trials:
             batch = min(trial.runs + 1, most - trial.runs, _LARGEST_BATCH)
             self.engine.setup(trial.environment)  # an install is not on the clock
             started = time.monotonic()
-            cell = self.engine.run(Task(replace(trial.scenario, expect=()), trial.environment, batch))
+            scenario = replace(trial.scenario, expect=(), is_confined=self.is_confined)
+            cell = self.engine.run(Task(scenario, trial.environment, batch))
             trial.add(cell, time.monotonic() - started)
         return trial
 
@@ -109,8 +114,42 @@ class Trials:
     def failing(self, scenario: Scenario, environments: list[Environment]) -> tuple[Trial, Failure]:
         trial = self.search(self.first_failing(scenario, environments))
         if trial.failure is None:
+            self.require_the_same_unconfined(trial)
             advice = trial.error or "try another environment with -e, or more runs with --repeat"
             raise Trouble(f"{scenario.name} did not fail in {trial.runs} runs in {trial.environment.name}; {advice}")
         failure = self.measure(trial).failure
         assert failure
         return trial, failure
+
+    def stop_if_a_write_was_refused(self, as_written: Trial) -> None:
+        """Saves the time of a whole search that `require_the_same_unconfined` would refuse at its end."""
+        if any(_REFUSED_WRITE.search(f"{each.explanation} {each.output}") for each in as_written.tally.failures):
+            self.require_the_same_unconfined(as_written)
+
+    def require_the_same_unconfined(self, as_written: Trial) -> None:
+        """Raises Trouble if it is the confinement that decides how the unaltered scenario ends.
+
+        This comes after the tries, since an unconfined run may leave files behind that they would see.
+        """
+        if not self.is_confined or as_written.error:
+            return
+        unconfined = Trials(self.engine, self._repeat)
+        unconfined.doing = "checking the scenario as written, unconfined"
+        free = Trial(as_written.scenario, as_written.environment)
+        if (failure := as_written.failure) is not None:
+            unconfined.run(free, as_written.runs_to_be_sure(), lambda trial: trial.has_shown(failure, Leeway.STEPS))
+            is_the_same = free.has_shown(failure, Leeway.STEPS)
+        else:
+            # A failure that comes only now and then may have been missed by chance, and not for the confinement.
+            unconfined.run(free, _RUNS_OF_A_STEADY_FAILURE, lambda trial: trial.failed < trial.runs)
+            is_the_same = free.failed < free.runs
+        if not is_the_same:
+            raise Trouble(
+                f"{as_written.scenario.name} ends in another way when it may write only to its scratch directory "
+                f"({_ending_of(as_written)}) than when it may write anywhere ({_ending_of(free)}); have it write below "
+                "`scratch` or TMPDIR, or work on a copy of your files and give --unconfined"
+            )
+
+
+def _ending_of(trial: Trial) -> str:
+    return trial.failure.signature if trial.failure else trial.error or "it passes"

@@ -1,5 +1,6 @@
 """The ways in which the harness itself gives up. The command line turns each into a message and an exit code."""
 
+import os
 from collections.abc import Iterable
 
 
@@ -20,6 +21,15 @@ class Missing(Trouble):
 
 class LoginRefused(Trouble):
     """A package index wants other credentials. That says nothing about the release that was asked for."""
+
+
+def describe_flaw(flaw: Exception) -> str:
+    """Describes an exception that the harness did not expect, with the place that a bug report needs."""
+    import traceback
+
+    place = traceback.extract_tb(flaw.__traceback__)[-1]
+    where = f"{os.path.basename(place.filename)}:{place.lineno}"
+    return f"{type(flaw).__name__}: {flaw} (at {where}); this is a flaw in crash-harness, so please report it"
 
 
 def suggest(word: str, choices: Iterable[str], list_all: bool = True) -> str:

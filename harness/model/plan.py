@@ -208,6 +208,7 @@ class Scenario:
     expect: tuple[Expectation, ...] = ()
     declare: tuple[str, ...] = ()  # when a step needs C: every declaration that the steps can see
     declarations: Declarations | None = None  # the same, compiled
+    is_confined: bool = False  # it is an investigation's try, whose runs may write only to their scratch directories
     is_suite: bool = False  # its one step lists tests, and each of those then takes its place as a row
     wanted_tests: tuple[str, ...] = ()  # of a suite: those that were asked for, or else all
     unrun_code: str | None = None  # the first of its steps'; a run of it may show a crash, but never a pass

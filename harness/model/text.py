@@ -3,6 +3,8 @@
 import re
 from collections.abc import Iterable
 
+from harness.model.secrets import without_secrets
+
 # Control characters but for tab and newline, bidirectional overrides, and what XML forbids.
 _UNSAFE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
 # A password may hold a slash that nobody escaped, but digits before a slash are a port.
@@ -15,7 +17,7 @@ _MOST_NAMED = 5
 
 
 def printable(text: str) -> str:
-    text = without_credentials(text).replace("\r\n", "\n")
+    text = without_secrets(without_credentials(text)).replace("\r\n", "\n")
     return _UNSAFE.sub(lambda match: ascii(match[0])[1:-1], text)
 
 

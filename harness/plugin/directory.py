@@ -25,6 +25,8 @@ def claim_directory(config: pytest.Config, create: bool) -> None:
         config.add_cleanup(config.stash[_CLAIM].release)
     try:
         config.stash[_CLAIM].take(create)
+    except BadInput as error:
+        raise pytest.UsageError(f"crash-harness: {error}") from None
     except Trouble as trouble:
         if not create:
             raise pytest.UsageError(f"crash-harness: {trouble}") from None  # there is no session to exit from yet

@@ -10,6 +10,7 @@ from harness.judge.gate import Decision, decide, with_own_verdicts
 from harness.model.errors import BadInput, Trouble
 from harness.model.plan import Task
 from harness.model.results import Results
+from harness.model.secrets import masked
 from harness.model.vocabulary import ExitCode, Outcome
 from harness.plugin import located, project_file_above, transport
 from harness.plugin.directory import claim_directory, directory_of
@@ -136,5 +137,5 @@ class Matrix:
             results,
             environments=tuple(columns.values()),
             scenarios=(*results.scenarios, *(one.scenarios[0] for one in forked)),
-            cells=(*results.cells, *(one.cells[0] for one in forked)),
+            cells=(*results.cells, *(masked(one.cells[0]) for one in forked)),
         )

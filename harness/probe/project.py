@@ -26,6 +26,9 @@ from harness.system.host import ARCH, OS, PLATFORM
 CPUS = ("Opteron_G1", "core2duo", "Nehalem", "SandyBridge", "Haswell")
 USUAL_BASELINE = "Nehalem"
 HOST = "host"
+_OWN_FILE = re.compile(
+    rf"{PROJECT_FILE}|scenarios/(load-all|bind-now|thread|fork|fork-then-exit|(import|load|unload|beside)/.+)\.yaml"
+)
 _ONE_PYTHON = re.compile(r".*-cp3(?P<minor>\d+)-cp3\d+-[^-]+\.whl")
 
 
@@ -90,6 +93,12 @@ def write_project(probe: Probe, directory: Path) -> Path:
         (directory / name).parent.mkdir(parents=True, exist_ok=True)
         (directory / name).write_text(dump_document(node_of(document)), "utf-8")
     return directory / PROJECT_FILE
+
+
+def is_as_probe_wrote_it(directory: Path) -> bool:
+    """Whether the directory holds nothing but a project with the rows of a probe, and so may be replaced."""
+    files = [path.relative_to(directory).as_posix() for path in directory.rglob("*") if not path.is_dir()]
+    return directory.is_dir() and all(map(_OWN_FILE.fullmatch, files))
 
 
 def _from(directory: Path, requirement: str) -> str:

@@ -6,11 +6,11 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from harness.model.errors import Trouble
+from harness.model.errors import BadInput, Trouble
+from harness.report import ownership
+from harness.report.ownership import PAGES, PREVIOUS_RESULTS_FILE, RESULTS_FILE, RUN_FILES
 
 DEFAULT_DIRECTORY = Path("reports/latest")
-RESULTS_FILE = "results.json"
-PAGES = ("index.html", "summary.md", "junit.xml")
 
 
 class Claim:
@@ -21,7 +21,10 @@ class Claim:
         self._fd: int | None = None
 
     def take(self, create: bool, set_aside: bool = True) -> None:
-        """Comes before anything that can fail. Without `create`, it leaves a directory that is not there alone."""
+        """Comes before anything that can fail. Without `create`, it leaves a directory that is not there alone.
+
+        Raises BadInput if the directory holds a file of the user's under the name of a report.
+        """
         if self._fd is not None or not (create or self._directory.is_dir()):
             return
         try:
@@ -40,6 +43,7 @@ class Claim:
             pass  # some network file systems have no such locks
         if set_aside:
             self._set_old_reports_aside()
+        ownership.refuse_foreign_files(self._directory, RUN_FILES)
 
     def release(self) -> None:
         if self._fd is not None:
@@ -47,19 +51,25 @@ class Claim:
             self._fd = None
 
     def _set_old_reports_aside(self) -> None:
+        """Even a run that is about to be refused must not leave the last one's results to the gate."""
         results = self._directory / RESULTS_FILE
         try:
-            if results.exists():
-                results.replace(self._directory / f"previous-{RESULTS_FILE}")
-                for name in PAGES:
-                    (self._directory / name).unlink(missing_ok=True)
+            if ownership.is_own(results) and not ownership.foreign_files(self._directory, [PREVIOUS_RESULTS_FILE]):
+                results.replace(self._directory / PREVIOUS_RESULTS_FILE)
+                for page in filter(ownership.is_own, (self._directory / name for name in PAGES)):
+                    page.unlink()
         except OSError as error:
             raise Trouble(f"cannot replace the old reports in {self._directory}: {error.strerror}") from None
 
 
 @contextmanager
-def claimed(directory: Path, set_aside: bool = True) -> Iterator[Claim]:
+def claimed(directory: Path, baseline: Path | None = None, set_aside: bool = True) -> Iterator[Claim]:
     """The directory is made only by a later `take`, so that bad input leaves none behind."""
+    if baseline and ownership.would_replace(directory, baseline):
+        raise BadInput(
+            f"the reports would replace the baseline {baseline}, and the next run would then pass this one's crashes; "
+            "give --out another directory, or first copy the baseline to a place of its own"
+        )
     claim = Claim(directory)
     try:
         claim.take(create=False, set_aside=set_aside)

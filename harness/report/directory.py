@@ -4,9 +4,9 @@ from pathlib import Path
 
 from harness.judge.gate import Decision
 from harness.model.results import Results
-from harness.report.claim import PAGES
 from harness.report.junit import render_junit
 from harness.report.markdown import render_markdown
+from harness.report.ownership import PAGES
 from harness.report.page import render_page
 from harness.report.storage import check_that_results_open, save_results, write_file
 

@@ -1,4 +1,7 @@
-"""results.json on disk: saved as cells arrive, so that whatever stops a run leaves a file that can be read."""
+"""results.json on disk: saved as cells arrive, so that whatever stops a run leaves a file that can be read.
+
+Every report is made from results that a `Ledger` holds or that `load_results` has read, so those two mask the secrets.
+"""
 
 import json
 import os
@@ -9,9 +12,10 @@ from pathlib import Path
 
 from harness.model.errors import BadInput, Trouble
 from harness.model.events import CellAbandoned, CellChanged, CellFinished, Event
-from harness.model.results import Cell, CellKey, Column, Part, Results
+from harness.model.results import Cell, CellKey, Column, ColumnKey, Part, Results
+from harness.model.secrets import masked, masked_variables, without_secrets
 from harness.model.text import without_credentials
-from harness.report.claim import RESULTS_FILE
+from harness.report.ownership import RESULTS_FILE
 from harness.report.results_reader import read_results
 from harness.report.size_limits import NEXT_STEP, size_limits
 
@@ -69,9 +73,10 @@ class Ledger:
         planned = sum(len(rows) for part in start.plan for rows in part.cells.values())
         if planned > (limit := size_limits().cells):
             raise BadInput(f"the run has {planned:,} cells, over the limit of {limit:,}; {NEXT_STEP}")
-        self._start = start
+        start = self._start = _without_secrets(start)
         self._directory = directory
         self._columns = {column.key: column for column in start.environments}
+        self._columns_as_told: dict[ColumnKey, Column] = {}
         self._cells: dict[CellKey, Cell] = {}
         self.problems: list[str] = []
         save_results(start, directory)
@@ -80,7 +85,7 @@ class Ledger:
     def results(self) -> Results:
         plan = self._start.plan
         if self.problems:
-            plan += (Part(platform="", problems=tuple(self.problems)),)
+            plan += (Part(platform="", problems=tuple(map(without_secrets, self.problems))),)
         columns = tuple(self._columns.values())
         # Columns run as they become ready, which must not show in the file.
         places = {key: place for place, key in enumerate(self._columns)}
@@ -93,16 +98,21 @@ class Ledger:
         elif isinstance(event, CellAbandoned):
             self._keep(event.cell, event.column)  # for the last save, since the disk may be why the run is ending
 
-    def _keep(self, cell: Cell, column: Column) -> None:
+    def _keep(self, cell: Cell, column: Column) -> tuple[Cell, bool]:
+        """Returns the cell as it is kept, and whether its column has changed."""
+        cell = masked(cell)
         self._cells[cell.key] = cell
+        if self._columns_as_told.get(column.key) == column:
+            return cell, False
+        self._columns_as_told[column.key] = column
+        column = _column_without_secrets(column)
         self._columns[column.key] = column
+        return cell, True
 
     def add(self, cell: Cell, column: Column) -> None:
         """Raises Trouble if the disk refuses. The cell is kept in memory all the same."""
-        is_first = not self._cells
-        column_has_changed = self._columns.get(column.key) != column
-        self._keep(cell, column)
-        if is_first or column_has_changed:
+        cell, column_has_changed = self._keep(cell, column)
+        if column_has_changed:  # as it has for the first cell
             save_results(self.results, self._directory)
         else:
             self._append(cell)
@@ -125,7 +135,16 @@ def load_results(path: Path) -> Results:
         if not file.exists():
             gap = Part(platform="", problems=(f"{path} holds no {RESULTS_FILE}",))
             return Results(plan=(gap,))
-    return read_results(file)
+    return _without_secrets(read_results(file))
+
+
+def _without_secrets(results: Results) -> Results:
+    columns = tuple(map(_column_without_secrets, results.environments))
+    return replace(masked(replace(results, environments=())), environments=columns)
+
+
+def _column_without_secrets(column: Column) -> Column:
+    return masked(replace(column, env=masked_variables(column.env)))
 
 
 def load_baseline(path: Path) -> Results:

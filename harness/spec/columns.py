@@ -23,6 +23,7 @@ from harness.documents.shapes import (
 )
 from harness.model.errors import suggest
 from harness.model.plan import Environment
+from harness.model.secrets import remember_secrets
 from harness.model.vocabulary import Checker
 from harness.sources import with_requirements
 from harness.sources.maven.coordinates import coordinate
@@ -60,7 +61,9 @@ COLUMN = record(_KEYS | {"matrix": later(_MATRIX)})
 
 
 def with_here(variables: dict[str, str], here: Path) -> dict[str, str]:
-    return {name: value.replace("${here}", str(here)) for name, value in variables.items()}
+    filled_in = {name: value.replace("${here}", str(here)) for name, value in variables.items()}
+    remember_secrets(filled_in)
+    return filled_in
 
 
 def read_columns(name: str, node: Node, root: Path, libraries: Collection[str]) -> list[Environment]:

@@ -12,7 +12,8 @@ from pathlib import Path
 from harness.system.host import PLATFORM, cache_directory
 from harness.system.pruning import hold
 
-_thread_locks: dict[Path, threading.Lock] = defaultdict(threading.Lock)
+# A Path is hashed by Python code, during which another thread could add a second lock for it. A text is not.
+_thread_locks: dict[str, threading.Lock] = defaultdict(threading.Lock)
 
 
 def place_of(kind: str, identity: Sequence[object]) -> Path:
@@ -47,7 +48,7 @@ def cached(
 @contextmanager
 def locked(path: Path, on_wait: Callable[[], None]) -> Iterator[None]:
     """`on_wait` is called if another process holds the lock."""
-    with _thread_locks[path], open(f"{path}.lock", "w") as file:
+    with _thread_locks[str(path)], open(f"{path}.lock", "w") as file:
         try:
             fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
         except BlockingIOError:

@@ -11,6 +11,7 @@ import os
 
 from . import message, processes, system
 from .command import prepared
+from .confinement import spawn_confined
 from .protocol import Job
 from .workdir import Workdir
 
@@ -36,7 +37,11 @@ class WaitingInterpreter:
             job = job.changed(checking=None)  # only the drivers and programs that it starts are worth checking
         try:
             program, command = prepared(command[0], command, workdir.directory, job, variables)
-            self.pid = os.posix_spawn(program, command, variables, setpgroup=0)
+            if job.is_confined:
+                variables["TMPDIR"] = scratch  # a wrapper script or valgrind may need it before the worker has started
+                self.pid = spawn_confined(program, command, variables, workdir.prepare_writable_paths())
+            else:
+                self.pid = os.posix_spawn(program, command, variables, setpgroup=0)
         finally:
             os.close(reading_end)
 

@@ -38,7 +38,7 @@ class Journal:
     """One line of text in a shared mapping, which works for a child that has closed every descriptor."""
 
     def __init__(self, directory: str) -> None:
-        self._failure = directory + "/failure"
+        self._failure = directory + "/notes/failure"
         self._output = directory + "/output"
         fd = os.open(directory + "/journal", os.O_RDWR | os.O_CREAT, 0o600)
         if os.fstat(fd).st_size < _SIZE:

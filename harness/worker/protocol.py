@@ -85,6 +85,7 @@ class Job(Message):
     opening: int = 0  # how many steps a new server runs itself, to become a snapshot
     cold_command: list[str] | None = None  # starts a new interpreter for each run, in place of a fork
     starts_ahead: bool = False  # that interpreter may be started before its run is asked for
+    is_confined: bool = False  # a cold run that may write only to its own files
     runs_in_worker: bool = True  # False if every step takes place in a driver or another program
     in_debugger: bool = False
     pytest_path: str = ""  # for a column that has no pytest of its own

@@ -8,7 +8,7 @@ import sys
 from . import message, origins
 from .protocol import Job, RuntimeReport, SelfReport
 
-FILE = "self-report"
+FILE = "notes/self-report"
 
 
 class SelfReporter:

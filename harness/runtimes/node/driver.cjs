@@ -120,7 +120,7 @@ const driver = {
 // A run that has passed so far is an error if it tested another copy of the column's package.
 function checkOriginsAtExit(modules) {
   const { wrongOrigin } = require(settings.origins);
-  const file = path.resolve(scratch, "../node-loads"); // it lies outside the scratch directory, which belongs to the steps
+  const file = path.resolve(scratch, "../notes/node-loads"); // the scratch directory belongs to the steps
   fs.writeFileSync(file, "");
   const loads = fs.openSync(file, "r");
   const { readFileSync } = fs; // a step may replace it with a mock

@@ -1,0 +1,127 @@
+"""Keeps the values of secret variables out of everything that the harness prints or writes.
+
+A variable is secret by its name. Its value is remembered for the life of the process, wherever it was set, because any
+program of a run may print it. report/storage.py passes all results through `masked`.
+"""
+
+import json
+import os
+import re
+import threading
+from collections.abc import Mapping
+from dataclasses import is_dataclass, replace
+from typing import Any, TypeVar
+from urllib.parse import quote
+
+MASK = "****"
+
+_Record = TypeVar("_Record")
+_SECRET_NAME = re.compile(
+    r"(?:TOKEN|SECRET|PASSWORD|PASSWD|PASSPHRASE|CREDENTIAL|(?:API|ACCESS|SECRET|PRIVATE)KEY)S?(?![A-Z])"
+    r"|(?<![A-Z])(?:KEY|PASS|PAT|AUTH|AUTHORIZATION|COOKIE|DSN|WEBHOOK|CONNECTION_STRING)(?![A-Z])"
+    r"|_PWD(?![A-Z])"
+)
+_WORD_BOUNDARY = re.compile(r"(?<=[a-z])(?=[A-Z])")  # as in npm's _authToken
+_ONLY_A_REFERENCE = re.compile(r"\$\w+|\$\{\w+\}")
+# A switch or a small number is no secret, whatever its variable is called, and masking it would garble the reports.
+_NO_SECRET = re.compile(r".{0,3}|\d{1,5}|(?i:true|false|none|null)", re.DOTALL)
+# A plain word such as `postgres` may also be the name of a scenario, so it is masked only in these fields.
+_FREE_TEXT = frozenset(
+    "output explanation detail crash_log last_words last_line note remarks rerun guard_rerun steps step_label env "
+    "problems signature message statements circumstance thread".split()
+)
+_PLAIN_WORD = re.compile(r".{0,7}|[A-Za-z]{1,15}|\d+", re.DOTALL)
+_CUT = re.compile(r"(\n\[\.\.\. \d+ bytes left out \.\.\.\]\n)")  # as worker/output.py marks it
+_SHORTEST_PIECE = 6
+
+_lock = threading.Lock()
+_distinctive: tuple[str, ...] = ()  # longest first, so that a secret is masked before any that is a part of it
+_plain_words: tuple[str, ...] = ()
+
+
+def is_secret_name(name: str) -> bool:
+    return bool(_SECRET_NAME.search(_WORD_BOUNDARY.sub("_", name).upper()))
+
+
+def remember_secrets(variables: Mapping[str, str]) -> None:
+    global _distinctive, _plain_words
+    spellings = set()
+    for name, value in variables.items():
+        if is_secret_name(name) and not _names_something_else(value):
+            spellings |= _spellings_of(value.strip())
+    with _lock:
+        known = sorted({*_distinctive, *_plain_words, *spellings}, key=len, reverse=True)
+        _distinctive = tuple(each for each in known if not _PLAIN_WORD.fullmatch(each))
+        _plain_words = tuple(each for each in known if _PLAIN_WORD.fullmatch(each))
+
+
+def without_secrets(text: str) -> str:
+    """Masks the secrets that no ordinary text would hold by chance."""
+    for secret in _distinctive:
+        text = text.replace(secret, MASK)
+    return text
+
+
+def masked(record: _Record) -> _Record:
+    """Returns the record with the secrets masked in all its texts, at any depth."""
+    return _masked(record, "") if _distinctive or _plain_words else record
+
+
+def masked_variables(variables: Mapping[str, str]) -> dict[str, str]:
+    """Masks by name, so it also works on results that were recorded where other secrets were set."""
+    return {
+        name: MASK if is_secret_name(name) and not _names_something_else(value) else value
+        for name, value in variables.items()
+    }
+
+
+def _names_something_else(value: str) -> bool:
+    """SSH_AUTH_SOCK and GOOGLE_APPLICATION_CREDENTIALS hold a path, and `$NAME` only says where a secret is."""
+    is_a_path = value.startswith("/") and os.path.exists(value)
+    return is_a_path or bool(_NO_SECRET.fullmatch(value.strip()) or _ONLY_A_REFERENCE.fullmatch(value))
+
+
+def _spellings_of(value: str) -> set[str]:
+    """A program may print a secret as it is, line by line, as a literal or in a URL."""
+    lines = {line.strip() for line in value.splitlines() if not _PLAIN_WORD.fullmatch(line.strip())}
+    in_url = quote(value, safe="", errors="surrogateescape")
+    return {value, *lines, json.dumps(value)[1:-1], repr(value)[1:-1], in_url}
+
+
+def _masked(value: Any, field: str) -> Any:
+    """Returns the very same object if nothing in it changes, so that records which are shared stay shared."""
+    if type(value) is str:
+        return _without_any_secret(value) if field in _FREE_TEXT else without_secrets(value)
+    if type(value) is tuple:
+        items = tuple(_masked(item, field) for item in value)
+        return value if items == value else items
+    if type(value) is dict:
+        entries = {_masked(key, ""): _masked(item, field) for key, item in value.items()}
+        return value if entries == value else entries
+    if is_dataclass(value) and not isinstance(value, type):
+        fields = {name: _masked(item, name) for name, item in vars(value).items() if item}
+        changes = {name: item for name, item in fields.items() if item is not getattr(value, name)}
+        return replace(value, **changes) if changes else value
+    return value
+
+
+def _without_any_secret(text: str) -> str:
+    cleaned = "".join(map(_without_cut_secrets, _CUT.split(without_secrets(text))))
+    for word in _plain_words:
+        cleaned = re.sub(rf"(?<![^\W_]){re.escape(word)}(?![^\W_])", MASK, cleaned)
+    return text if cleaned == text else cleaned
+
+
+def _without_cut_secrets(text: str) -> str:
+    """Long output and long messages are cut, and a cut can leave part of a secret at either end of what is kept."""
+    for secret in _distinctive:
+        start = text.rfind(secret[:_SHORTEST_PIECE], max(0, len(text) - len(secret)))
+        if start >= 0 and secret.startswith(text[start:]):
+            text = text[:start] + MASK
+        end = text.find(secret[-_SHORTEST_PIECE:], 0, len(secret)) + _SHORTEST_PIECE
+        if end >= _SHORTEST_PIECE and secret.endswith(text[:end]):
+            text = MASK + text[end:]
+    return text
+
+
+remember_secrets(os.environ)
