@@ -7,7 +7,7 @@ import sys
 import pytest
 
 from harness.execute.interpreters import find_python
-from tests.support import ROOT, linux_only, need, need_python, python_scenario, x86_linux_only
+from tests.support import ROOT, linux_only, need, need_python, python_scenario, shell_scenario, x86_linux_only
 
 pytestmark = linux_only
 
@@ -299,3 +299,70 @@ def test_guard_checks_the_padding_before_an_exec(heap):
     for name in calls_by_name:
         assert heap.diagnoses()[f"{name}-sound"] == "pass"
         assert "0 past a block of 24" in heap.cells()[f"{name}-writes"]["failures"][0]["explanation"]
+
+
+ROUTES_TO_LIBC = r"""
+    #define _GNU_SOURCE
+    #include <dlfcn.h>
+    #include <stdlib.h>
+    #include <string.h>
+    void __libc_free(void *), *__libc_realloc(void *, size_t);
+    static void (*early_free)(void *);
+    __attribute__((constructor)) static void start(void) { early_free = dlsym(RTLD_NEXT, "free"); }
+    static void *in_libc(const char *name) { return dlsym(dlopen("libc.so.6", RTLD_NOW), name); }
+    static void *oldest(const char *name) {
+        void *found = dlvsym(RTLD_NEXT, name, "GLIBC_2.2.5");
+        return found ? found : dlvsym(RTLD_NEXT, name, "GLIBC_2.17");
+    }
+    static char *text(void) { return strcpy(malloc(6), "hello"); }
+    int sound(void) {
+        void (*frees[])(void *) = {free, early_free, __libc_free, in_libc("free"), in_libc("__libc_free"),
+                                   dlsym(RTLD_NEXT, "free"), oldest("free"), oldest("cfree")};
+        void *(*reallocs[])(void *, size_t) = {realloc, __libc_realloc, in_libc("realloc"), oldest("__libc_realloc")};
+        void *(*resize_array)(void *, size_t, size_t) = in_libc("reallocarray");
+        size_t (*usable_size)(void *) = in_libc("malloc_usable_size");
+        for (int each = 0; each < 8 * 4; each++) {
+            char *moved = resize_array(reallocs[each / 8](text(), 100), 100, 2);
+            if (strcmp(moved, "hello") || usable_size(moved) < 200) return 1;
+            memset(moved, 0, usable_size(moved));
+            frees[each % 8](moved);
+        }
+        return 0;
+    }
+    int past_new(void) { return ((volatile char *)malloc(16))[16]; }
+    int past_moved(void) { return ((volatile char *(*)(void *, size_t))in_libc("realloc"))(text(), 32)[32]; }
+    int after_free(void) { char *block = text(); early_free(block); return *(volatile char *)block; }
+    """
+
+
+def test_guard_follows_every_route_to_the_c_librarys_allocator(project):
+    project.compile("libroutes.so", ROUTES_TO_LIBC, "-ldl", "-Wl,-z,now")
+    main = "int sound(void); int main(void) { return sound(); }"
+    project.program("linked", main, project.path / "libroutes.so")
+    deep = "import ctypes, os; result = ctypes.CDLL(here + '/../libroutes.so', os.RTLD_DEEPBIND).%s()"
+    misuses = ("past_new", "past_moved", "after_free")
+    project.scenarios(
+        linked=shell_scenario("./linked"),
+        deep=python_scenario(deep % "sound" + "; assert result == 0"),
+        **{name: python_scenario(deep % name) for name in misuses},
+    )
+    project.harness("run", "--checker", "guard", code=1)
+    caught = {name: [("SIGSEGV", "heap-corruption", name)] for name in misuses}
+    assert project.diagnoses() == {"linked": "pass", "deep": "pass", **caught}
+
+
+def test_guard_leaves_alone_the_blocks_of_a_wrapper_around_the_allocator(project):
+    wrapper = """
+        #include <stddef.h>
+        char *__libc_malloc(size_t);
+        char *__libc_calloc(size_t, size_t), *__libc_realloc(void *, size_t);
+        void __libc_free(void *);
+        void *malloc(size_t size) { return __libc_malloc(size + 16) + 16; }
+        void *calloc(size_t count, size_t size) { return __libc_calloc(1, count * size + 16) + 16; }
+        void *realloc(void *block, size_t size) { return __libc_realloc(block ? block - 16 : 0, size + 16) + 16; }
+        void free(void *block) { if (block) __libc_free((char *)block - 16); }
+        """
+    project.compile("libwrapper.so", wrapper, "-Wl,-z,lazy")
+    main = "#include <stdlib.h>\nint main(void) { free(malloc(8)); free(malloc(0)); return 0; }"
+    project.program("wrapped", main, "-fno-builtin", project.path / "libwrapper.so")
+    project.run_one(shell_scenario("./wrapped"), "--checker", "guard", code=0)

@@ -36,13 +36,16 @@ void blocks_prepare(const char *directory) {
     table_directory = directory;
     owner = getpid();
     page = (uintptr_t)getpagesize();
-    void *memory = mmap(NULL, ARENA_SIZE, PROT_NONE, RESERVED, -1, 0);
-    if (memory != MAP_FAILED) {
-        arena = (uintptr_t)memory;
-        arena_end = arena + ARENA_SIZE;
-        next_free = arena + page;
-    }
     pthread_atfork(take_lock, drop_lock, in_forked_child);
+}
+
+/* Without this room every block is counted as unguarded, and the harness reports that nothing was checked. */
+void blocks_reserve_room(void) {
+    void *memory = mmap(NULL, ARENA_SIZE, PROT_NONE, RESERVED, -1, 0);
+    if (memory == MAP_FAILED) return;
+    arena = (uintptr_t)memory;
+    arena_end = arena + ARENA_SIZE;
+    next_free = arena + page;
 }
 
 bool is_guarded(const void *pointer) { return (uintptr_t)pointer >= arena && (uintptr_t)pointer < arena_end; }

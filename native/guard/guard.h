@@ -49,6 +49,7 @@ uint32_t table_add_stack(const struct stack *stack);
 
 /* blocks.c */
 void blocks_prepare(const char *directory);
+void blocks_reserve_room(void);
 bool is_guarded(const void *pointer);
 void *block_allocate(size_t size, size_t alignment, uint32_t site, const struct stack *stack);
 void block_free(void *pointer, const struct stack *stack);
@@ -56,6 +57,9 @@ size_t block_size(const void *pointer);
 void blocks_count_unguarded(void);
 void blocks_check_all(void);
 void blocks_check_if_idle(void);
+
+/* redirect.c */
+void *redirect_in_libc(const char *name, void *replacement);
 
 /* choice.c */
 void *allocate_if_chosen(size_t size, size_t alignment, uintptr_t caller, bool is_zeroed);

@@ -29,7 +29,10 @@ from harness.worker.workdir import CHECKER_RECORD
 
 _CLOCK_SLACK = 0.001
 _STRAY_CRASHED = "a daemon that an earlier scenario left behind crashed during this run, which says nothing of this one"
-_NOTHING_GUARDED = "guard had room for no block, so nothing was checked; it needs 32 GiB of address space (`ulimit -v`)"
+_NOTHING_GUARDED = (
+    "guard had room for no block, so nothing was checked; it needs 32 GiB of address space (`ulimit -v`), "
+    "and no security policy that forbids mprotect on the C library"
+)
 _LOADER_EXITS = (1, 127)
 _UNCAUGHT_IN_THREAD = re.compile(r'^Exception in thread ".*?" ([\w.$]+)', re.MULTILINE)
 
