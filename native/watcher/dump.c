@@ -151,11 +151,7 @@ void dump_sample(pid_t thread) {
 
 /* Programs exit through the C library. A sanitizer that gives up makes the system call itself. */
 static bool is_in_libc(const char *maps, uint64_t pc) {
-    uint64_t start, end;
-    const char *line = readable_mapping_from(maps, pc, &start, &end);
-    if (!line) return false;
-    size_t length = strcspn(line, "\n");
-    return memmem(line, length, "/libc.so", 8) || memmem(line, length, "/ld-musl", 8);
+    return is_in_file(maps, pc, "/libc.so") || is_in_file(maps, pc, "/ld-musl");
 }
 
 /* Whether the recorder inside the process has written down this very fault. A copy of the stacks then adds nothing. */

@@ -19,7 +19,6 @@ enum { MOST_STEPS = 0, RETURN_ADDRESS_BYTES = 0 };
 #endif
 
 enum {
-    SYSTEM_CALL_STOP = SIGTRAP | 0x80,
     LARGEST_SIGNAL_FRAME = 16 << 10,
     LARGEST_STACK = 64 << 20,
     LEAST_SIGNAL_STACK_ROOM = 2 << 10,
@@ -122,25 +121,26 @@ static void unblock_traps(pid_t thread) {
 }
 
 /* Lets a stopped thread go on, as far as the next place at which it must be looked at. */
-void resume(pid_t thread, int signal) {
-    struct trail *trail = *link_to(thread);
-    int request = PTRACE_CONT;
+void resume(const struct thread *thread, int signal) {
+    struct trail *trail = *link_to(thread->id);
+    bool must_stop_at_calls = thread->is_strict || thread->restart.stage != NOT_RESTARTING;
+    int request = must_stop_at_calls ? PTRACE_SYSCALL : PTRACE_CONT;
     if (trail && trail->is_delivering) {
-        ptrace(PTRACE_INTERRUPT, thread, NULL, NULL); /* it takes effect once the kernel has built the signal frame */
+        ptrace(PTRACE_INTERRUPT, thread->id, NULL, NULL); /* It takes effect once the signal frame is built. */
     } else if (trail && trail->count) {
         struct handler *handler = &trail->handlers[trail->count - 1];
         bool is_returning = trail->latest.values[SP] > handler->entry_sp;
-        bool can_step = trail->steps < MOST_STEPS && !trail->is_in_a_loop;
+        bool can_step = trail->steps < MOST_STEPS && !trail->is_in_a_loop && !must_stop_at_calls;
         if (can_step && !is_returning && shares_stack(handler)) {
             trail->steps++;
-            unblock_traps(thread);
+            unblock_traps(thread->id);
             request = PTRACE_SINGLESTEP;
         } else {
             handler->ran_unseen |= !is_returning;
             request = PTRACE_SYSCALL;
         }
     }
-    ptrace(request, thread, NULL, (void *)(long)signal);
+    ptrace(request, thread->id, NULL, (void *)(long)signal);
 }
 
 /* `sp` is where the thread is now, or where a later signal interrupted it. */

@@ -101,12 +101,14 @@ long status_field(const char *status, const char *key) {
     return value;
 }
 
-pid_t process_of(pid_t thread) {
+long read_status_field(pid_t thread, const char *key) {
     char *status = read_proc(thread, "status");
-    pid_t process = (pid_t)status_field(status, "\nTgid:");
+    long value = status_field(status, key);
     free(status);
-    return process;
+    return value;
 }
+
+pid_t process_of(pid_t thread) { return (pid_t)read_status_field(thread, "\nTgid:"); }
 
 /* In nanoseconds. It is always 0 on a kernel that keeps no scheduler statistics. */
 uint64_t cpu_time_of(pid_t thread) {
@@ -129,6 +131,13 @@ const char *readable_mapping_from(const char *maps, uint64_t address, uint64_t *
     return NULL;
 }
 
+/* Whether the address is mapped from a file that has `name` in its path. */
+bool is_in_file(const char *maps, uint64_t address, const char *name) {
+    uint64_t start, end;
+    const char *line = readable_mapping_from(maps, address, &start, &end);
+    return line && memmem(line, strcspn(line, "\n"), name, strlen(name));
+}
+
 /* The calls in which a crash handler waits for another thread or process to end things. */
 bool is_waiting_call(long syscall) {
     static const long waiting[] = {
@@ -143,8 +152,10 @@ bool is_waiting_call(long syscall) {
     return false;
 }
 
-uint64_t now(void) {
+uint64_t time_on(clockid_t clock) {
     struct timespec time;
-    clock_gettime(CLOCK_REALTIME, &time);
+    clock_gettime(clock, &time);
     return (uint64_t)time.tv_sec * 1000000000 + (uint64_t)time.tv_nsec;
 }
+
+uint64_t now(void) { return time_on(CLOCK_REALTIME); }
