@@ -4,17 +4,18 @@
  * RTLD_DEEPBIND all pass this library by, and glibc's `free` crashes on a guarded block. But each of those routes
  * ends at the same table.
  *
- * This code runs while the loader is still relocating. It calls no function that the program or a sanitizer could have
- * replaced, such as strcmp() or mprotect(), because the replacement would not be ready to run. */
+ * This code runs while the loader is still relocating, when a call into another library may not work yet. So it does
+ * without strcmp(), mprotect() and getpagesize(). */
 #include "guard.h"
 
+#include <errno.h>
 #include <link.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
 
 #ifdef __GLIBC__
 
-int __getpagesize(void);
+enum { SMALLEST_PAGE = 4 << 10, LARGEST_PAGE = 64 << 10 };
 
 struct symbols {
     uintptr_t base;
@@ -28,7 +29,7 @@ static bool is_same_text(const char *one, const char *other) {
     return *one == *other;
 }
 
-static bool protect(uintptr_t start, size_t size, long protection) {
+static long protect(uintptr_t start, size_t size, long protection) {
 #if defined(__x86_64__)
     long result = SYS_mprotect;
     __asm__ volatile("syscall" : "+a"(result) : "D"(start), "S"(size), "d"(protection) : "rcx", "r11", "memory");
@@ -38,7 +39,7 @@ static bool protect(uintptr_t start, size_t size, long protection) {
     register long number __asm__("x8") = SYS_mprotect;
     __asm__ volatile("svc 0" : "+r"(result) : "r"(second), "r"(third), "r"(number) : "memory");
 #endif
-    return result == 0;
+    return result;
 }
 
 static uintptr_t dynamic_entry(const struct link_map *image, ElfW(Sxword) tag) {
@@ -90,15 +91,23 @@ static long usual_protection(const struct symbols *symbols) {
     return protection;
 }
 
+/* The kernel refuses an address that is not the start of a page, so this tries each size of page. */
+static bool protect_table(const struct symbols *symbols, long protection) {
+    for (uintptr_t page = SMALLEST_PAGE; page <= LARGEST_PAGE; page *= 2) {
+        uintptr_t start = (uintptr_t)symbols->entries & ~(page - 1);
+        long result = protect(start, (uintptr_t)(symbols->entries + symbols->count) - start, protection);
+        if (result != -EINVAL) return result == 0;
+    }
+    return false;
+}
+
 /* Every alias and version of a function has the same value, so this replaces them all. */
 static bool replace_value(const struct symbols *symbols, uintptr_t former, uintptr_t value) {
-    uintptr_t start = (uintptr_t)symbols->entries & ~((uintptr_t)__getpagesize() - 1);
-    size_t size = (uintptr_t)(symbols->entries + symbols->count) - start;
     long protection = usual_protection(symbols);
-    if (!protect(start, size, protection | PROT_WRITE)) return false;
+    if (!protect_table(symbols, protection | PROT_WRITE)) return false;
     for (ElfW(Sym) *entry = symbols->entries; entry < symbols->entries + symbols->count; entry++)
         if (entry->st_value == former && ELF64_ST_TYPE(entry->st_info) == STT_FUNC) entry->st_value = value;
-    protect(start, size, protection);
+    protect_table(symbols, protection);
     return true;
 }
 
