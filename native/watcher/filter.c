@@ -24,6 +24,9 @@
 /* This number tells the watcher's stops from those that a filter of the program's own asks for. */
 enum { OWN_MARK = 0xc4a5 };
 
+/* native/recorder/managed.c starts its helper with these flags. The helper aborts on purpose, and must stay unseen. */
+enum { RECORDER_HELPER_FLAGS = CLONE_VM | CLONE_UNTRACED };
+
 #define LOAD(field) BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, field))
 #define SKIP_IF(value, count) BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, value, count, 0)
 #define SKIP_UNLESS(value, count) BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, value, 0, count)
@@ -31,6 +34,7 @@ enum { OWN_MARK = 0xc4a5 };
 #define STOP BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_TRACE | OWN_MARK)
 #define STOP_IF(value) SKIP_UNLESS(value, 1), STOP
 #define STOP_IF_SET(bits) BPF_JUMP(BPF_JMP | BPF_JSET | BPF_K, bits, 0, 1), STOP
+#define ALLOW_IF(value) SKIP_UNLESS(value, 1), ALLOW
 #define ALLOW_UNLESS(value) SKIP_IF(value, 1), ALLOW
 #define COUNT(...) (sizeof((struct sock_filter[]){__VA_ARGS__}) / sizeof(struct sock_filter))
 #define FOR_CALL(number, ...) SKIP_UNLESS(number, COUNT(__VA_ARGS__) + 1), __VA_ARGS__, ALLOW
@@ -43,7 +47,7 @@ bool install_filter(void) {
         LOAD(nr),
         FOR_CALL(SYS_ptrace, LOAD(args[0]), STOP_IF(PTRACE_TRACEME), STOP_IF(PTRACE_ATTACH), STOP_IF(PTRACE_SEIZE),
                  STOP_IF(PTRACE_DETACH)),
-        FOR_CALL(SYS_clone, LOAD(args[0]), STOP_IF_SET(CLONE_UNTRACED)),
+        FOR_CALL(SYS_clone, LOAD(args[0]), ALLOW_IF(RECORDER_HELPER_FLAGS), STOP_IF_SET(CLONE_UNTRACED)),
         FOR_CALL(SYS_seccomp, LOAD(args[0]), STOP_IF(SECCOMP_SET_MODE_STRICT)),
         FOR_CALL(SYS_prctl, LOAD(args[0]), ALLOW_UNLESS(PR_SET_SECCOMP), LOAD(args[1]), STOP_IF(SECCOMP_MODE_STRICT)),
         ALLOW,

@@ -95,14 +95,21 @@ void follow_restarted_call(struct thread *thread) {
         rewind_thread(thread);
 }
 
+static bool are_siblings(const struct thread *one, const struct thread *other) {
+    return one != other && one->process == other->process;
+}
+
 /* An ignored signal may have woken another thread while this one was stopped. If this one went on and took the signal
  * first, the other would return EINTR without a stop. So each thread that is awake is made to stop. */
 void stop_woken_siblings(const struct thread *thread) {
+    const struct thread *sibling = threads;
+    while (sibling && !are_siblings(thread, sibling)) sibling = sibling->next;
+    if (!sibling) return;
     char *status = read_proc(thread->id, "status");
     uint64_t pending = signal_set(status, "\nShdPnd:") & ignored_signals(status);
     free(status);
-    for (const struct thread *sibling = threads; pending && sibling; sibling = sibling->next) {
-        if (sibling == thread || sibling->process != thread->process) continue;
+    for (; pending && sibling; sibling = sibling->next) {
+        if (!are_siblings(thread, sibling)) continue;
         status = read_proc(sibling->id, "status");
         if (strstr(status, "\nState:\tR")) ptrace(PTRACE_INTERRUPT, sibling->id, NULL, NULL);
         free(status);
