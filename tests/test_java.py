@@ -7,7 +7,9 @@ from pathlib import Path
 
 import pytest
 
-from tests.support import linux_only, need, x86_linux_only
+from harness.model.errors import Trouble
+from harness.runtimes.java.jdk import find_jdk
+from tests.support import lacking, linux_only, need, x86_linux_only
 
 LOAD = "import specimen.Codec;\nCodec.extractAndLoad();"
 PROGRAM = """
@@ -112,6 +114,34 @@ def test_a_hang_shows_its_java_stack_and_is_the_same_bug_next_time(codec):
     assert "Full thread dump" not in failures["waits"]["output"]
     assert "2 known" in codec.harness("gate", "reports/latest", "--baseline", "before").out
     codec.assert_nothing_is_left()
+
+
+@pytest.mark.parametrize("jdk", ["21", "25"])
+def test_a_hang_in_a_virtual_thread_shows_that_threads_stack(project, codec_jar, jdk):
+    try:
+        find_jdk(jdk, (), os.environ)
+    except Trouble:
+        lacking(f"JDK {jdk}")
+    project.config(environments={"java": {"classpath": codec_jar, "jdk": jdk}})
+    methods = """
+        import java.util.concurrent.*;
+        static void spin() { while (true) {} }
+        static void park() { new Semaphore(0).acquireUninterruptibly(); }
+        """
+    bodies = {
+        "spin": "Thread.startVirtualThread(() -> park()); Thread.startVirtualThread(() -> spin()).join();",
+        "park": "try (var pool = Executors.newVirtualThreadPerTaskExecutor()) { pool.submit(() -> park()); }",
+        "deadlock": f"{LOAD} Thread.startVirtualThread(() -> Codec.deadlock()).join();",
+        "main": "Thread.startVirtualThread(() -> park()); Thread.sleep(99_000);",
+    }
+    project.scenarios(**{name: steps(methods + body, timeout=2) for name, body in bodies.items()})
+    project.harness("run", "-n", 2, code=1)
+    failures = first_failures(project)
+    for name, failure in failures.items():
+        own = [frame for frame in failure["managed_stack"] if not frame.startswith(("java.", "jdk."))]
+        assert own[0].partition("(")[0].endswith(f".{name}"), failure["managed_stack"]
+    assert failures["deadlock"]["symbol"] == "Java_specimen_Codec_deadlock"
+    project.assert_nothing_is_left()
 
 
 def test_every_other_way_to_end_is_told_apart(codec):

@@ -1,4 +1,7 @@
-"""Asks each JVM of a hung run for its threads' Java stacks, which it prints to the run's output on SIGQUIT."""
+"""Asks each JVM of a hung run for its threads' Java stacks, which it prints to the run's output on SIGQUIT.
+
+That dump lacks parked virtual threads. A driver's JVM has a thread that lists those on request, in ThreadDumper.java.
+"""
 
 from __future__ import annotations
 
@@ -7,13 +10,16 @@ import time
 
 from . import processes
 from .system import PORTABLE
-from .workdir import Workdir
+from .workdir import Workdir, remove
 
 _SIGQUIT = 3
 _LOOKS = 8  # a busy thread is in another method each time
 _PATIENCE = 2.0  # seconds, for all of one JVM's
 _LAST_LINE = b"JNI global ref"
 _LONGEST = 4 << 20
+_DUMPER_THREAD = b'"crash-harness-dumper"'
+_DUMPER_PATIENCE = 10.0  # seconds; the JVM has to load its management classes first
+ALL_THREADS = "\n\nall threads\n\n"  # in a record, this comes before the dumper's list
 
 
 def dump_java_threads(workdir: Workdir, pids: list[int]) -> int | None:
@@ -23,14 +29,41 @@ def dump_java_threads(workdir: Workdir, pids: list[int]) -> int | None:
         return None
     size_before = os.fstat(1).st_size
     for pid in jvms:
-        give_up = time.monotonic() + _PATIENCE
-        for _ in range(_LOOKS):
-            dump = _one_dump(pid, give_up)
-            if dump is None:
-                break
-            with open(f"{workdir.records}/{pid}.threads", "ab") as record:
-                record.write(dump + b"\n")
+        dumps = _printed_dumps(pid)
+        if _DUMPER_THREAD in dumps:
+            dumps += ALL_THREADS.encode() + _list_from_the_dumper(workdir)
+        if dumps:
+            with open(f"{workdir.records}/{pid}.threads", "wb") as record:
+                record.write(dumps)
     return size_before
+
+
+def _printed_dumps(pid: int) -> bytes:
+    give_up = time.monotonic() + _PATIENCE
+    dumps = b""
+    for _ in range(_LOOKS):
+        dump = _one_dump(pid, give_up)
+        if dump is None:
+            break
+        dumps += dump + b"\n"
+    return dumps
+
+
+def _list_from_the_dumper(workdir: Workdir) -> bytes:
+    """The dumper deletes the request when it has finished."""
+    request = workdir.notes + "/all-threads-wanted"
+    answer = workdir.notes + "/all-threads"
+    remove(answer)
+    open(request, "w").close()
+    give_up = time.monotonic() + _DUMPER_PATIENCE
+    while os.path.exists(request) and time.monotonic() < give_up:
+        time.sleep(0.01)
+    remove(request)
+    try:
+        with open(answer, "rb") as file:
+            return file.read(_LONGEST)
+    except FileNotFoundError:
+        return b""
 
 
 def _is_listening_jvm(workdir: Workdir, pid: int) -> bool:

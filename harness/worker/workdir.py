@@ -24,7 +24,7 @@ class Workdir:
         self.directory = directory
         self.records = directory + "/records"
         self.kept = directory + "/kept"  # libraries that a JVM has deleted, and a checker's files
-        self._notes = directory + "/notes"  # what the worker and the drivers write down about a run
+        self.notes = directory + "/notes"  # what the worker and the drivers write down about a run
         self.recorder = f"{directory}/{RECORDER}"
         # While one of these exists, the recorder and the watcher take a SIGURG as a request for a stack.
         self.glancing = directory + "/glancing"
@@ -52,11 +52,11 @@ class Workdir:
 
     def prepare_writable_paths(self) -> list[str]:
         """Returns all that a confined run may write to. None of it holds anything of an earlier run's."""
-        remove(self._notes)
-        os.mkdir(self._notes)
+        remove(self.notes)
+        os.mkdir(self.notes)
         os.makedirs(self.kept, exist_ok=True)
         files = [f"{self.directory}/{name}" for name in ("journal", "output")]
-        return [self.scratch, self.records, self.kept, self._notes, *files]
+        return [self.scratch, self.records, self.kept, self.notes, *files]
 
     def expect_findings(self, checker: str) -> None:
         """A checker's are in files of its own. With this record, the harness looks into even a run that has passed."""

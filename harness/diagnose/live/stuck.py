@@ -1,6 +1,7 @@
 """Evidence from the stacks of a run that went past a limit."""
 
 import re
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 
 from harness.diagnose.live.faults import python_stack_of, with_thread
@@ -17,6 +18,11 @@ from harness.worker.actions import InDriver
 from harness.worker.protocol import Remains
 
 _NODE = re.compile("|".join(RUNTIMES["node"].host_modules))
+_JDK_FRAME = re.compile(r"(java|jdk|sun)\.")
+_WAITS_FOR_A_TASK = re.compile(
+    r"java\.lang\.VirtualThread\.joinNanos\(|jdk\.internal\.misc\.ThreadFlock\.awaitAll\("
+    r"|java\.util\.concurrent\.(\w+\.(awaitTermination|awaitDone|waitingGet|timedGet)|CountDownLatch\.await)\("
+)
 
 
 @dataclass(frozen=True)
@@ -67,10 +73,7 @@ def _with_managed_stack(evidence: Evidence, chosen: _Stuck, remains: Remains, sc
         return replace(evidence, managed_stack=stack, managed_runtime=chosen.record.managed_runtime)
     thread = chosen.java_threads.get(chosen.thread.id)
     if thread is None or not library_frames(evidence.frames):
-        # One that keeps the JVM from ending, and of those the one that is busy, or else the oldest.
-        running = remains.running_threads or ()
-        threads = chosen.java_threads.values()
-        thread = min(threads, key=lambda each: (each.is_daemon, each.id not in running, each.id), default=None)
+        thread = _stuck_java_thread(chosen.java_threads.values(), remains.running_threads or ())
     if thread is None:
         return evidence
     if thread.id == chosen.thread.id:
@@ -85,6 +88,33 @@ def _with_managed_stack(evidence: Evidence, chosen: _Stuck, remains: Remains, sc
         sampled_managed_stacks=tuple(java.shown_stack(scenario, stack) for stack in earlier),
         sampled_statements=tuple(java.own_statements(scenario, stack, evidence.step) for stack in earlier),
     )
+
+
+def _stuck_java_thread(threads: Collection[JavaThread], running: Collection[int]) -> JavaThread | None:
+    """Of the threads that keep the JVM from ending, this is the one that is busy, or else the oldest.
+
+    A virtual thread never keeps the JVM from ending, but it may be what that thread is waiting for.
+    """
+    platform = [thread for thread in threads if thread.virtual_number is None]
+    holder = min(platform, key=lambda each: (each.is_daemon, each.id not in running, each.id), default=None)
+    if holder is None or holder.id in running:
+        return holder
+    virtual = [thread for thread in threads if thread.virtual_number and not _is_the_jdks_own(thread)]
+    if not _waits_for_a_task(holder):
+        virtual = [thread for thread in virtual if thread.id in running]  # a parked one may just be idle
+    return min(
+        virtual,
+        key=lambda each: (each.id not in running, _waits_for_a_task(each), each.virtual_number),
+        default=holder,
+    )
+
+
+def _is_the_jdks_own(thread: JavaThread) -> bool:
+    return all(map(_JDK_FRAME.match, thread.stacks[-1]))
+
+
+def _waits_for_a_task(thread: JavaThread) -> bool:
+    return any(map(_WAITS_FOR_A_TASK.match, thread.stacks[-1]))
 
 
 def _looks(stuck: _Stuck, arch: str) -> tuple[tuple[Frame, ...], ...]:

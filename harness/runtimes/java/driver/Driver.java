@@ -44,6 +44,7 @@ public final class Driver extends Thread implements Thread.UncaughtExceptionHand
             System.load(GUARD);
         }
         Runtime.getRuntime().addShutdownHook(new Driver());
+        ThreadDumper.startIfNeeded();
     }
 
     private Driver() {
