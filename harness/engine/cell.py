@@ -20,10 +20,13 @@ from harness.model.plan import Task
 from harness.model.results import Cell, ColdCheck, Failure
 from harness.model.setup import Setup
 from harness.model.vocabulary import Outcome, Verdict
+from harness.worker.journal import FAILED
+from harness.worker.protocol import STARVED
 
 # Five failures from a snapshot beside five cold passes come about by chance less than 1 time in 1,000.
 _COLD_TRIES = 5
 _MOST_REMARKS = 5
+_TRIED_ALONE = "a run was starved of CPU time, and was made again while the other workers waited"
 
 
 @dataclass(frozen=True)
@@ -40,6 +43,13 @@ class _Runs:
     @property
     def has_error(self) -> bool:
         return any(failure.outcome is Outcome.ERROR for failure in self.failures)
+
+
+def _was_only_starved(batch: Batch, runs: _Runs) -> bool:
+    """A run in which something crashed or failed must be kept, since another may not show that again."""
+    if batch.remains is None or batch.remains.limit != STARVED or batch.remains.state == FAILED:
+        return False
+    return all(failure.outcome is Outcome.ERROR for failure in runs.failures)
 
 
 class CellRun:
@@ -161,6 +171,10 @@ class CellRun:
         try:
             for batch in self._runner.run(self._setup, self.task.scenario, count, cold, layouts):
                 runs = self._examined(batch)
+                if _was_only_starved(batch, runs):
+                    if batch.passed:
+                        yield self._examined(replace(batch, remains=None))
+                    runs = self._make_alone(cold, layouts)
                 yield runs
                 if runs.has_error or runs.skip_reason is not None:
                     return
@@ -168,6 +182,12 @@ class CellRun:
             yield _Runs(1, [error_failure(str(trouble))], RunEvidence(cold=int(cold)))
         except Exception as flaw:  # the other cells can still run
             yield _Runs(1, [error_failure(describe_flaw(flaw))], RunEvidence(cold=int(cold)))
+
+    def _make_alone(self, cold: bool, layouts: set[int]) -> _Runs:
+        """Makes one run in place of a starved one. If this is starved too, its error stands."""
+        with self._runner.turns.alone():
+            (runs,) = map(self._examined, self._runner.run(self._setup, self.task.scenario, 1, cold, layouts))
+        return replace(runs, remarks=[*runs.remarks, _TRIED_ALONE])
 
     def _examined(self, batch: Batch) -> _Runs:
         scenario = self.task.scenario

@@ -49,6 +49,7 @@ def make_job(setup: Setup, scenario: Scenario, tell: Listener, cold: bool, openi
         checking=setup.checking,
         pytest_path=setup.pytest_path,
         has_own_packages=setup.has_own_packages,
+        working_directory=str(scenario.working_directory) if scenario.working_directory else None,
         opening=opening,
         cold_command=worker_command(setup) if cold else None,
         starts_ahead=cold and _may_start_ahead(setup, scenario),

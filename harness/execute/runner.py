@@ -5,10 +5,12 @@ import time
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from harness.execute.crash_files import move_crash_files
 from harness.execute.jobs import make_job
 from harness.execute.pool import Pool, ServerKind
 from harness.execute.server import Server
 from harness.execute.snapshots import Opening, Openings
+from harness.execute.turns import Turns
 from harness.execute.variables import with_env
 from harness.model.errors import Trouble
 from harness.model.events import Listener, RunsStarted, SnapshotRefused, Start
@@ -43,6 +45,7 @@ class Runner:
         self._openings = openings
         self._tell = tell
         self._pool = Pool(tell)
+        self.turns = Turns()
         self._last_server: dict[int, int] = {}  # its number, by the id of the thread that used it
 
     def run(self, setup: Setup, scenario: Scenario, count: int, cold: bool, layouts: set[int]) -> Iterator[Batch]:
@@ -77,7 +80,7 @@ class Runner:
             self._last_server[thread] = server.number
             reusable = False
             try:
-                reply = _request(server, job, 1)
+                reply = self._request(server, job, 1)
                 yield Batch(reply.passed, reply.remains, provenance=reply.provenance)
                 reusable = not server.is_used_up
             finally:
@@ -107,7 +110,7 @@ class Runner:
         self._tell(RunsStarted(scenario.name, setup.column.name, count, start, job.opening, labels, wrapper))
 
     def _next_forks(self, server: Server, job: Job, count: int, opening: Opening | None, scenario: str) -> Batch:
-        reply = _request(server, job, count)
+        reply = self._request(server, job, count)
         remains = reply.remains
         if opening and remains and remains.state in (IDLE, STARTING) and not server.is_used_up:
             # The fork was the harness's own, so what a library's fork handler does there is no finding.
@@ -119,6 +122,19 @@ class Runner:
             self._tell(SnapshotRefused(scenario, opening.environment, tuple(reply.unfit or ())))
             return Batch(reply.passed, remains)
         return Batch(reply.passed, remains, opening)
+
+    def _request(self, server: Server, job: Job, count: int) -> Reply:
+        with self.turns.shared():
+            started = time.time()
+            reply = server.request(job, count)
+        if isinstance(reply, Breakdown):
+            raise Trouble(reply.reason) if reply.run_had_begun else _NothingRan(reply.reason)
+        if reply.remains is None:
+            return reply
+        remains = reply.remains.changed(started=started)
+        if job.working_directory:
+            move_crash_files(job.working_directory, remains)
+        return reply.changed(remains=remains)
 
 
 def _kind_of(setup: Setup, scenario: Scenario, job: Job, opening: Opening | None) -> ServerKind:
@@ -133,11 +149,3 @@ def _kind_of(setup: Setup, scenario: Scenario, job: Job, opening: Opening | None
         has_cffi=job.starts_with_c and not is_cold,
         opening=opening,
     )
-
-
-def _request(server: Server, job: Job, count: int) -> Reply:
-    started = time.time()
-    reply = server.request(job, count)
-    if isinstance(reply, Breakdown):
-        raise Trouble(reply.reason) if reply.run_had_begun else _NothingRan(reply.reason)
-    return reply.changed(remains=reply.remains.changed(started=started)) if reply.remains else reply

@@ -204,6 +204,7 @@ class Scenario:
     memory: int | None = None
     repeat: int = 1
     env: dict[str, str] = field(default_factory=dict)
+    working_directory: Path | None = None  # where its runs start, in place of their scratch directories
     crashed_with: tuple[str, ...] = ()
     expect: tuple[Expectation, ...] = ()
     declare: tuple[str, ...] = ()  # when a step needs C: every declaration that the steps can see

@@ -1,5 +1,6 @@
 """A scenario file."""
 
+import os
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -30,6 +31,7 @@ _KEYS = {
     "env": VARIABLES,
     "declare": later(TEXT),
     "directory": later(WORD),
+    "working_directory": later(WORD),
     "crashed_with": REQUIREMENTS,
     "steps": many(ANY, at_least_one=True),
     "expect": many(later(EXPECTATION)),
@@ -109,6 +111,7 @@ def read_draft(draft: Draft, path: Path, name: str, project: Project) -> Scenari
         if step.is_test and not draft.row.is_suite:
             raise node.error("a suite is not a step; put its key at the top of the file, in place of 'steps'")
     as_they_stand = {key: values[key] for key in ("title", "issue", "tags", "timeout", "repeat") if key in values}
+    start = values.get("working_directory")
     return Scenario(
         name + draft.row.variant,
         path,
@@ -119,6 +122,7 @@ def read_draft(draft: Draft, path: Path, name: str, project: Project) -> Scenari
         included=tuple(draft.expansion.files),
         memory=_memory(values["memory"]) if "memory" in values else None,
         env=with_here(values.get("env", {}), draft.here),
+        working_directory=existing(start, draft.here, directory=True) if start else None,
         crashed_with=read_requirements(values.get("crashed_with", ()), draft.here),
         expect=tuple(read_expectation(node, project) for node in values.get("expect", ())),
         declare=scope.declare,
@@ -135,10 +139,11 @@ def pytest_document(path: Path) -> Node:
 
 
 def _document_of(path: Path) -> Node:
-    """A script stands for a scenario of one step."""
+    """A script stands for a scenario of one step, which starts where the command was given."""
     if path.suffix.lower() in script_suffixes():
         step = Node({"script": Node(path.name, shown(path))}, shown(path))
-        return Node({"steps": Node([step], shown(path))}, shown(path))
+        start = Node(os.path.relpath(Path.cwd(), path.parent.resolve()), shown(path))
+        return Node({"working_directory": start, "steps": Node([step], shown(path))}, shown(path))
     return read_document(path)
 
 

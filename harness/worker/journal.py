@@ -11,6 +11,7 @@ from .protocol import StepFailure
 IDLE = "idle"  # no run in progress
 STARTING = "starting"  # the harness is still setting the child up
 STEP = "step"
+REPLACED = "replaced"  # the last step has executed another program, whose end is the step's
 EXITING = "exiting"  # every step has passed
 FAILED = "failed"  # a step failed, and the child is leaving
 
@@ -52,6 +53,9 @@ class Journal:
         except OSError:
             output_size = 0
         self._put(_POSITION, f"{state} {step} {os.getpid()} {output_size}")
+
+    def restore(self, position: Position) -> None:
+        self._put(_POSITION, f"{position.state} {position.step} {position.pid} {position.output_size}")
 
     def read(self) -> Position:
         return Position(self._line[_POSITION])

@@ -5,11 +5,20 @@ from __future__ import annotations
 import os
 import time
 
+from .message import Message
 from .system import PORTABLE, SIGKILL, libc
 
 HAS_PROC_CHILDREN = not PORTABLE and os.path.exists("/proc/thread-self/children")
 _PR_SET_CHILD_SUBREAPER = 36
 _PS = "PATH=/bin:/usr/bin exec ps"  # a column may have set PATH to anything
+
+
+class CpuUse(Message):
+    """How much CPU time a process has had, and how many of its threads are running or waiting for a core."""
+
+    pid: int
+    seconds: float  # on Linux, with those of the children that it has waited for
+    ready_threads: int
 
 
 def adopt_orphans() -> None:
@@ -81,10 +90,40 @@ def _table_from_proc() -> list[tuple[int, ...]]:
     """The same, for a kernel that lists no children. A container may well lack ps too."""
     rows: list[tuple[int, ...]] = []
     for name in filter(str.isdigit, os.listdir("/proc")):
-        fields = read_proc(name + "/stat").rpartition(")")[2].split()  # what follows the program's name
+        fields = _stat_fields(name)
         if fields:
             rows.append((int(name), int(fields[1]), int(fields[2]), int(fields[21]) * os.sysconf("SC_PAGESIZE")))
     return rows
+
+
+def _stat_fields(task: str) -> list[str]:
+    """Returns the fields that follow the program's name, of which the first is the state."""
+    return read_proc(task + "/stat").rpartition(")")[2].split()
+
+
+def cpu_uses(group: int) -> list[CpuUse]:
+    """Returns one record for each descendant."""
+    pids = descendants(group)
+    if PORTABLE:
+        return _cpu_uses_from_ps(pids) if pids else []
+    uses = []
+    for pid in pids:
+        ticks = sum(map(int, _stat_fields(str(pid))[11:15]))  # utime, stime, cutime and cstime
+        ready = sum(_stat_fields(f"{pid}/task/{thread}")[:1] == ["R"] for thread in threads_of(pid))
+        uses.append(CpuUse(pid, ticks / os.sysconf("SC_CLK_TCK"), ready))
+    return uses
+
+
+def _cpu_uses_from_ps(pids: list[int]) -> list[CpuUse]:
+    with os.popen(f"{_PS} -o pid= -o state= -o time= -p {','.join(map(str, pids))}") as listing:
+        rows = [line.split() for line in listing]
+    return [CpuUse(int(row[0]), _seconds_in(row[2]), int(row[1][0] == "R")) for row in rows if len(row) == 3]
+
+
+def _seconds_in(cpu_time: str) -> float:
+    """macOS writes 1:02.50, and Linux 00:01:02 or, with days, 3-00:01:02."""
+    parts = cpu_time.replace(",", ".").replace("-", ":").split(":")
+    return sum(float(part) * unit for part, unit in zip(reversed(parts), (1, 60, 3600, 86400)))
 
 
 def name_of(pid: int) -> str:

@@ -90,6 +90,7 @@ class Job(Message):
     in_debugger: bool = False
     pytest_path: str = ""  # for a column that has no pytest of its own
     has_own_packages: bool = False
+    working_directory: str | None = None  # where a run starts, in place of its scratch directory
 
 
 class RuntimeReport(Message):
@@ -146,7 +147,7 @@ class Remains(Message):
     records: dict[str, str]  # the recorder's and the watcher's files, by name
     signal: int | None = None
     exit_code: int | None = None
-    limit: str | None = None  # TIME or MEMORY, when the run went past one
+    limit: str | None = None  # TIME, STARVED or MEMORY, when the run went past one
     limit_at: int | None = None  # when the harness began to end the run for that, in nanoseconds
     failure: StepFailure | None = None
     running_threads: list[int] | None = None  # at a limit: those that were using a CPU
@@ -160,6 +161,7 @@ class Remains(Message):
 
 
 TIME, MEMORY = "time", "memory"
+STARVED = "starved"  # the run got so little CPU time that it could not use up its timeout
 
 
 class Request(Message):

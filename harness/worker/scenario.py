@@ -8,8 +8,10 @@ import sys
 from . import message, system
 from .actions import RunCode, RunScript
 from .checkers import StepEnds
+from .exec_calls import note_exec_calls
 from .failures import StepFailed, failure_from
 from .journal import EXITING, STARTING, STEP, Journal
+from .mirror import mirror
 from .protocol import Job, StepFailure
 from .self_report import SelfReporter
 from .steps import Steps
@@ -77,7 +79,7 @@ class Child:
         job = self._steps.job
         self._pid = self._strays.pid = os.getpid()
         self._journal.write(STARTING)
-        os.chdir(scratch)
+        os.chdir(_starting_directory(job, scratch))
         if job.own_tmpdir:
             os.environ["TMPDIR"] = scratch
         self._steps.enter(scratch)
@@ -87,6 +89,8 @@ class Child:
         while self._done < last and not self.failed:
             self._done += 1
             self._journal.write(STEP, self._done)
+            if _may_replace_the_process(self._steps.job, self._done):
+                note_exec_calls(self._journal, before_exec=self._strays.raise_any)
             failure = None
             try:
                 self._steps.run(self._done)
@@ -121,6 +125,18 @@ class Child:
         except StepFailed as raised:
             if not self.failed:
                 self._journal.write_failure(self._done, raised.failure.changed(at_exit=True))
+
+
+def _starting_directory(job: Job, scratch: str) -> str:
+    if job.working_directory is None:
+        return scratch
+    return mirror(job.working_directory, scratch + "/mirror") if job.is_confined else job.working_directory
+
+
+def _may_replace_the_process(job: Job, number: int) -> bool:
+    """After an exec in any other step, a later step would never run or an exception would never be checked."""
+    step = job.steps[number - 1]
+    return number == len(job.steps) and isinstance(step.action, RunScript) and not step.raises
 
 
 def _exit_code(failure: StepFailure | None) -> int:

@@ -26,6 +26,7 @@ from .actions import (
 )
 from .drivers import RunningDriver, become_debugger
 from .failures import StepFailed, failure_from, mistake
+from .main_module import module_for_script, new_main_module, set_command_line
 from .native import Library, Native, NotExported
 from .operands import NullPointer, Operand, UnknownName, Values
 from .protocol import Job, StepFailure
@@ -67,7 +68,7 @@ class Steps:
         self._strays = strays
         self._native = Native(job)
         # Modules, so that Python's shutdown clears their globals as it would a script's.
-        self._modules = [type(sys)("__main__")]
+        self._modules = [new_main_module()]
         self._names = vars(self._modules[0])
         self._values = Values(self._names)
         self._here = ""
@@ -274,10 +275,9 @@ class Steps:
             code = compile_file(script.path)
         except (OSError, SyntaxError) as error:
             raise mistake(f"this Python cannot read the script: {error}") from None
-        module = type(sys)("__main__")
-        module.__file__ = script.path
+        module = module_for_script(script.path)
         self._modules.append(module)
-        sys.argv = [script.path, *self._words(script.arguments)]
+        set_command_line(script.path, self._words(script.arguments))
         sys.path[:0] = dict.fromkeys([os.path.dirname(script.path), script.here])
         self._execute(code, module)
 

@@ -8,8 +8,9 @@ import sys
 import time
 
 from . import memory, processes
-from .journal import EXITING, FAILED
+from .journal import EXITING, FAILED, REPLACED
 from .protocol import MEMORY, TIME, Remains
+from .run_clock import RunClock
 from .sampling import sample_and_kill
 from .system import LINUX, PORTABLE, SIGKILL
 from .workdir import Workdir
@@ -54,6 +55,8 @@ def supervise(workdir: Workdir, pid: int, lifeline: int, readiness: int | None =
     workdir.note_if_disk_is_full()
     disk_full = workdir.journal.read_disk_full()
     records = workdir.take_records()
+    if ending == 0 and position.state == REPLACED:
+        position.state = EXITING
     if ending == 0 and position.state == EXITING and not (limit or records or lingering or disk_full):
         return None
     failure = workdir.journal.take_failure()
@@ -95,6 +98,7 @@ def _wait(
     workdir: Workdir, pid: int, lifeline: int, readiness: int | None, deadline: float, memory_limit: int
 ) -> tuple[str | None, int | None]:
     """The limit that the child passed, if any, and its wait status, if it has ended."""
+    clock = RunClock(deadline, pid)
     with _Waiter(pid, lifeline, readiness) as waiter:
         next_memory_check = 0.0
         while True:
@@ -107,8 +111,8 @@ def _wait(
             workdir.output.trim(pid)
             workdir.note_if_disk_is_full()
             now = time.clock_gettime(time.CLOCK_MONOTONIC)
-            if now > deadline:
-                return TIME, None
+            if limit := clock.passed_limit(now):
+                return limit, None
             if memory_limit and now >= next_memory_check:
                 next_memory_check = now + _MEMORY_POLL / 2
                 if memory.is_over(memory_limit, pid):

@@ -22,8 +22,9 @@ from harness.model.facts import Fact
 from harness.model.plan import Scenario
 from harness.model.vocabulary import Checker, Outcome, Phase, signal_name
 from harness.system.host import PORTABLE
-from harness.worker.journal import EXITING, FAILED, IDLE, STARTING, STEP
-from harness.worker.protocol import MEMORY, Remains
+from harness.worker.journal import EXITING, FAILED, IDLE, REPLACED, STARTING, STEP
+from harness.worker.protocol import MEMORY, STARVED, Remains
+from harness.worker.run_clock import MOST_SLOWDOWN
 from harness.worker.supervise import GRACE
 from harness.worker.workdir import CHECKER_RECORD
 
@@ -32,6 +33,10 @@ _STRAY_CRASHED = "a daemon that an earlier scenario left behind crashed during t
 _NOTHING_GUARDED = (
     "guard had room for no block, so nothing was checked; it needs 32 GiB of address space (`ulimit -v`), "
     "and no security policy that forbids mprotect on the C library"
+)
+_STARVED = (
+    f"the run was starved of CPU: it waited for a core for over {1 - 1 / MOST_SLOWDOWN:.0%} of its time, so nothing "
+    "shows whether it hangs; run it when the machine is less busy, or raise the container's CPU limit"
 )
 _LOADER_EXITS = (1, 127)
 _UNCAUGHT_IN_THREAD = re.compile(r'^Exception in thread ".*?" ([\w.$]+)', re.MULTILINE)
@@ -79,7 +84,9 @@ def gather(remains: Remains, scenario: Scenario, platform: str, is_traced: bool 
     ending = _placed(base, EXITING if failure and failure.at_exit else remains.state, remains.step, scenario)
     sight = _Sight.of(processes, remains, scenario, is_traced)
     skip_reason = failure.message if failure and failure.outcome == Outcome.SKIPPED else None
-    if remains.limit and not has_died:
+    if remains.limit == STARVED and not has_died:
+        found.append(_error(ending, _STARVED))
+    elif remains.limit and not has_died:
         stuck = with_stuck_thread(ending, processes, remains, scenario)
         found = _with_ending(found, _past_limit(stuck, remains, scenario))
     elif remains.state == FAILED:
@@ -121,7 +128,7 @@ def _checkers_findings(base: Evidence, found: list[Evidence], remains: Remains, 
     findings = []
     for finding in valgrind.findings_in(remains.kept):
         evidence = replace(base, frames=finding.evidence.frames, misuse=finding.evidence.misuse)
-        state = STEP if finding.step or remains.state == STEP else EXITING
+        state = STEP if finding.step or remains.state in (STEP, REPLACED) else EXITING
         findings.append(_placed(evidence, state, finding.step or remains.step, scenario))
     return findings
 

@@ -122,6 +122,9 @@ class Commits:
             return self._test_there()
         name = scenario.name.removesuffix(scenario.variant)
         (row,) = read_all([ScenarioFile(name, Path(self._moved(scenario.path)), scenario.variant)], project)
+        if scenario.working_directory:  # a script that loads ./libx.so must get the commit's own
+            row = replace(row, working_directory=Path(self._moved(scenario.working_directory)))
+            Path(self._moved(scenario.working_directory)).mkdir(parents=True, exist_ok=True)
         return row
 
     def _test_there(self) -> Scenario:
