@@ -110,6 +110,10 @@ def test_a_known_failure_hides_no_other_in_its_row(suite):
     said = suite.harness("run", "-n", 2, code=1).text
     assert "in [2] 2; [1] 1 failed with java.lang.AssertionError: corrupted" in said
     assert "BLOCKED: 2 regressions" in suite.harness("gate", "reports/latest", "--baseline", "before", code=1).out
+    suite.scenarios(suite="junit: ../tests/Many.java\nexpect: {outcome: crash}")
+    suite.harness("run", "-k", "crashes", code=1)
+    (cell,) = suite.results()["cells"]
+    assert [(each["outcome"], each["expected"]) for each in cell["failures"]] == [("crash", True), ("fail", False)]
 
 
 def test_a_suite_that_cannot_be_listed_never_passes(suite):

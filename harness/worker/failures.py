@@ -43,7 +43,23 @@ def account_of(error: BaseException) -> StepFailure:
         return StepFailure("fail", message, stack=_stack(trace), exit_code=code & 255)
     name = type(error).__name__
     loading = error.path if isinstance(error, ImportError) else None
-    return StepFailure("fail", _with_causes(error), name, _stack(trace), loading=loading or "")
+    failure = StepFailure("fail", _with_causes(error), name, _stack(trace), loading=loading or "")
+    return failure.changed(exit_statuses=_exit_statuses(trace)) if isinstance(error, AssertionError) else failure
+
+
+def _exit_statuses(trace: TracebackType | None) -> dict[str, int]:
+    """A bare `assert result.returncode == 0` does not say which status it saw, so this reads it from the variable."""
+    statuses = {}
+    while trace:
+        for name, value in list(trace.tb_frame.f_locals.items()):
+            module = str(getattr(type(value), "__module__", ""))
+            if module == "subprocess" or module.startswith("multiprocessing.context"):
+                process = getattr(value, "_popen", value)  # unlike `exitcode`, this cannot raise
+                status = getattr(process, "returncode", None)
+                if isinstance(status, int):
+                    statuses[str(name)] = int(status)
+        trace = trace.tb_next
+    return statuses
 
 
 def _own_trace(error: BaseException) -> TracebackType | None:

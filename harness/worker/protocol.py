@@ -136,6 +136,7 @@ class StepFailure(Message):
     runtime: str = ""  # if it is a driver that failed or ended
     managed_stack: str = ""
     circumstance: str = ""  # which of a test's invocations it was, and what else had failed in that test
+    exit_statuses: dict[str, int] | None = None  # of the ended processes that the failing frame's variables hold
 
 
 class Remains(Message):

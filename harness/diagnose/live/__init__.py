@@ -15,6 +15,7 @@ from harness.diagnose.live.processes import Process, processes_of
 from harness.diagnose.live.refusals import missing_runtime_in, refusal_in
 from harness.diagnose.live.sanitizers import has_sanitizer, printed_reports, with_report
 from harness.diagnose.live.scratch import random_names
+from harness.diagnose.live.sequels import Death, passes_on
 from harness.diagnose.live.statements import with_statements
 from harness.diagnose.live.stuck import with_stuck_thread
 from harness.model.evidence import Evidence
@@ -39,6 +40,7 @@ _STARVED = (
     "shows whether it hangs; run it when the machine is less busy, or raise the container's CPU limit"
 )
 _LOADER_EXITS = (1, 127)
+_FAILED_INVOCATIONS = re.compile(r"(?:in .*?; )?(?P<failures>.*? failed with .*)", re.DOTALL)
 _UNCAUGHT_IN_THREAD = re.compile(r'^Exception in thread ".*?" ([\w.$]+)', re.MULTILINE)
 
 
@@ -76,6 +78,7 @@ def gather(remains: Remains, scenario: Scenario, platform: str, is_traced: bool 
     processes = [process for process in processes if process not in strays]
     crashes = crashes_of(processes, remains, base)
     found = [_placed_crash(crash, remains, scenario) for crash in crashes]
+    steps_of_crashes = [evidence.step for evidence in found]
     found += _checkers_findings(base, found, remains, scenario)
     found += _printed_findings(base, found, processes, remains)
     has_died = remains.signal is not None or any(_ends_the_run(crash, remains) for crash in crashes)
@@ -84,20 +87,25 @@ def gather(remains: Remains, scenario: Scenario, platform: str, is_traced: bool 
     ending = _placed(base, EXITING if failure and failure.at_exit else remains.state, remains.step, scenario)
     sight = _Sight.of(processes, remains, scenario, is_traced)
     skip_reason = failure.message if failure and failure.outcome == Outcome.SKIPPED else None
+    bad_ending = None
     if remains.limit == STARVED and not has_died:
         found.append(_error(ending, _STARVED))
     elif remains.limit and not has_died:
-        stuck = with_stuck_thread(ending, processes, remains, scenario)
-        found = _with_ending(found, _past_limit(stuck, remains, scenario))
+        bad_ending = _past_limit(with_stuck_thread(ending, processes, remains, scenario), remains, scenario)
     elif remains.state == FAILED:
         if skip_reason is None and not (failure and failure.signal):  # that is among the crashes
-            found = _with_ending(found, _failed_step(ending, remains, sight))
+            bad_ending = _failed_step(ending, remains, sight)
     elif not has_died and (remains.state != EXITING or remains.exit_code != 0):
-        found = _with_ending(found, _early_exit(ending, remains, sight))
+        bad_ending = _early_exit(ending, remains, sight)
 
+    found = [with_statements(each, scenario) for each in found]
+    if bad_ending:
+        in_step = [crash for crash, step in zip(crashes, steps_of_crashes, strict=True) if step == bad_ending.step]
+        deaths = [Death.of(crash, processes, remains, is_traced) for crash in in_step]
+        found = _with_ending(found, with_statements(bad_ending, scenario), deaths, remains)
+    found += _failures_before_the_crash(ending, crashes, remains)
     if failure and failure.circumstance:
         found = [replace(each, circumstance=failure.circumstance) for each in found]
-    found = [with_statements(each, scenario) for each in found]
     found += [_error(base, _STRAY_CRASHED) for stray in strays if stray.recorded and stray.recorded.signal]
     return Gathered(
         _without_own_trouble(found, ending, remains, scenario), _remarks(remains, processes, scenario), skip_reason
@@ -172,16 +180,33 @@ def _error(evidence: Evidence, detail: str) -> Evidence:
     return replace(evidence, outcome=Outcome.ERROR, detail=detail, last_words="")
 
 
-def _with_ending(crashes: list[Evidence], ending: Evidence) -> list[Evidence]:
-    """A step that fails or hangs once one of its own processes has crashed is part of that crash."""
+def _with_ending(crashes: list[Evidence], ending: Evidence, deaths: list[Death], remains: Remains) -> list[Evidence]:
+    """Adds the step's ending as a failure of its own, unless it only passes on one of the step's `deaths`."""
     causes = [crash for crash in crashes if crash.step == ending.step]
-    if not causes or (ending.outcome is Outcome.ERROR and causes[-1].outcome is not Outcome.ERROR):
+    if not causes or Fact.MEMORY_LIMIT in ending.facts:
+        return [*crashes, ending]
+    # After the harness's own trouble with a process, the way in which the step ended says nothing sure.
+    is_in_doubt = causes[-1].outcome is Outcome.ERROR
+    is_passed_on = ending.outcome is not Outcome.ERROR and any(passes_on(ending, death, remains) for death in deaths)
+    if not is_in_doubt and not is_passed_on:
         return [*crashes, ending]
     if ending.exit_code is not None or ending.outcome not in (Outcome.FAIL, Outcome.HANG):
-        return crashes if Fact.MEMORY_LIMIT not in ending.facts else [*crashes, ending]
+        return crashes
     sequel = f"the step then {'hung' if ending.outcome is Outcome.HANG else 'failed: ' + ending.detail}"
     told = replace(causes[-1], sequel=ending.outcome, detail="; ".join(filter(None, [causes[-1].detail, sequel])))
     return [told if crash is causes[-1] else crash for crash in crashes]
+
+
+def _failures_before_the_crash(ending: Evidence, crashes: list[Crash], remains: Remains) -> list[Evidence]:
+    """A JUnit test goes on after one of its invocations has failed, and its driver's last note lists those."""
+    failure = remains.failure
+    if failure is None or not any(crash.process.pid == failure.pid for crash in crashes):
+        return []
+    earlier = _FAILED_INVOCATIONS.fullmatch(failure.circumstance)
+    if earlier is None:
+        return []
+    kind = "AssertionError" if "Assertion" in earlier["failures"] else ""
+    return [replace(ending, outcome=Outcome.FAIL, kind=kind, detail=earlier["failures"])]
 
 
 def _past_limit(evidence: Evidence, remains: Remains, scenario: Scenario) -> Evidence:
