@@ -193,3 +193,41 @@ def test_a_hang_whose_worker_is_stuck_elsewhere_still_blocks(project):
     project.harness("run")
     project.env["READS"] = "1"
     project.harness("run", code=1)
+
+
+def test_an_accepted_rate_that_rises_blocks_until_it_is_accepted_again(project):
+    project.scenarios(mode=BY_MODE)
+    project.write("mode", "abort" + " pass" * 7)
+    project.harness("run", "--repeat", 8, "-n", 1, "--out", "rare", code=1)
+    project.harness("accept", "rare", "mode", "--reason", "rare")
+    rare = project.read("scenarios/mode.yaml")
+    assert "rate: 1/8" in rare
+
+    project.write("mode", "abort")
+    for part in ("a", "b", "c"):  # too few runs in each to tell a rise from chance
+        project.harness("run", "--repeat", 2, "-n", 1, "--out", part)
+    assert "from the accepted 1 of 8 to 6 of 6" in project.harness("gate", "a", "b", "c", code=1).text
+    project.harness("gate", "a", "b", "c", "--baseline", "a", code=1)
+    assert "from the accepted 1 of 8 to 6 of 6" in project.harness("run", "--repeat", 6, "-n", 1, code=1).text
+    project.harness("gate", "reports/latest", code=1)
+
+    assert "Updated the accepted rate" in accept(project, "mode").out
+    expected = rare.replace("1/8", "6/6").replace("reason: rare", "reason: 'upstream: #12'")
+    assert project.read("scenarios/mode.yaml") == expected
+    assert "already accepts" in accept(project, "mode").out
+    project.harness("run", "--repeat", 6, "-n", 1)
+
+    project.scenarios(mode=rare.replace("rate: 1/8", ""))
+    project.harness("run", "--repeat", 6, "-n", 1)
+
+
+def test_a_new_rate_for_one_column_leaves_the_other_as_it_was(project):
+    project.config(environments={"one": {}, "two": {}})
+    expect = {"outcome": "crash", "flaky": True, "rate": "1/50"}
+    project.scenarios(one=python_scenario("import os; os.abort()", repeat=2, expect=expect))
+    project.harness("run", code=1)
+    accept(project, "one", "-e", "one")
+    project.harness("run", code=1)
+    assert [project.cells()["one", name]["verdict"] for name in ("one", "two")] == ["known", "changed"]
+    project.scenarios(one=python_scenario("pass", expect=expect | {"rate": "3/2"}))
+    assert "such as 2/40" in project.harness("check", code=2).text

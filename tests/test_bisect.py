@@ -197,3 +197,18 @@ def test_a_script_runs_beside_each_commits_own_module(project):
     printed = project.harness("bisect", "repro.py", "--git", f"{commits[0]}..", "--repeat", 2).out
     assert f"It was fixed in commit {commits[2][:12]}" in printed
     assert "ends with: RecursionError: too deep" in printed
+
+
+@pytest.mark.parametrize("is_built", [False, True])
+def test_a_bare_name_means_each_commits_own_build(project, is_built):
+    repository = Repository(project)
+    commits = [repository.commit(body) for body in (SOUND, SOUND, "return 1 /* unbuilt */", BROKEN)]
+    project.config(libraries={"work": {"path": "libwork.so", "declare": "int work(void);"}})
+    project.scenarios(one="steps: [{load: work}, {call: work}]")
+    build = "grep -q unbuilt work.c || cc -shared -fPIC work.c -o libwork.so"
+    if is_built:
+        project.shell("sh", "-c", build, code=0)
+    answer = project.harness(
+        "bisect", "one", "--git", f"{commits[0]}..", "--build", build, "--repeat", 2, "--json"
+    ).json
+    assert (answer["before"], answer["after"], answer["skipped"]) == (commits[1], commits[3], [commits[2]])

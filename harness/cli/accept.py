@@ -3,13 +3,16 @@
 import os
 import shutil
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from harness.cli.options import AcceptOptions
 from harness.documents.document import Node, parse_document, read_bytes, shown
-from harness.documents.editing import NotEditable, as_block, with_items_first
+from harness.documents.editing import NotEditable, as_block, index_of_item, with_items_first, with_values_replaced
+from harness.documents.shapes import entries as entries_of
 from harness.judge.acceptance import Entries, Sighting, by_bug, with_scenarios
 from harness.judge.expectations import callers_of
+from harness.judge.statistics import exceeds_accepted_rate, is_below_accepted_rate
 from harness.model.errors import BadInput, suggest
 from harness.model.naming import TEST_MARK, is_test_named, names_column
 from harness.model.plan import Project, Scenario
@@ -21,6 +24,7 @@ from harness.spec.discovery import is_scenario_file, load_scenarios, open_projec
 from harness.spec.scenario import read_scenarios, rows_of
 
 _MOST_NAMED = 3
+_UPDATED_KEYS = ("rate", "reason", "issue")
 
 
 def accept_command(options: AcceptOptions) -> int:
@@ -41,8 +45,12 @@ def accept_command(options: AcceptOptions) -> int:
 
     params = {row.variant: row.params for row in rows_of(path)}
     entries = Entries(project, results, params).covering(bug, remarks)
-    _replace(path, _edited(path, entries, bug, project))
-    print(printable(f"Added to `expect` in {shown(path)}:\n{as_block(entries, 2)}"), end="")
+    if updated := _with_new_rates(path, entries, bug, project):
+        _replace(path, updated)
+        print(printable(f"Updated the accepted rate in {shown(path)} to {', '.join(_rates_of(entries))}."))
+    else:
+        _replace(path, _with_new_entries(path, entries, bug, project))
+        print(printable(f"Added to `expect` in {shown(path)}:\n{as_block(entries, 2)}"), end="")
     if others := [other for other in _waiting(bugs) if bug[0] not in other]:
         print(f"{plural(len(others), 'other failure')} there will still block.")
     return ExitCode.OK
@@ -71,12 +79,14 @@ def _unexpected(results: Results, scenarios: Sequence[Scenario], options: Accept
             raise BadInput(f"{options.results} has no result for {options.scenario} in '{name}'{hint}")
 
     columns = {column.key: column for column in results.environments}
-    sightings = []
+    seen = []
     for cell, scenario in cells:
         if not options.environments or any(names_column(name, cell.column) for name in options.environments):
             column = columns.get(cell.column) or Column(*cell.column)
-            failures = [failure for failure in cell.findings if not failure.expected]
-            sightings += [Sighting(failure, cell, column, scenario) for failure in failures]
+            seen += [Sighting(failure, cell, column, scenario) for failure in cell.findings]
+    sightings = [each for each in seen if not each.failure.expected or exceeds_accepted_rate(each.failure, each.cell)]
+    # A rate that has fallen blocks nothing, so it is taken up only where nothing else is left to accept.
+    sightings = sightings or [each for each in seen if is_below_accepted_rate(each.failure, each.cell)]
     if not sightings:
         notes = [cell.note for cell, _ in cells if cell.verdict.is_regression and cell.note]
         why = f": {one_line(notes[0])}" if notes else ""
@@ -132,17 +142,38 @@ def _refuse_if_unsure(bug: Sequence[Sighting], results: Results) -> None:
             raise BadInput(f"the steps of {scenario.name} have changed since that run; run it again first")
 
 
-def _edited(path: Path, entries: list[Node], bug: Sequence[Sighting], project: Project) -> bytes:
-    """The new file is read back, and must expect the failure."""
+def _accepts(data: bytes, path: Path, bug: Sequence[Sighting], project: Project) -> bool:
+    """Reads an edited file back, since it is written only if it then expects the failure."""
     scenario = bug[0].scenario
-    try:
+    name = scenario.name.removesuffix(scenario.variant)
+    rows = read_scenarios(path, name, project, parse_document(data, shown(path)))
+    return all(sighting.is_accepted for sighting in with_scenarios(bug, rows))
+
+
+def _rates_of(entries: list[Node]) -> list[str]:
+    return [str(entries_of(entry, "expect")["rate"].value) for entry in entries]
+
+
+def _with_new_rates(path: Path, entries: list[Node], bug: Sequence[Sighting], project: Project) -> bytes | None:
+    """Updates the entries that an earlier `accept` wrote for the very same cells. Returns None if there are none."""
+    data = read_bytes(path)
+    for entry in entries:
+        values = {key: value for key, value in entries_of(entry, "expect").items() if key in _UPDATED_KEYS}
+        index = index_of_item(data, "expect", entry, ignoring=(*_UPDATED_KEYS, "flaky", "also"))
+        if index is None or "rate" not in values:
+            return None
+        try:
+            data = with_values_replaced(data, "expect", index, values)
+        except NotEditable:
+            return None
+    return data if _accepts(data, path, bug, project) else None
+
+
+def _with_new_entries(path: Path, entries: list[Node], bug: Sequence[Sighting], project: Project) -> bytes:
+    with suppress(NotEditable):
         data = with_items_first(read_bytes(path), "expect", entries)
-        name = scenario.name.removesuffix(scenario.variant)
-        rows = read_scenarios(path, name, project, parse_document(data, shown(path)))
-        if all(sighting.is_accepted for sighting in with_scenarios(bug, rows)):
+        if _accepts(data, path, bug, project):
             return data
-    except NotEditable:
-        pass
     advice = "cannot be edited safely, so nothing was written. Put this first in its `expect`"
     raise BadInput(f"{shown(path)}:1: {advice}:\n{as_block(entries, 2).rstrip()}")
 

@@ -1,6 +1,7 @@
 """`bisect`."""
 
 import json
+import os
 import tempfile
 from collections.abc import Callable
 from dataclasses import asdict, dataclass
@@ -9,6 +10,7 @@ from pathlib import Path
 from harness.cli.case import Case, open_case, say, until_interrupted
 from harness.cli.options import BisectOptions
 from harness.engine.proofs import crashing_environment
+from harness.execute.libraries import by_loader_name
 from harness.execute.setup import context_of
 from harness.investigate.bisect.commits import Commits
 from harness.investigate.bisect.notes import Finding, remember
@@ -20,6 +22,7 @@ from harness.model.text import plural
 from harness.model.vocabulary import ExitCode
 from harness.sources import source_of
 from harness.sources.git import Repository
+from harness.worker.library_search import library_file
 
 _SHORT_COMMIT = 12
 
@@ -125,7 +128,8 @@ def _search_commits(case: Case, options: BisectOptions) -> _Search:
             goes_deeper = any(map(bisection.search_branch, repository.branches_of(answer.after, answer.before)))
 
     def uses_the_repository(environment: Environment) -> bool:
-        paths = (*environment.packages, *environment.classpath, *environment.npm, *environment.libraries.values())
+        libraries = [_file_to_build(path, case.project.root) for path in environment.libraries.values()]
+        paths = (*environment.packages, *environment.classpath, *environment.npm, *libraries)
         return any(Path(path).is_relative_to(repository.root) for path in paths)
 
     base = next(filter(uses_the_repository, case.environments), case.environments[0])
@@ -134,6 +138,11 @@ def _search_commits(case: Case, options: BisectOptions) -> _Search:
         bisection = Bisection(case.trials, series, commits)
         code = until_interrupted(case, search)
     return _Search(bisection, code, "commit", lambda commit: commit[:_SHORT_COMMIT], repository.subject)
+
+
+def _file_to_build(library: str, root: Path) -> str:
+    """A bare name that the system loader does not know can only be a file that the build puts beside the project."""
+    return library_file(library, str(root)) if by_loader_name(library, os.environ) else str(root / library)
 
 
 def _base_environment(case: Case, options: BisectOptions, suits: Callable[[Environment], bool]) -> Environment:

@@ -1,9 +1,9 @@
-"""Adds items to a list in a user's YAML file, and leaves every other character where it is."""
+"""Adds or updates items of a list in a user's YAML file, and leaves every other character where it is."""
 
 import json
 import re
 import textwrap
-from collections.abc import Sequence
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any
 
 import yaml
@@ -30,6 +30,44 @@ def with_items_first(data: bytes, key: str, items: Sequence[Node]) -> bytes:
     if _meaning(after, key, []) != _meaning(before, key, [_plain(item) for item in items]):
         raise NotEditable
     return edited.encode()
+
+
+def with_values_replaced(data: bytes, key: str, index: int, values: Mapping[str, Node]) -> bytes:
+    """Replaces values that one item of the list under `key` already has. Those must each stand on one line."""
+    try:
+        original = data.decode()
+        text = original.removeprefix(_BOM)
+        edited = original.removesuffix(text) + _replaced(text, key, index, values)
+        before, after = (_meaning(_plain(parse_document(each.encode(), "")), key, []) for each in (original, edited))
+    except (UnicodeError, yaml.YAMLError, BadInput):
+        raise NotEditable from None
+    before[key][index] |= {name: _plain(value) for name, value in values.items()}
+    if after != before:
+        raise NotEditable
+    return edited.encode()
+
+
+def _replaced(text: str, key: str, index: int, values: Mapping[str, Node]) -> str:
+    root = next(each for each in yaml.compose_all(text, yaml.SafeLoader) if isinstance(each, yaml.MappingNode))
+    items = next(value for name, value in root.value if name.value.lower() == key)
+    item = items.value[index] if isinstance(items, yaml.SequenceNode) else items
+    for name, old in reversed(item.value):  # from the end, so that the earlier positions stay true
+        if new := values.get(name.value):
+            written = _as_json([new]) if item.flow_style else dump_document(new, on_one_line=True)
+            text = text[: old.start_mark.index] + written + text[old.end_mark.index :]
+    return text
+
+
+def index_of_item(data: bytes, key: str, item: Node, ignoring: Collection[str]) -> int | None:
+    """Finds the first item of the list under `key` that equals this one, apart from the keys to ignore."""
+
+    def compared(fields: dict[str, Any]) -> dict[str, Any]:
+        return {name: value for name, value in fields.items() if name not in ignoring}
+
+    wanted = compared(_plain(item))
+    items = _meaning(_plain(parse_document(data, "")), key, [])[key]
+    matches = [index for index, each in enumerate(items) if isinstance(each, dict) and compared(each) == wanted]
+    return matches[0] if matches else None
 
 
 def as_block(items: Sequence[Node], indent: int = 0) -> str:

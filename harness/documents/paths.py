@@ -20,10 +20,8 @@ def existing(node: Node, base: Path, directory: bool = False) -> Path:
 
 
 def library_path(text: str, base: Path) -> str:
-    """A file made absolute, or else a bare name that is left to the system loader."""
-    path = base / Path(text).expanduser()
-    is_a_file = "/" in text or (len(text) < 256 and path.is_file())
-    return str(path) if is_a_file else text
+    """Makes a path absolute. A bare name stays one, whatever is on disk, and is looked up when it is needed."""
+    return str(base / Path(text).expanduser()) if "/" in text else text
 
 
 def first_line(node: Node) -> int:

@@ -3,14 +3,14 @@
 import threading
 import time
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 from harness.diagnose.misuse import smells_of_the_heap
 from harness.engine.confirmation import confirm
 from harness.engine.examine import Examination, error_failure, examine, with_own_omissions
 from harness.execute.runner import Batch, Runner
 from harness.execute.snapshots import LAYOUTS
-from harness.judge.expectations import expectations_for, is_expected, reason_of, standard_of
+from harness.judge.expectations import expectations_for, marked, reason_of, standard_of
 from harness.judge.tally import Tally, worst_outcome
 from harness.judge.verdicts import judged
 from harness.model.errors import Trouble, describe_flaw
@@ -202,8 +202,7 @@ class CellRun:
         return _Runs(batch.runs, failures, confirmation.evidence, found.remarks, batch.snapshot is not None)
 
     def _marked(self, failure: Failure) -> Failure:
-        expected = any(is_expected(failure, entry, self.task.proving) for entry in self._expectations)
-        return replace(failure, expected=expected)
+        return marked(failure, self._expectations, self.task.proving)
 
     def _confirm_cold(self, on_news: Callable[[], None]) -> ColdCheck:
         """A fork can itself cause a crash, so an unexpected failure from a snapshot is tried in new processes."""

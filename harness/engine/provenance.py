@@ -113,7 +113,7 @@ def _digest_of_inputs(plan: Plan, scenarios: list[Scenario], infos: dict[str, Sc
 def _built_files(scenario: Scenario) -> Iterator[str]:
     """The libraries and programs that it names by path, up to the first step that could itself build one."""
     for step in scenario.steps:
-        for path in step.binaries:
+        for path in step.binary_files():
             if os.path.isabs(path) and not path.startswith(("/bin/", "/usr/", "/lib")):
                 yield path
         if step.may_write_files:

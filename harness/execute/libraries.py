@@ -26,7 +26,7 @@ def locate(library: Library, path: str | None, interpreter: Interpreter, variabl
     if path is None:
         path, version = _in_wheel(library, interpreter)
     elif "/" not in path:
-        found = _by_loader_name(path, variables)
+        found = by_loader_name(path, variables)
         if found is None:
             return LibraryFile(path, None, version)  # the loader has the last word
         path = found
@@ -54,7 +54,7 @@ def _in_wheel(library: Library, interpreter: Interpreter) -> tuple[str, str | No
     raise Trouble(f"this environment has no {library.name}; add {wheel} to its `packages`")
 
 
-def _by_loader_name(name: str, variables: Mapping[str, str]) -> str | None:
+def by_loader_name(name: str, variables: Mapping[str, str]) -> str | None:
     for directory in filter(os.path.isabs, variables.get("LD_LIBRARY_PATH", "").split(":")):
         path = os.path.join(directory, name)
         if os.path.isfile(path):

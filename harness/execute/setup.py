@@ -26,6 +26,7 @@ from harness.sources.source import Context, Installed
 from harness.system import host
 from harness.system.watch import why_not_traced
 from harness.worker.actions import RunProgram
+from harness.worker.library_search import library_file
 
 # These would switch off asserts, fix the hash seed, or put another handler in front of the recorder.
 _NEVER_INHERITED = ("PYTHONOPTIMIZE", "PYTHONINSPECT", "PYTHONHASHSEED", "PYTHONFAULTHANDLER", "PYTHONSTARTUP")
@@ -124,7 +125,7 @@ def _with_own_checking(setup: Setup, scenario: Scenario) -> Setup:
     libraries = [setup.libraries[name] for name in scenario.libraries]
     programs: list[str] = []
     for step in scenario.steps:
-        (programs if isinstance(step.action, RunProgram) else libraries).extend(step.binaries)
+        (programs if isinstance(step.action, RunProgram) else libraries).extend(step.binary_files())
     try:
         return replace(setup, checking=for_binaries(setup.checking, libraries, programs, setup.variables))
     except Missing as reason:
@@ -313,6 +314,7 @@ def _with_libraries(setup: Setup, environment: Environment, project: Project, in
         if library.binding:
             bindings[name] = str(library.binding.path)
         path = environment.libraries.get(name, library.path)
+        path = path and library_file(path, str(project.root))
         try:
             files[name] = locate(library, path, interpreter, setup.variables)
             paths[name] = path or str(files[name].path)

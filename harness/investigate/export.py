@@ -25,6 +25,12 @@ from harness.sources.pypi.environments import applicable
 from harness.worker.actions import Instruction, RunCode, RunProgram, RunScript
 from harness.worker.operands import Constant
 
+# The scenario's own rate says little about a reproducer's. A few failures in a row may have been luck, and another
+# program has another heap and another timing. The runs stop as soon as the failure recurs.
+_FEWEST_RUNS = 30
+_MOST_FURTHER_RUNS = 300
+_PATIENCE = 20.0  # seconds, after which no further runs are made
+
 
 def exporter_for(language: str, scenario: Scenario) -> Exporter:
     """Raises BadInput for a language that has nothing in common with the scenario's."""
@@ -82,8 +88,8 @@ def _for_a_shell(variable: str, value: str) -> str:
 def verify(trials: Trials, original: Trial, failure: Failure, file: Path, exporter: Exporter) -> tuple[bool, str]:
     """Runs the file as a program of its own. Returns whether it failed in the same way, and what happened."""
 
-    def recurs(trial: Trial) -> bool:
-        return any(_alike(failure, seen) for seen in trial.tally.failures)
+    def recurrence(trial: Trial) -> Failure | None:
+        return next((seen for seen in trial.tally.failures if _alike(failure, seen)), None)
 
     setup = trials.engine.setup(original.environment)
     with tempfile.TemporaryDirectory(prefix="crash-harness-") as directory:
@@ -95,9 +101,14 @@ def verify(trials: Trials, original: Trial, failure: Failure, file: Path, export
         env = original.scenario.env | launch.env
         scenario = replace(original.scenario, steps=(step,), params={}, declarations=None, env=env, is_suite=False)
         trials.doing = f"checking {file}"
-        trial = trials.run(Trial(scenario, original.environment), max(3, original.runs_to_be_sure()), recurs)
-    happened = trial.failure.signature if trial.failure else f"it passed {trial.runs} runs"
-    return recurs(trial), trial.error or happened
+        trial = Trial(scenario, original.environment)
+        trials.run(trial, max(_FEWEST_RUNS, original.runs, original.runs_to_be_sure()), recurrence)
+        trials.run(trial, _MOST_FURTHER_RUNS, lambda trial: recurrence(trial) or trial.seconds > _PATIENCE)
+    if seen := recurrence(trial):
+        return True, trial.error or seen.signature
+    if trial.failure:
+        return False, trial.error or f"{trial.failure.signature}, in {trial.failure.count} of {trial.runs} runs"
+    return False, trial.error or f"it passed {trial.runs} runs"
 
 
 def _alike(wanted: Failure, seen: Failure) -> bool:

@@ -2,7 +2,7 @@
 
 import glob
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -10,17 +10,18 @@ from typing import Any
 from packaging.utils import canonicalize_name
 
 from harness.documents.document import Node, node_of
-from harness.judge.expectations import callers_of, expectations_for, is_among_tests, is_expected
+from harness.judge.expectations import callers_of, expectations_for, is_among_tests, marked
+from harness.judge.statistics import exceeds_accepted_rate, is_below_accepted_rate
 from harness.model.errors import BadInput
 from harness.model.naming import TEST_MARK
 from harness.model.plan import Project, Scenario
-from harness.model.results import Cell, Column, Failure, Results
+from harness.model.results import Cell, CellKey, Column, Failure, Results
 from harness.model.vocabulary import Outcome, Phase
 
 
 @dataclass(frozen=True)
 class Sighting:
-    """A failure that its run did not expect, and where it was. `scenario` is as the file stands now."""
+    """A failure that its run did not expect, or not at that rate. `scenario` is as the file stands now."""
 
     failure: Failure
     cell: Cell
@@ -33,8 +34,13 @@ class Sighting:
 
     @property
     def is_accepted(self) -> bool:
-        entries = expectations_for(self.scenario.expect, self.variant, self.column)
-        return any(is_expected(self.failure, entry) for entry in entries)
+        failure = self.as_expected_now(self.failure)
+        cell = replace(self.cell, failures=tuple(map(self.as_expected_now, self.cell.failures)))
+        has_another_rate = exceeds_accepted_rate(failure, cell) or is_below_accepted_rate(failure, cell)
+        return bool(failure.expected) and not has_another_rate
+
+    def as_expected_now(self, failure: Failure) -> Failure:
+        return marked(failure, expectations_for(self.scenario.expect, self.variant, self.column))
 
     @property
     def has_other_expectation(self) -> bool:
@@ -72,12 +78,15 @@ class Entries:
 
     def covering(self, bug: Sequence[Sighting], remarks: dict[str, str]) -> list[Node]:
         """Cells share an entry only where that takes in no other cell."""
-        entries = [self._entry(sighting, remarks) for sighting in bug]
+        counts: Counter[CellKey] = Counter()
+        for sighting in bug:
+            counts[sighting.cell.key] += sighting.failure.count
+        entries = [self._entry(sighting, counts[sighting.cell.key], remarks) for sighting in bug]
         for key in ("test", "environment"):
             entries = _joined(entries, key)
         return [node_of(entry) for entry in entries]
 
-    def _entry(self, sighting: Sighting, remarks: dict[str, str]) -> dict[str, Any]:
+    def _entry(self, sighting: Sighting, count: int, remarks: dict[str, str]) -> dict[str, Any]:
         failure, cell = sighting.failure, sighting.cell
         entry: dict[str, Any] = {"when": self._row(sighting) | self._column(sighting.column)}
         entry["outcome"] = str(failure.outcome)
@@ -92,6 +101,10 @@ class Entries:
         # No `when` picks a suite's own cell from among its tests, which must still be free to pass.
         if cell.failed < cell.runs or (sighting.scenario.is_suite and not sighting.variant):
             entry["flaky"] = True
+        failed = min(count, cell.failed)
+        # A failure that comes in every run cannot rise, so it needs a rate only to replace an earlier one.
+        if 0 < failed < cell.runs or sighting.as_expected_now(failure).accepted_rate:
+            entry["rate"] = f"{failed}/{cell.runs}"
         if sighting.has_other_expectation:
             entry["also"] = True
         return entry | {key: self._literal(text) for key, text in remarks.items()}

@@ -6,7 +6,7 @@ from difflib import SequenceMatcher
 
 from harness.diagnose.identity.compare import compare
 from harness.diagnose.identity.messages import stable_source
-from harness.judge.statistics import has_risen
+from harness.judge.statistics import has_risen, rise_above_accepted_rate
 from harness.judge.verdicts import Precedent
 from harness.model.results import Cell, Column, Failure, LibraryFile, Results
 from harness.model.text import plural
@@ -39,6 +39,8 @@ class Baseline:
         moved = moved_steps(self._old_steps.get(cell.scenario), self._new_steps.get(cell.scenario))
         if rise := _rise(cell, before, moved):
             return Precedent(rise, has_risen=True)
+        if rise_above_accepted_rate(cell) and not rise_above_accepted_rate(before):
+            return Precedent("the baseline does not show that rate")
 
         evidence = []
         for failure in [failure for failure in _every_finding(cell) if not failure.expected] or cell.findings:

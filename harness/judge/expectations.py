@@ -46,6 +46,16 @@ def is_expected(failure: Failure, expectation: Expectation, proving: bool = Fals
     return _has_outcome(failure, expectation) and _has_details(failure, expectation.details)
 
 
+def marked(failure: Failure, expectations: Sequence[Expectation], proving: bool = False) -> Failure:
+    """Returns the failure with whether it is expected, and with the rate of the first entry that expects it."""
+    for index, entry in enumerate(expectations):
+        if is_expected(failure, entry, proving):
+            # The rate was not measured under `crashed_with`, where the crash may come as often as it likes.
+            rate = replace(entry.rate, entry=index) if entry.rate and not proving else None
+            return replace(failure, expected=True, accepted_rate=rate)
+    return replace(failure, expected=False, accepted_rate=None)
+
+
 def standard_of(task: Task, expectations: Sequence[Expectation], optional: bool) -> Standard:
     failing = [entry for entry in expectations if entry.outcome != (Outcome.PASS,)]
     expected = "; or ".join(map(_describe, failing)) or None

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from math import exp, floor, lgamma, log10, sqrt
 from typing import NamedTuple
 
-from harness.model.results import Cell
+from harness.model.results import Cell, Failure
 
 RISE_LEVEL = 0.01  # a rise counts if chance alone would give it less often than this
 
@@ -71,6 +71,27 @@ def has_risen(failed: int, runs: int, failed_before: int, runs_before: int) -> b
         if term <= _NEGLIGIBLE * p_value or p_value > RISE_LEVEL:
             break  # the remaining terms cannot change the answer
     return p_value < RISE_LEVEL
+
+
+def exceeds_accepted_rate(failure: Failure, cell: Cell) -> bool:
+    rate = failure.accepted_rate
+    return rate is not None and has_risen(cell.runs_failing_under(rate), cell.runs, rate.failed, rate.runs)
+
+
+def is_below_accepted_rate(failure: Failure, cell: Cell) -> bool:
+    rate = failure.accepted_rate
+    return rate is not None and has_risen(rate.failed, rate.runs, cell.runs_failing_under(rate), cell.runs)
+
+
+def rise_above_accepted_rate(cell: Cell) -> str | None:
+    """Describes the first failure that comes more often than its `expect` entry says, beyond chance."""
+    for failure in cell.findings:
+        if (rate := failure.accepted_rate) and exceeds_accepted_rate(failure, cell):
+            return (
+                f"its rate has risen beyond chance, from the accepted {rate.failed:,} of {rate.runs:,} "
+                f"to {cell.runs_failing_under(rate):,} of {cell.runs:,}; `accept` it again to allow that"
+            )
+    return None
 
 
 def percent(rate: float) -> str:

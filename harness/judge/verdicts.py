@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, replace
 
+from harness.judge.statistics import rise_above_accepted_rate
 from harness.model.results import Cell
 from harness.model.vocabulary import Outcome, Verdict
 
@@ -54,7 +55,7 @@ def _verdict(cell: Cell, standard: Standard, precedent: Precedent | None) -> tup
         return Verdict.INCOMPLETE, _FORK_UNSAFE
     if precedent and precedent.has_risen:
         return Verdict.CHANGED, None
-    surprise = _surprise(cell, standard)
+    surprise = _surprise(cell, standard) or _risen(cell)
     if surprise and not (precedent and precedent.excuses):
         return surprise
     if not cell.findings and (cell.outcome is Outcome.SKIPPED or standard.stored is Verdict.SKIPPED):
@@ -91,6 +92,12 @@ def _surprise(cell: Cell, standard: Standard) -> tuple[Verdict, str | None] | No
     if cell.findings and cell.failed < cell.runs and not standard.may_pass:
         return Verdict.CHANGED, _NOT_EVERY_TIME
     return None
+
+
+def _risen(cell: Cell) -> tuple[Verdict, str] | None:
+    """A stored cell is checked again, since runs pooled from several parts can show a rise that no one part does."""
+    rise = rise_above_accepted_rate(cell)
+    return (Verdict.CHANGED, rise) if rise else None
 
 
 def _stored_surprise(cell: Cell, stored: Verdict) -> tuple[Verdict, None] | None:

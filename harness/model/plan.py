@@ -5,9 +5,10 @@ from pathlib import Path
 
 from harness.model.header import Header
 from harness.model.naming import TEST_MARK, fits_any
-from harness.model.results import Failure
+from harness.model.results import AcceptedRate, Failure
 from harness.model.vocabulary import Cause, Checker, Outcome, Phase
-from harness.worker.actions import Action, DriverTest, InDriver, Instruction, RunProgram, RunPytest
+from harness.worker.actions import Action, DriverTest, InDriver, Instruction, Load, RunProgram, RunPytest
+from harness.worker.library_search import library_file
 from harness.worker.operands import Operand
 from harness.worker.protocol import Declarations
 
@@ -43,7 +44,7 @@ class Library:
     """A native library that the project file names."""
 
     name: str
-    path: str | None = None  # absolute, or a bare name for the system loader
+    path: str | None = None  # absolute, or a bare name, which worker/library_search.py looks up
     declare: tuple[str, ...] = ()
     binding: Binding | None = None
     version: str | None = None
@@ -126,6 +127,12 @@ class Step:
     def action(self) -> Action:
         return self.instruction.action
 
+    def binary_files(self) -> list[str]:
+        """Returns its `binaries`, with a library's bare name looked up among the files that are there now."""
+        if isinstance(self.action, Load):
+            return [library_file(name, self.action.directory) for name in self.binaries]
+        return list(self.binaries)
+
     @property
     def is_test(self) -> bool:
         """It lists a suite, or runs one of its tests."""
@@ -184,6 +191,7 @@ class Expectation:
     reason: str | None = None
     issue: str | None = None
     also: bool = False  # the next entry that holds applies as well
+    rate: AcceptedRate | None = None
 
 
 @dataclass(frozen=True)

@@ -14,6 +14,15 @@ CellKey = tuple[str, str, str, str]
 
 
 @dataclass(frozen=True)
+class AcceptedRate:
+    """The `rate` of an `expect` entry. The failures of a cell that one entry accepts count against it together."""
+
+    failed: int
+    runs: int
+    entry: int = 0  # its place among the entries that apply to the cell
+
+
+@dataclass(frozen=True)
 class Failure:
     """One way in which a cell failed, and in how many of its runs. One run can have several."""
 
@@ -44,6 +53,7 @@ class Failure:
     rule: str | None = None  # the one in diagnose/ that gave the cause
     identity: Identity | None = None  # the first release stored none
     former_signature: str | None = None  # as the first release wrote it, if it differs; `expect` accepts it too
+    accepted_rate: AcceptedRate | None = None  # stored, so that the gate can hold pooled runs to it
 
 
 @dataclass(frozen=True)
@@ -96,6 +106,10 @@ class Cell:
     def findings(self) -> list[Failure]:
         """The failures that are about the library and not the harness."""
         return [failure for failure in self.failures if failure.outcome is not Outcome.ERROR]
+
+    def runs_failing_under(self, rate: AcceptedRate) -> int:
+        """One run may have several of the failures that an entry accepts, so their sum is capped."""
+        return min(self.failed, sum(failure.count for failure in self.failures if failure.accepted_rate == rate))
 
 
 @dataclass(frozen=True)

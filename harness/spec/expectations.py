@@ -7,6 +7,7 @@ from harness.documents.document import Node
 from harness.documents.shapes import (
     BOOLEAN,
     COUNT,
+    MAX_REPEAT,
     SIGNAL,
     TEXT,
     WORD,
@@ -21,6 +22,7 @@ from harness.documents.shapes import (
 from harness.model.errors import suggest
 from harness.model.naming import is_named
 from harness.model.plan import Condition, Details, Expectation, Project, PythonRange
+from harness.model.results import AcceptedRate
 from harness.model.vocabulary import Cause, Checker, Outcome, Phase
 from harness.spec.requirements import VERSION_RANGES, version_range
 
@@ -40,6 +42,12 @@ def _python_range(text: str) -> PythonRange:
     return PythonRange(version_range(versions), only_free_threaded=versions != text)
 
 
+def _rate(text: str) -> AcceptedRate | None:
+    failed, runs = map(int, text.split("/"))
+    return AcceptedRate(failed, runs) if 0 < failed <= runs <= MAX_REPEAT else None
+
+
+_RATE = scalar("the failing runs out of all runs, such as 2/40", {"type": "string"}, _rate)
 _PYTHON_RANGE = scalar("a version or a range such as 3.13, 3.13t or '>=3.12'", WORD.schema, _python_range)
 _WHEN = record(
     {
@@ -74,6 +82,7 @@ EXPECTATION = record(
         "other_threads": _any_of(TEXT),
         "output": _any_of(TEXT),
         "flaky": BOOLEAN,
+        "rate": _RATE,
         "also": BOOLEAN,
         "reason": TEXT,
         "issue": TEXT,
@@ -90,6 +99,8 @@ def read_expectation(node: Node, project: Project) -> Expectation:
         raise node.error("an entry in 'expect' needs an 'outcome'")
     if details and values.get("outcome") == (Outcome.PASS,):
         raise node.error(f"a pass has no '{next(iter(details))}'")
+    if "rate" in values and values.get("outcome") == (Outcome.PASS,):
+        raise node.error("a pass has no 'rate'; put it in the entry for the failure")
     return Expectation(Condition(**when), details=Details(**details), **values)
 
 

@@ -16,6 +16,7 @@ class Load(Action):
     name: str
     path: Operand | None
     is_global: bool
+    directory: str = ""  # where a bare file name is looked for, before it is left to the system loader
 
 
 class Unload(Action):

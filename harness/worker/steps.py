@@ -26,6 +26,7 @@ from .actions import (
 )
 from .drivers import RunningDriver, become_debugger
 from .failures import StepFailed, failure_from, mistake
+from .library_search import library_file
 from .main_module import module_for_script, new_main_module, set_command_line
 from .native import Library, Native, NotExported
 from .operands import NullPointer, Operand, UnknownName, Values
@@ -203,6 +204,8 @@ class Steps:
 
     def _load(self, load: Load, may_fail: bool) -> Library:
         path = self.job.libraries[load.name] if load.path is None else str(self._values.of(load.path))
+        if load.directory:
+            path = library_file(path, load.directory)
         try:
             self._native.load(load.name, path, load.is_global)
         except OSError as error:

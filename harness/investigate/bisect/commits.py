@@ -18,6 +18,7 @@ from harness.spec.discovery import read_all
 from harness.spec.project import read_project
 from harness.spec.scenario_file import ScenarioFile
 from harness.worker.actions import DriverScript, RunPytest, RunScript
+from harness.worker.library_search import library_file
 
 _BUILT = re.compile(r".*\.(so[\d.]*|dylib|node|jar|whl|class|o|a)")
 
@@ -50,6 +51,7 @@ class Commits:
         self._directory = directory.resolve()
         self._tell = tell
         self._tree: Path | None = None
+        self._own_libraries: set[str] = set()  # the bare names that have been seen as files beside the project file
         self._own_root = re.compile(rf"(?:{'|'.join(map(re.escape, _names_of(repository.root)))})(?![\w.-])")
 
     def enter(self, version: str) -> Trial:
@@ -65,7 +67,7 @@ class Commits:
                 is_there = same_place.is_relative_to(self._tree) and same_place.is_dir()
                 self._repository.build(self._moved(self._build), same_place if is_there else self._tree)
             self._copy_own_files()
-            return Trial(self._scenario_there(), environment)
+            return Trial(self._scenario_there(), replace(environment, libraries=self._libraries()))
         except (Trouble, BadInput, OSError) as error:
             return Trial(self._scenario, environment, error=str(error))
 
@@ -77,7 +79,6 @@ class Commits:
 
     def _environment(self, name: str) -> Environment:
         base = self._base
-        paths = {library.name: library.path for library in self._project.libraries.values() if library.path}
         return replace(
             base,
             name=name,
@@ -85,9 +86,25 @@ class Commits:
             classpath=tuple(map(self._moved, base.classpath)),
             npm=tuple(map(self._moved, base.npm)),
             jvm=tuple(map(self._moved, base.jvm)),
-            libraries={key: self._moved(path) for key, path in (paths | base.libraries).items()},
             env={key: self._moved(value) for key, value in base.env.items()},
         )
+
+    def _libraries(self) -> dict[str, str]:
+        paths = {library.name: library.path for library in self._project.libraries.values() if library.path}
+        return {name: self._library_there(path) for name, path in (paths | self._base.libraries).items()}
+
+    def _library_there(self, path: str) -> str:
+        """Looks a bare name up after the commit's build.
+
+        Once a name is known to be the project's own file, a commit that lacks the file must not be judged by the
+        checkout's copy or the system's.
+        """
+        if "/" in path:
+            return self._moved(path)
+        root = self._project.root
+        if any(library_file(path, directory) != path for directory in (str(root), self._moved(root))):
+            self._own_libraries.add(path)
+        return self._moved(root / path) if path in self._own_libraries else path
 
     def _copy_own_files(self) -> None:
         """A module beside a script may be the code under test, so the commit's own version of that stays."""

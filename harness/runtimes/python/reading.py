@@ -153,8 +153,9 @@ class PythonReader:
         if "as" in values:
             _ = self._ffi  # for the functions of the result
         label = f"load {name} (global)" if is_global else f"load {name}"
-        step = self._step(label, actions.Load(name, path, is_global), values)
         file = constant_text(path)
+        directory = str(self._scope.here) if file and "/" not in file else ""
+        step = self._step(label, actions.Load(name, path, is_global, directory), values)
         can_be_shared = (path is None or file is not None) and "raises" not in values
         return replace(
             step,

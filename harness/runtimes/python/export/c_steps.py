@@ -8,6 +8,7 @@ from typing import assert_never
 from harness.model.plan import Scenario
 from harness.model.setup import Setup
 from harness.runtimes.python.declarations import declare
+from harness.runtimes.python.export.loading import path_to_load
 from harness.runtimes.python.references import CType
 from harness.runtimes.scope import constant_text
 from harness.worker.actions import Call, Instruction, Load, New, Read, Unload, Write
@@ -190,7 +191,8 @@ class CWriter:
         return self._variables[operand.name] + (operand.in_c if isinstance(operand, Part) else "")
 
     def _load(self, load: Load) -> list[str]:
-        path = c_string(self._setup.libraries[load.name]) if load.path is None else self.value(load.path)
+        operand = path_to_load(load)
+        path = c_string(self._setup.libraries[load.name]) if operand is None else self.value(operand)
         handle = self.variable(None, "library")
         self._loaded.append((load.name, handle))
         self.helpers.add("load")

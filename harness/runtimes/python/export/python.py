@@ -7,7 +7,7 @@ from pathlib import Path
 
 from harness.model.plan import Scenario
 from harness.model.setup import Setup
-from harness.runtimes.python.declarations import plain_texts
+from harness.runtimes.python.declarations import declare, plain_texts
 from harness.runtimes.python.export.python_steps import binding_variable, step_source
 from harness.runtimes.python.source import names_in, parse_python, parse_script
 from harness.runtimes.python.splitting import parameter_lines
@@ -38,13 +38,39 @@ _CALLING = """\
 _kept = []  # C may hold on to this memory
 
 
-def _lib(name):
-    return ffi.dlopen(ffi.cast("void *", _handle(name)))
-
-
 def _new(ctype, value):
     _kept.append(ffi.new(ctype, value))
     return _kept[-1]
+"""
+_LIBRARY = """\
+def _lib(name):
+    return ffi.dlopen(ffi.cast("void *", _handle(name)) if name else None)
+"""
+# cffi cannot read `__asm__`, so it would look a function up under its name in C.
+_LIBRARY_WITH_RENAMES = """\
+def _rename(function, library):
+    return _renamed.get((function, library), _renamed.get((function, None)))
+
+
+def _symbol(function, library):
+    return (_rename(function, library) or [function])[0]
+
+
+class _lib:
+    def __init__(self, name):
+        self.__name = name
+        self.__handle = _handle(name) if name else ctypes.CDLL(None)._handle
+
+    def __getattr__(self, function):
+        if not _rename(function, self.__name):
+            return getattr(ffi.dlopen(ffi.cast("void *", self.__handle)), function)
+        symbol, ctype = _rename(function, self.__name)
+        dlsym = ctypes.CDLL(None).dlsym
+        dlsym.restype = ctypes.c_void_p
+        address = dlsym(ctypes.c_void_p(self.__handle), symbol.encode())
+        if not address:
+            raise AttributeError(symbol)
+        return ffi.cast(ctype, address)
 """
 _SEARCHING = """\
 def _function(name):
@@ -53,7 +79,7 @@ def _function(name):
     for library in offering:
         if not _is_inherited(name, library):
             return getattr(_lib(library), name)
-    return getattr(_lib(offering[0]) if offering else ffi.dlopen(None), name)
+    return getattr(_lib(offering[0] if offering else None), name)
 
 
 def _is_inherited(name, library):
@@ -67,7 +93,7 @@ def _is_inherited(name, library):
     home = ctypes.c_void_p(libc.dlopen(file, os.RTLD_LAZY | os.RTLD_LOCAL | os.RTLD_NOLOAD))
     if not home:
         return False
-    is_exported_there = home.value != _handle(library) and libc.dlsym(home, name.encode()) == address
+    is_exported_there = home.value != _handle(library) and libc.dlsym(home, {symbol}.encode()) == address
     libc.dlclose(home)
     return is_exported_there
 """
@@ -145,19 +171,46 @@ def _settings(scenario: Scenario, setup: Setup, body: str, used: frozenset[str])
 
 def _helpers(scenario: Scenario, setup: Setup, used: frozenset[str]) -> list[str]:
     parts = []
+    renamed = _renamed_functions(scenario)
     if scenario.declarations:
         lines = [line for line in "\n".join(plain_texts(scenario.declare)).split("\n") if line.strip()]
         declarations = _quoted("\n".join(["", *lines, ""]))
         parts += [f"ffi = cffi.FFI()\nffi.cdef({declarations}, override=True)", _CALLING]
+        parts += [_table_of(renamed), _LIBRARY_WITH_RENAMES] if renamed else [_LIBRARY]
     if scenario.declarations or "_load" in used:
         parts.append(_LOADING)
-    for name, code in {"_unload": _UNLOADING, "_function": _SEARCHING, "_guarded": _GUARDING}.items():
+    searching = _SEARCHING.format(symbol="_symbol(name, library)" if renamed else "name")
+    for name, code in {"_unload": _UNLOADING, "_function": searching, "_guarded": _GUARDING}.items():
         if name in used:
             parts.append(code)
     for library, path in setup.bindings.items():
         if binding_variable(library) in used:
             parts.append(_binding(library, Path(path), scenario))
     return parts
+
+
+def _renamed_functions(scenario: Scenario) -> dict[tuple[str, str | None], tuple[str, str]]:
+    """The symbol and the type of each function that has an `__asm__` name, by its name in C and its library.
+
+    The library is None unless several declare the function, each in its own way.
+    """
+    declarations = scenario.declarations
+    if declarations is None:
+        return {}
+    ffi = declare(*scenario.declare).ffi
+    renamed = {}
+    for name in declarations.functions:
+        libraries = [None, *declarations.namesakes.get(name, ())]
+        if any(declarations.symbol_of(name, library) != name for library in libraries):
+            for library in libraries:
+                ctype = ffi.typeof(declarations.ctype_of(name, library)).cname
+                renamed[name, library] = (declarations.symbol_of(name, library), ctype)
+    return renamed
+
+
+def _table_of(renamed: dict[tuple[str, str | None], tuple[str, str]]) -> str:
+    rows = [f"    {key!r}: {value!r}," for key, value in renamed.items()]
+    return "\n".join(["_renamed = {  # (function, library): (its `__asm__` name, its type)", *rows, "}"])
 
 
 def _imports(code: str) -> list[str]:

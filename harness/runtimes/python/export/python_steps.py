@@ -8,6 +8,7 @@ from harness.model.errors import Trouble
 from harness.model.plan import Scenario, Step
 from harness.runtimes.python.declarations import declare
 from harness.runtimes.python.export.expressions import mapping_of, python_expression
+from harness.runtimes.python.export.loading import path_to_load
 from harness.runtimes.python.source import parse_python
 from harness.runtimes.python.splitting import standalone_code
 from harness.runtimes.scope import constant_text
@@ -82,7 +83,8 @@ def _statement(step: Instruction, scenario: Scenario) -> str:
 def _expression(action: Action, scenario: Scenario) -> str:
     match action:
         case Load():
-            path = f"libraries[{action.name!r}]" if action.path is None else f"str({python_expression(action.path)})"
+            operand = path_to_load(action)
+            path = f"libraries[{action.name!r}]" if operand is None else f"str({python_expression(operand)})"
             return f"_load({action.name!r}, {path}, os.RTLD_{'GLOBAL' if action.is_global else 'LOCAL'})"
         case Unload():
             return f"_unload({action.name!r})"
