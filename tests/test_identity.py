@@ -124,7 +124,7 @@ def test_too_little_evidence_matches_no_baseline(project):
     project.scenarios(
         killed=python_scenario("import os; os.kill(os.getpid(), 9)"),
         silent=shell_scenario("exit 1"),
-        nameless=json.dumps({"steps": [{"run": ["${python}", "-c", "import ctypes; ctypes.string_at(0)"]}]}),
+        nameless=shell_scenario("echo 'import ctypes; ctypes.string_at(0)' | ${python}"),
     )
     assert project.harness("run", code=1).text.count("no baseline can excuse this") == 3
     printed = project.harness("gate", "reports/latest", "--baseline", "reports/latest", code=1).text

@@ -1,14 +1,11 @@
 """Symbols and module names. The expected values follow from the mangling rules and each function's contract."""
 
+import re
+
 import pytest
 
-from harness.diagnose.names import file_name, readable_symbol, same_module, stable_module, stable_symbol
-
-
-def known_fault(given, expected, reason):
-    """A right value that the code does not give yet. Mending it changes identities, and so their version."""
-    return pytest.param(given, expected, marks=pytest.mark.xfail(reason=reason, strict=True))
-
+from harness.diagnose.names import demangle, file_name, readable_symbol, same_module, stable_module, stable_symbol
+from tests.support import linux_only, need
 
 READABLE_SYMBOLS = [
     ("codec_open", "codec_open"),
@@ -58,16 +55,16 @@ READABLE_SYMBOLS = [
     ("codec::Table$LT$T$GT$::first::h0123456789abcdef", "codec::Table<T>::first"),
     ("<codec::Frame as core::ops::Drop>::drop", "<codec::Frame as core::ops::Drop>::drop"),
     ("-[Viewer drawRect:inContext:]", "-[Viewer drawRect:inContext:]"),
-    known_fault(
-        "std::ostream& codec::operator<< <int>(std::ostream&, int)",
-        "codec::operator<< <int>",
-        "the space before the template arguments is taken for the end of a return type",
-    ),
+    ("std::ostream& codec::operator<< <int>(std::ostream&, int)", "codec::operator<< <int>"),
+    ("_ZN3pnglsIiEERNS_3OutES2_T_", "png::operator<< <int>"),
+    ("bool codec::operator==<int, long>(int, long)", "codec::operator==<int, long>"),
+    ("codec::Frame::operator Table<int> const&() const", "codec::Frame::operator Table<int> const&"),
+    ("_Z4pickIiEPFvcET_", "pick<int>"),  # it returns a function pointer, whose type surrounds the name
     (
         "_$LT$codec..Frame$u20$as$u20$core..ops..Drop$GT$::drop",
         "<codec::Frame as core::ops::Drop>::drop",
     ),
-    known_fault("main.(*Codec).Open", "main.(*Codec).Open", "a Go receiver is taken for a parameter list"),
+    ("main.(*Codec).Open", "main.(*Codec).Open"),
 ]
 
 STABLE_SYMBOLS = [
@@ -76,6 +73,10 @@ STABLE_SYMBOLS = [
     ("codec::Table<std::pair<int, long> >::get<3>", "codec::Table::get"),
     ("codec::Table<...>::first", "codec::Table::first"),
     ("codec::operator<<", "codec::operator<<"),
+    ("codec::operator<< <int>", "codec::operator<<"),
+    ("codec::operator>><int, long>", "codec::operator>>"),
+    ("codec::operator<<<int>", "codec::operator<<"),
+    ("codec::operator<<int>", "codec::operator<"),
     ("codec::Table<int>::operator<", "codec::Table::operator<"),
     ("codec::Pointer<int>::operator->", "codec::Pointer::operator->"),
     ("codec::unary_operator<int>::run", "codec::unary_operator::run"),
@@ -121,7 +122,7 @@ STABLE_MODULES = [
     ("libcodec-extra.so", "libcodec-extra"),
     ("12345678.so", "12345678.so"),
     ("", ""),
-    known_fault("org.sound.dylib", "org.sound", "`.so` is taken for an extension at the start of any word"),
+    ("org.sound.dylib", "org.sound"),
 ]
 
 MODULE_PAIRS = [
@@ -173,3 +174,21 @@ def test_same_module(one, other, expected):
 @pytest.mark.parametrize(("path", "expected"), FILE_NAMES)
 def test_file_name(path, expected):
     assert file_name(path) == expected
+
+
+@linux_only
+def test_the_functions_of_libstdcxx_have_the_names_that_cxxfilt_gives(project):
+    need("c++", "nm", "c++filt")
+    library = project.shell("c++", "-print-file-name=libstdc++.so", code=0).out.strip()
+    listing = project.shell("nm", "-D", "--defined-only", library, code=0).out
+    symbols = re.findall(r" [TW] (_Z(?![TGZ])\w+)", listing)
+    names = project.shell("c++filt", "--no-params", "--no-verbose", stdin="\n".join(symbols), code=0).out.splitlines()
+    assert len(symbols) > 3000
+    for symbol, name in zip(symbols, names, strict=True):
+        if name == symbol or demangle(symbol) == symbol:
+            continue  # the library may be newer than the demangler
+        name = re.sub(r"\[abi:\w+\]", "", name)
+        assert readable_symbol(symbol) == name or len(name) > 200
+        # A debugger prints the whole declaration, and a pasted log must still match a live run.
+        assert stable_symbol(readable_symbol(demangle(symbol))) == stable_symbol(readable_symbol(symbol))
+        assert not re.search(r"<\w", stable_symbol(readable_symbol(symbol)))

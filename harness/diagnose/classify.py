@@ -1,13 +1,14 @@
 """Evidence to failure, for live runs and pasted logs alike. Pure."""
 
 from collections import defaultdict
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import pairwise
 
 from harness.diagnose import instructions, messages, rules
 from harness.diagnose.blame import blamed_frames
 from harness.diagnose.identity.build import identify
 from harness.diagnose.identity.former import former_signature
+from harness.diagnose.identity.former_names import former_module, with_former_names
 from harness.diagnose.identity.signature import signature_of
 from harness.diagnose.machinery import SYSTEM_MODULES
 from harness.diagnose.misuse import sentence_of
@@ -35,13 +36,18 @@ def classify(evidence: Evidence) -> Failure:
     explanation = _explain(evidence)
     cause = explanation.cause
     said = explanation.said
-    named_in_message = Frame(said.get("module"), symbol=said.get("symbol"))
-    blamed = [named_in_message] if cause in LOADER_CAUSES else blamed_frames(evidence, cause)
-    culprit = blamed[0] if blamed else named_in_message
+    culprit = next(iter(_blamed(evidence, cause, said)), _named_in(said))
     identity = identify(evidence, cause, said)
     signature = signature_of(identity)
+
+    # Stored baselines and `expect` entries have the names that earlier releases gave.
+    as_before = with_former_names(evidence)
+    said_before = said | ({"module": former_module(said["module"])} if "module" in said else {})
+    if (as_before, said_before) != (evidence, said):
+        identity = replace(identity, former=identify(as_before, cause, said_before))
+    blamed = _blamed(as_before, cause, said_before)
     not_inlined = [frame for frame in blamed if not frame.inlined] or blamed
-    former = one_line(former_signature(evidence, cause, not_inlined, said.get("gist", "")), 400).rstrip(": ")
+    former = one_line(former_signature(as_before, cause, not_inlined, said.get("gist", "")), 400).rstrip(": ")
     return Failure(
         evidence.outcome,
         signal=evidence.signal,
@@ -53,7 +59,7 @@ def classify(evidence: Evidence) -> Failure:
         signature=signature,
         explanation=one_line("; ".join(filter(None, [explanation.sentence, evidence.circumstance])), 800),
         output=evidence.output,
-        frames=evidence.frames,
+        frames=_without_points(evidence.frames),
         thread=evidence.thread,
         python_stack=evidence.python_stack,
         registers=evidence.registers,
@@ -61,14 +67,26 @@ def classify(evidence: Evidence) -> Failure:
         process=evidence.process,
         managed_stack=evidence.managed_stack,
         managed_runtime=evidence.managed_runtime if evidence.managed_stack else None,
-        allocated_at=evidence.misuse.allocated_at if evidence.misuse else (),
-        freed_at=evidence.misuse.freed_at if evidence.misuse else (),
+        allocated_at=_without_points(evidence.misuse.allocated_at) if evidence.misuse else (),
+        freed_at=_without_points(evidence.misuse.freed_at) if evidence.misuse else (),
         file=culprit.file,
         line=culprit.line,
         rule=explanation.rule,
         identity=identity,
         former_signature=former if former != signature and evidence.outcome is not Outcome.ERROR else None,
     )
+
+
+def _named_in(said: dict[str, str]) -> Frame:
+    return Frame(said.get("module"), symbol=said.get("symbol"))
+
+
+def _blamed(evidence: Evidence, cause: Cause | None, said: dict[str, str]) -> list[Frame]:
+    return [_named_in(said)] if cause in LOADER_CAUSES else blamed_frames(evidence, cause)
+
+
+def _without_points(frames: tuple[Frame, ...]) -> tuple[Frame, ...]:
+    return tuple(replace(frame, point=None) if frame.point else frame for frame in frames)
 
 
 def _explain(evidence: Evidence) -> _Explanation:

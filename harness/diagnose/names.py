@@ -2,7 +2,7 @@
 
 import ctypes
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import cache, lru_cache
 
 _LONGEST_SYMBOL = 4000
@@ -20,9 +20,12 @@ _RUST_ESCAPES = {"$LT$": "<", "$GT$": ">", "$u20$": " ", "$RF$": "&", "$C$": ","
 # One character, or a name whose spaces and brackets are not punctuation.
 _TOKEN = re.compile(
     r"\(anonymous namespace\)"
-    r"|\boperator ?(?:\(\)|[<>=!+*/%&|^~,-]+|\[\]|new|delete|(?<= )\w+(?: \w+)*)"
+    r"|(?<=\.)\(\*?[\w.\[\]]+\)(?=\.)"  # the receiver of a Go method
+    # LLVM writes no space between an operator and its template arguments, so `operator<<int>` is `operator<`.
+    r"|\boperator(?: ?(?:\(\)|\[\]|<=>|->\*?|<<=?(?!\w)|>>=?|&&|\|\||\+\+|--|[-+*/%&|^<>=!]=?|[~,])|\b)"
     r"|."
 )
+_FINAL_QUALIFIERS = re.compile(r"(?: (?:const|volatile|&&?))+$")
 _OPENERS = ("(", "<", "{", "[")
 _CLOSERS = (")", ">", "}", "]")
 _QUALIFIERS = re.compile(r"\) ?(?:const\b ?|volatile\b ?|&)+")
@@ -30,9 +33,13 @@ _LAMBDA = re.compile(r"\{lambda[^{}]*\}|\$_\d+|'lambda\d*'")
 _RUST_CLOSURE = re.compile(r"_?\{\{closure\}\}|\{closure#\d+\}")
 _CYTHON_NUMBER = re.compile(r"(?<=_)\d+|\d+$")
 _INLINE_NAMESPACE = re.compile(r"\b(?:__1|__cxx11|__ndk1|lts_\d+)::")
-_FILE_EXTENSION = re.compile(r"\.(?:so|dylib|dll|pyd|tmp$|jnilib|node|exe|abi3|cpython-|cp3|pypy|\d).*")
+_FILE_EXTENSION = re.compile(r"\.(?:(?:so|dylib|dll|pyd|jnilib|node|exe)(?![a-z])|tmp$|abi3|cpython-|cp3|pypy|\d).*")
 # A temporary file's random digits, the hash that auditwheel adds, or a version.
 _BUILD_SUFFIX = re.compile(r"[-_]?\d{8,}$|-(?:[0-9a-f]{8}|[rv]?\d).*")
+
+
+class StableName(str):
+    """A symbol that is in its stable form already, so that `stable_symbol` leaves it as it is."""
 
 
 @cache
@@ -76,9 +83,28 @@ def demangle(symbol: str) -> str:
     """Unchanged if it is not a mangled C++ or Rust name. Mach-O adds a second underscore."""
     if re.fullmatch(r"__?R[A-Z]\w+", symbol, re.ASCII):
         return _demangle_rust(symbol)
-    if len(symbol) <= _LONGEST_MANGLED and re.fullmatch(r"__?Z[\w$.]+", symbol, re.ASCII):
-        return _demangle_cxx(symbol)
-    return symbol
+    return _demangle_cxx(symbol) if _is_mangled_cxx(symbol) else symbol
+
+
+def _is_mangled_cxx(symbol: str) -> bool:
+    return len(symbol) <= _LONGEST_MANGLED and bool(re.fullmatch(r"__?Z[\w$.]+", symbol, re.ASCII))
+
+
+def _demangled_name(symbol: str) -> str | None:
+    """The demangler's own text for a C++ function's name alone, as `c++filt -p` prints it.
+
+    `__cxa_demangle` has no option for that. But the types of the result and the parameters come last in a symbol, and
+    the part before them is a valid symbol too. It is the shortest one that no template arguments or tag follow.
+    """
+    if not _is_mangled_cxx(symbol) or _demangle_cxx(symbol) == symbol:
+        return None
+    is_nested = symbol.lstrip("_").startswith("ZN")
+    for end in range(symbol.index("Z") + 2, len(symbol) + 1):
+        start = symbol[:end]
+        may_end_here = start.endswith("E") if is_nested else symbol[end : end + 1] not in ("I", "B")
+        if may_end_here and (name := _demangle_cxx(start)) != start:
+            return _FINAL_QUALIFIERS.sub("", name)
+    return None
 
 
 @lru_cache(maxsize=4096)
@@ -86,17 +112,25 @@ def readable_symbol(symbol: str) -> str:
     """A function's qualified name, without its return type, its parameters or the compiler's suffixes."""
     text = symbol.strip()[:_LONGEST_SYMBOL]
     text = _COMPILER_SUFFIX.sub("", text)
-    text = _NOISE.sub("", demangle(text))
+    name = _demangled_name(text)
+    # A local name holds the parameters of the function around it, and a special one starts with words of its own.
+    is_bare = name is not None and "$" not in text and not text.lstrip("_").startswith(("ZZ", "ZT", "ZG"))
+    text = _NOISE.sub("", name or demangle(text))
     if text.startswith(("-[", "+[")):
         return text  # an Objective-C method
-    if "$" in text:
-        text = _unescape_rust(text)
-    words = _words_outside_parameters(_QUALIFIERS.sub(")", text))
-    if words:
-        text = words[-1].lstrip("*&")  # all that comes before the name is the return type
-    if len(text) > _LONGEST_SHOWN:
-        return _without_templates(text, placeholder="<...>")
+    if not is_bare:
+        text = _name_in(text)
+    # An operator's name stays whole, because identity/former_names.py needs all of it.
+    if len(text) > _LONGEST_SHOWN and not re.search(r"\boperator[^\w(\[]+<", text):
+        return without_template_arguments(_TOKEN.findall(text), placeholder="<...>")
     return text
+
+
+def _name_in(declaration: str) -> str:
+    """For text that no demangler can take apart, such as a debugger's."""
+    text = _unescape_rust(declaration) if "$" in declaration else declaration
+    words = _words_outside_parameters(_QUALIFIERS.sub(")", text))
+    return words[-1].lstrip("*&").rstrip() if words else text  # all that comes before the name is the return type
 
 
 def _unescape_rust(text: str) -> str:
@@ -111,9 +145,13 @@ def _words_outside_parameters(declaration: str) -> list[str]:
     words = [""]
     depth = 0
     in_parameters = False
+    in_operator = False  # its name may hold spaces, and reaches to its parameters
     for token in _TOKEN.findall(declaration):
         if token == "(" and depth == 0:
             in_parameters = True
+            in_operator = False
+        elif token.startswith("operator") and depth == 0:
+            in_operator = True
         if token in _OPENERS:
             depth += 1
         elif token in _CLOSERS and depth > 0:
@@ -121,17 +159,17 @@ def _words_outside_parameters(declaration: str) -> list[str]:
 
         if in_parameters:
             in_parameters = depth > 0
-        elif token == "\0" or (token == " " and depth == 0):  # no name may hold a NUL
+        elif token == "\0" or (token == " " and depth == 0 and not in_operator):  # no name may hold a NUL
             words.append("")
         else:
             words[-1] += token
     return [word for word in words if word]
 
 
-def _without_templates(symbol: str, placeholder: str) -> str:
+def without_template_arguments(tokens: Iterable[str], placeholder: str) -> str:
     kept: list[str] = []
     depth = 0
-    for token in _TOKEN.findall(symbol):
+    for token in tokens:
         if token == "<" and kept:  # a Rust name may start with one, and then it is the type
             if depth == 0:
                 kept.append(placeholder)
@@ -143,10 +181,14 @@ def _without_templates(symbol: str, placeholder: str) -> str:
     return "".join(kept)
 
 
-@lru_cache(maxsize=4096)
-def stable_symbol(symbol: str) -> str:
+@lru_cache(maxsize=4096, typed=True)
+def stable_symbol(symbol: str, token: re.Pattern[str] = _TOKEN) -> str:
     """Without template arguments, inline namespaces and lambda numbers, which differ between compilers."""
-    text = _without_templates(symbol, placeholder="")
+    if isinstance(symbol, StableName):
+        return str(symbol)
+    text = without_template_arguments(token.findall(symbol), placeholder="")
+    text = re.sub(r"(?<=<) (?=::|$)", "", text)  # what is left of `operator<< <T>`
+    text = re.sub(r"(\boperator [^()]+) \(.*", r"\1", text)  # a debugger's text does not show where such a type ends
     text = _LAMBDA.sub("lambda", text)
     text = _RUST_CLOSURE.sub("{closure}", text)
     text = text.replace("::::", "::").removesuffix("::")  # what is left of Rust's `::<T>`

@@ -9,10 +9,12 @@ from typing import Any
 
 from packaging.utils import canonicalize_name
 
+from harness.diagnose.identity.faults import difference
 from harness.documents.document import Node, node_of
 from harness.judge.expectations import callers_of, expectations_for, is_among_tests, marked
 from harness.judge.statistics import exceeds_accepted_rate, is_below_accepted_rate
 from harness.model.errors import BadInput
+from harness.model.frame import Point
 from harness.model.naming import TEST_MARK
 from harness.model.plan import Project, Scenario
 from harness.model.results import Cell, CellKey, Column, Failure, Results
@@ -51,11 +53,20 @@ class Sighting:
 def by_bug(sightings: Sequence[Sighting]) -> list[list[Sighting]]:
     """Those that one description fits."""
     groups = defaultdict(list)
+    faults: dict[str, list[Point | None]] = defaultdict(list)  # by signature
     for sighting in sightings:
         failure = sighting.failure
-        place = (failure.step, _other_threads(failure), *_origin(failure).items())
+        # One fault has other instructions in another column's build.
+        seen = faults[failure.signature]
+        seen.append(_fault(failure))
+        fault = next(each for each in seen if difference(each, seen[-1]) is None)
+        place = (failure.step, fault, _other_threads(failure), *_origin(failure).items())
         groups[failure.outcome, failure.signature, place].append(sighting)
     return list(groups.values())
+
+
+def _fault(failure: Failure) -> Point | None:
+    return failure.identity.fault if failure.identity else None
 
 
 def _other_threads(failure: Failure) -> tuple[str, ...]:
@@ -65,6 +76,8 @@ def _other_threads(failure: Failure) -> tuple[str, ...]:
 def _origin(failure: Failure) -> dict[str, str]:
     """What tells apart two bugs that end in the same function, such as two callers that pass it NULL."""
     origin = {"program": failure.identity.program if failure.identity else "", "called_from": callers_of(failure)}
+    if failure.identity:
+        origin |= {"wrong_value": failure.identity.wrong_value, "command_line": failure.identity.command_line}
     return {key: text for key, text in origin.items() if text}
 
 
@@ -96,6 +109,8 @@ class Entries:
             entry["step"] = failure.step
         entry["signature"] = self._literal(failure.signature)
         entry |= {key: self._literal(text) for key, text in _origin(failure).items()}
+        if fault := _fault(failure):
+            entry["fault"] = self._fields_of(fault)
         if threads := _other_threads(failure):
             entry["other_threads"] = list(threads)
         # No `when` picks a suite's own cell from among its tests, which must still be free to pass.
@@ -108,6 +123,11 @@ class Entries:
         if sighting.has_other_expectation:
             entry["also"] = True
         return entry | {key: self._literal(text) for key, text in remarks.items()}
+
+    def _fields_of(self, fault: Point) -> dict[str, Any]:
+        fields = vars(fault) | {"later_offsets": list(fault.later_offsets) or None}
+        known = {name: value for name, value in fields.items() if value is not None}
+        return {name: self._literal(value) if isinstance(value, str) else value for name, value in known.items()}
 
     def _literal(self, text: str) -> str:
         """Safe from having a parameter put into it."""

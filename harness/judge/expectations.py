@@ -10,6 +10,7 @@ from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
 from packaging.version import InvalidVersion, Version
 
+from harness.diagnose.identity.expected import has_identity
 from harness.diagnose.identity.messages import stable_source
 from harness.diagnose.names import readable_symbol, same_module, stable_symbol
 from harness.judge.verdicts import Standard
@@ -75,22 +76,20 @@ def _has_outcome(failure: Failure, expectation: Expectation) -> bool:
 
 def _is_vague(expectation: Expectation) -> bool:
     """Any crash may come in a given step or after given text, so those do not say which failure is meant."""
-    rest = replace(expectation.details, output=(), phase=(), step=(), program=(), called_from=())
+    rest = replace(expectation.details, output=(), phase=(), step=(), program=(), called_from=(), command_line=())
     return not expectation.outcome and rest == Details()
 
 
 def _has_details(failure: Failure, details: Details) -> bool:
-    signatures = (failure.signature, failure.former_signature)
     return (
         (not details.signal or failure.signal in details.signal)
         and (not details.cause or failure.cause in details.cause)
         and (not details.phase or failure.phase in details.phase)
         and (not details.step or failure.step in details.step)
-        and (not details.signature or any(signature in details.signature for signature in signatures))
+        and has_identity(failure, details)
         and (not details.output or any(text in failure.output for text in details.output))
         and any(_is_among(symbol, details.symbol, _same_symbol) for symbol in _blamed_functions(failure))
         and _is_among(failure.module, details.module, _same_module)
-        and _is_among(failure.identity.program if failure.identity else None, details.program, same_module)
         and (not details.called_from or any(_was_called_from(failure, text) for text in details.called_from))
         and (not details.other_threads or _has_other_threads(failure, set(details.other_threads)))
     )
@@ -141,7 +140,9 @@ def _same_symbol(wanted: str, seen: str) -> bool:
 def _describe(expectation: Expectation) -> str:
     parts = [" or ".join(expectation.outcome)] if expectation.outcome else []
     for name, values in asdict(expectation.details).items():
-        if values:
+        if name == "fault" and values:
+            parts.append("at the place that `fault` gives")
+        elif values:
             parts.append(f"{name} {' or '.join(map(str, values))}")
     text = ", ".join(parts)
     if _is_vague(expectation):

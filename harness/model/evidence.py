@@ -21,6 +21,10 @@ class Evidence:
     step_label: str = ""
     step_is_one_call: bool = False  # then the step itself says which function was entered
     process: str | None = None  # the program that failed, if it is not the scenario's own process; empty if unnamed
+    arguments: tuple[str, ...] = ()  # of that program
+    directory: str = ""  # its working directory
+    command_line: str = ""  # for a Python subprocess: its arguments, and a digest of the code that it ran
+    during: tuple[float, float] | None = None  # when the run began and ended, in seconds since 1970
     address: int | None = None
     access: str | None = None  # read, write or execute
     instruction: bytes = b""

@@ -10,6 +10,7 @@ class Fact(Enum):
     NON_CANONICAL = auto()  # an x86 general protection fault, for which the CPU reports no address
     PROTECTED = auto()  # the address is mapped, but not for this kind of access
     GUARD_PAGE = auto()  # the address is the first of a page that nothing may touch
+    MAPPING_EDGE = auto()  # the address is just outside a mapping that can be read
     STACK_EDGE = auto()  # the address is just past the end of the thread's stack
     NULL_THIS = auto()  # a debugger shows `this` as NULL in the faulting frame
     BAD_HEAP = auto()  # the system's own code for a damaged heap

@@ -6,6 +6,19 @@ MOST_FRAMES = 256  # of one stack, whoever reads it
 
 
 @dataclass(frozen=True)
+class Point:
+    """What a function does at one place in its code. What is not known of it is None."""
+
+    instruction: str | None = None  # a digest of the function's instructions, a plus, and the number of this one
+    source_text: str | None = None  # of the line, without its comments
+    access: str | None = None  # read, write or execute; in a frame also modify, which is both of the first two
+    width: int | None = None  # of the access, in bytes
+    offset: int | None = None  # the constant that the code adds to the pointer
+    later_offsets: tuple[int, ...] = ()  # those that the next instructions add to the same pointer
+    keeps_frame_pointer: bool | None = None
+
+
+@dataclass(frozen=True)
 class Frame:
     """What is not known of it is None."""
 
@@ -19,3 +32,4 @@ class Frame:
     file: str | None = None  # with `line`: where the function was in its source
     line: int | None = None
     inlined: bool = False  # its code lies inside that of the next frame
+    point: Point | None = None  # only in evidence; the results keep that of the blamed frame, in the identity

@@ -2,11 +2,13 @@
 
 from dataclasses import dataclass
 
+from harness.model.frame import Point
 from harness.model.vocabulary import Cause, Outcome
 
 # Raise it when the same failure would get another identity. Records of different versions are never compared
-# directly: both are rebuilt from the evidence that every release stores.
-VERSION = 2
+# directly: diagnose/identity/stored.py first brings both to one form.
+VERSION = 3
+FORMER = 2  # of release 0.2.0
 REBUILT = 0
 
 
@@ -45,3 +47,7 @@ class Identity:
     sequel: Outcome | None = None
     circumstance: str = ""  # of a test: which of its invocations it was in, and what else had failed
     weakness: str | None = None  # why this is too little to tell one bug from another
+    fault: Point | None = None  # where in the first site it happened
+    wrong_value: str = ""  # the message with its checksums, ids and times, if it reports a value that has any
+    command_line: str = ""  # of a Python subprocess whose stack says too little
+    former: "Identity | None" = None  # with the names that version 2 gave, if any of those was different

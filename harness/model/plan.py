@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from harness.model.frame import Point
 from harness.model.header import Header
 from harness.model.naming import TEST_MARK, fits_any
 from harness.model.results import AcceptedRate, Failure
@@ -176,6 +177,9 @@ class Details:
     signature: tuple[str, ...] = ()
     program: tuple[str, ...] = ()
     called_from: tuple[str, ...] = ()
+    fault: tuple[Point, ...] = ()
+    wrong_value: tuple[str, ...] = ()
+    command_line: tuple[str, ...] = ()
     other_threads: tuple[str, ...] = ()  # all of these, unlike the rest
     output: tuple[str, ...] = ()
 

@@ -28,7 +28,7 @@ _NO_SECRET = re.compile(r".{0,3}|\d{1,5}|(?i:true|false|none|null)", re.DOTALL)
 # A plain word such as `postgres` may also be the name of a scenario, so it is masked only in these fields.
 _FREE_TEXT = frozenset(
     "output explanation detail crash_log last_words last_line note remarks rerun guard_rerun steps step_label env "
-    "problems signature message statements circumstance thread".split()
+    "problems signature message statements circumstance thread source_text wrong_value command_line".split()
 )
 _PLAIN_WORD = re.compile(r".{0,7}|[A-Za-z]{1,15}|\d+", re.DOTALL)
 _CUT = re.compile(r"(\n\[\.\.\. \d+ bytes left out \.\.\.\]\n)")  # as worker/output.py marks it

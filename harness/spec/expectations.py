@@ -20,6 +20,7 @@ from harness.documents.shapes import (
     scalar,
 )
 from harness.model.errors import suggest
+from harness.model.frame import Point
 from harness.model.naming import is_named
 from harness.model.plan import Condition, Details, Expectation, Project, PythonRange
 from harness.model.results import AcceptedRate
@@ -64,6 +65,18 @@ _WHEN = record(
         "params": Shape(_without_params, {"type": "object"}),
     }
 )
+_BYTES = scalar("a number of bytes", {"type": "integer"}, lambda text: int(text, 0))
+_POINT = record(
+    {
+        "instruction": TEXT,
+        "source_text": TEXT,
+        "access": choice(["read", "write", "execute"]),
+        "width": _BYTES,
+        "offset": _BYTES,
+        "later_offsets": many(_BYTES),
+        "keeps_frame_pointer": BOOLEAN,
+    }
+)
 # An `error` or a skip says nothing about the library, so neither can be expected.
 _OUTCOMES = [outcome for outcome in Outcome if outcome not in (Outcome.ERROR, Outcome.SKIPPED)]
 EXPECTATION = record(
@@ -79,6 +92,9 @@ EXPECTATION = record(
         "signature": _any_of(TEXT),
         "program": _any_of(TEXT),
         "called_from": _any_of(TEXT),
+        "fault": _any_of(Shape(lambda node, key: Point(**_POINT.read(node, key)), _POINT.schema)),
+        "wrong_value": _any_of(TEXT),
+        "command_line": _any_of(TEXT),
         "other_threads": _any_of(TEXT),
         "output": _any_of(TEXT),
         "flaky": BOOLEAN,

@@ -12,6 +12,7 @@
 #include "../journal.h"
 
 enum { FAULT_STACK_BYTES = 1 << 20, OTHER_STACK_BYTES = 256 << 10, LAST_WORDS_BYTES = 16 << 10, LONGEST_CODE = 15 };
+enum { ARGUMENT_BYTES = 64 << 10 };
 
 /* A record that is open for one thread's entry. */
 struct record {
@@ -66,11 +67,26 @@ static void put_tail(FILE *file, const char *name) {
     put_bytes(file, tail.bytes, tail.length);
 }
 
+/* Each argument ends with a NUL. */
+static void put_arguments(struct record *record) {
+    static char arguments[ARGUMENT_BYTES];
+    char path[64];
+    snprintf(path, sizeof path, "/proc/%d/cmdline", record->thread);
+    int fd = open(path, O_RDONLY | O_CLOEXEC);
+    if (fd < 0) return;
+    ssize_t size = read(fd, arguments, sizeof arguments);
+    close(fd);
+    if (size <= 0 || size == sizeof arguments) return; /* a part of them would not say what was run */
+    fputs("arguments ", record->file);
+    put_bytes(record->file, arguments, (size_t)size);
+}
+
 static void put_process(struct record *record) {
     fprintf(record->file, "time %" PRIx64 "\n", now());
     fprintf(record->file, "parent %lx\n", status_field(record->status, "\nPPid:"));
     fprintf(record->file, "own_pid %lx\n", status_field(record->status, "\nNStgid:"));
     put_text(record->file, "program", read_program(record->thread));
+    put_arguments(record);
     put_text(record->file, "directory", read_proc_link(record->thread, "cwd"));
     put_tail(record->file, "journal");
     put_tail(record->file, "output");

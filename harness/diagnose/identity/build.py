@@ -4,8 +4,10 @@ import re
 from dataclasses import replace
 from itertools import zip_longest
 
+from harness.diagnose.identity.faults import fault_of
 from harness.diagnose.identity.messages import NOTICE, TELLING, stable_line, stable_source, stable_values, stable_words
 from harness.diagnose.identity.sites import crash_sites, hang_sites, key_of, never_left
+from harness.diagnose.identity.values import COMPARES, whole_value
 from harness.diagnose.machinery import PANIC, is_host, is_named, library_frames
 from harness.diagnose.misuse import gist_of
 from harness.diagnose.names import stable_module, stable_symbol
@@ -24,6 +26,8 @@ _TELLS_NOTHING = re.compile(
 _BARE_ASSERTION = re.compile(r"[\w.]+(: expected: (<true> but was: <false>|<false> but was: <true>|not <null>))?")
 # Python 3.14 prints no further than the frame that it puts under a constructor, once it has optimised that call.
 _LAST_PRINTED = 'File "__init__", line ???'
+_NO_CALLER = "its stack shows only system and interpreter code, and not who called that"
+_CHECKS = ("wrong value", "AssertionError")
 _GENERIC_EXITS = (1, 255, *range(126, 160))
 
 
@@ -53,11 +57,32 @@ def identify(evidence: Evidence, cause: Cause | None, said: dict[str, str]) -> I
     if evidence.outcome is Outcome.HANG:
         return _of_hang(identity, evidence)
     if evidence.outcome is Outcome.FAIL and cause is None:
-        return _of_failed_step(identity, evidence)
+        return _with_wrong_value(_of_failed_step(identity, evidence), _reported_value(evidence), evidence)
     identity = replace(identity, sites=crash_sites(evidence, cause), message=abort_message(evidence, cause, said))
     if cause in (Cause.ABORT, Cause.CHECK_FAILURE) and not identity.message:
         identity = replace(identity, last_line=stable_line(evidence.last_line))
-    return replace(identity, weakness=_crash_weakness(identity, evidence))
+    if "column" in said and said.get("gist", "").startswith("assertion"):  # Rust's assert_eq! prints its two values
+        identity = _with_wrong_value(identity, f"{said['gist']} {_further_lines(said)}", evidence)
+    identity = replace(identity, fault=fault_of(evidence, cause, identity.message))
+    weakness = _crash_weakness(identity, evidence)
+    if weakness == _NO_CALLER and evidence.command_line:
+        return replace(identity, command_line=evidence.command_line)
+    return replace(identity, weakness=weakness)
+
+
+def _reported_value(evidence: Evidence) -> str:
+    """The words of a failed step that state a wrong value, if it has any."""
+    if evidence.kind in _CHECKS and evidence.exit_code is None:
+        return evidence.detail
+    lines = evidence.last_line.splitlines()
+    if evidence.exit_code is None:
+        lines += evidence.detail.splitlines()[:1]
+    return "\n".join(filter(COMPARES.search, lines))
+
+
+def _with_wrong_value(identity: Identity, text: str, evidence: Evidence) -> Identity:
+    value = whole_value(text, evidence.during)
+    return identity if value in identity.message else replace(identity, wrong_value=value)
 
 
 def _without(file_names: frozenset[str], text: str) -> str:
@@ -71,7 +96,7 @@ def abort_message(evidence: Evidence, cause: Cause | None, said: dict[str, str])
     if evidence.misuse:
         return gist_of(evidence.misuse)
     gist = said.get("gist", "")
-    more = " ".join(line for line in said.get("more", "").splitlines() if not NOTICE.fullmatch(line))
+    more = _further_lines(said)
     if cause is Cause.UNCAUGHT_EXCEPTION:
         return stable_symbol(gist) + stable_words(f"{said.get('what', '')} {more}")
     if "column" in said:  # a Rust panic; unlike its line, the column survives an edit elsewhere
@@ -84,6 +109,10 @@ def abort_message(evidence: Evidence, cause: Cause | None, said: dict[str, str])
     if Fact.SANITIZER in evidence.facts or not library_frames(evidence.frames):
         return stable_words(gist)
     return ""
+
+
+def _further_lines(said: dict[str, str]) -> str:
+    return " ".join(line for line in said.get("more", "").splitlines() if not NOTICE.fullmatch(line))
 
 
 def managed_callers(stack: tuple[str, ...]) -> tuple[str, ...]:
@@ -135,7 +164,7 @@ def _of_failed_step(identity: Identity, evidence: Evidence) -> Identity:
         if not words and not identity.callers and evidence.exit_code in _GENERIC_EXITS:
             weakness = f"it only ended with exit {evidence.exit_code}, and printed nothing"
         return replace(identity, message=f"exit {evidence.exit_code}: {words}".rstrip(": "), weakness=weakness)
-    if evidence.kind in ("wrong value", "AssertionError"):
+    if evidence.kind in _CHECKS:
         is_anonymous = evidence.managed_stack and not evidence.statements and _BARE_ASSERTION.fullmatch(evidence.detail)
         weakness = "the assertion has no message, and its source is not at hand" if is_anonymous else None
         return replace(identity, message=stable_values(evidence.detail), weakness=weakness)
@@ -164,4 +193,4 @@ def _crash_weakness(identity: Identity, evidence: Evidence) -> str | None:
         return "it left neither a stack nor a message"
     if evidence.step_is_one_call or (identity.sites and is_host(evidence.frames[0])):
         return None
-    return "its stack shows only system and interpreter code, and not who called that"
+    return _NO_CALLER

@@ -6,9 +6,10 @@ from dataclasses import dataclass, replace
 from enum import Enum, auto
 
 from harness.diagnose.identity.calls import enter_by_different_methods, shared_call
+from harness.diagnose.identity.faults import POINTER_CAUSES, difference, has_place, is_same_place
 from harness.diagnose.identity.signature import sites_text
 from harness.diagnose.identity.sites import key_of
-from harness.diagnose.identity.stored import rebuilt_identity
+from harness.diagnose.identity.stored import comparable_identities
 from harness.diagnose.names import same_module
 from harness.model.identity import REBUILT, Identity, Site
 from harness.model.results import Failure
@@ -51,9 +52,7 @@ def compare(
     one: Failure, other: Failure, leeway: Leeway = Leeway.NONE, moved_steps: Mapping[int, int] | None = None
 ) -> Comparison:
     """`moved_steps` says what number each of `other`'s steps has in `one`'s scenario, if that has been edited."""
-    ours, theirs = one.identity, other.identity
-    if ours is None or theirs is None or ours.version != theirs.version:
-        ours, theirs = rebuilt_identity(one), rebuilt_identity(other)
+    ours, theirs = comparable_identities(one, other)
     ours, theirs = _as_seen_by(theirs, ours), _as_seen_by(ours, theirs)
     if leeway is Leeway.EVIDENCE and (ours.outcome is Outcome.CRASH or ours.cause in LOADER_CAUSES):
         traits = _traits_across_systems(ours, theirs, (one, other))
@@ -93,9 +92,13 @@ def _traits(one: Identity, other: Identity, leeway: Leeway, moved_steps: Mapping
         return
     yield _frames(_same_path(one, other), one, other)
     yield _Trait("message", one.message == other.message, _quoted(one.message), _quoted(other.message))
+    yield _Trait("value", one.wrong_value == other.wrong_value, _quoted(one.wrong_value), _quoted(other.wrong_value))
+    if differing := difference(one.fault, other.fault):
+        yield _Trait(differing.name, False, differing.ours, differing.theirs)
     if leeway is not Leeway.EVIDENCE:
         yield _callers(_same_callers(_known_callers(one, other), _known_callers(other, one), leeway), one, other)
     if leeway is Leeway.NONE:
+        yield _Trait("command", one.command_line == other.command_line, one.command_line, other.command_line)
         yield _Trait("last output", one.last_line == other.last_line, _quoted(one.last_line), _quoted(other.last_line))
         yield _Trait(
             "the test's other events", one.circumstance == other.circumstance, one.circumstance, other.circumstance
@@ -114,7 +117,17 @@ def _cause(one: Identity, other: Identity, unknown_fits_any: bool) -> _Trait:
         or set(causes) in ({Cause.UNKNOWN}, {Cause.KILLED})
     ):
         return _Trait("signal", signals[0] == signals[1], one.signal, other.signal)
-    return _Trait("cause", one.cause is other.cause, one.cause, other.cause)
+    return _Trait("cause", one.cause is other.cause or _is_one_wild_pointer(one, other), one.cause, other.cause)
+
+
+def _is_one_wild_pointer(one: Identity, other: Identity) -> bool:
+    """Its value may lie near NULL in one run and not in the next, but it is used in the same place."""
+    if {one.cause, other.cause} != POINTER_CAUSES:
+        return False
+    if one.fault and other.fault and (has_place(one.fault) or has_place(other.fault)):
+        return is_same_place(one.fault, other.fault)
+    ours, theirs = ([(site.offset, site.size) for site in each.sites[:1]] for each in (one, other))
+    return ours == theirs and bool(one.step_label) and one.step_label == other.step_label
 
 
 def _frames(agree: bool, one: Identity, other: Identity) -> _Trait:

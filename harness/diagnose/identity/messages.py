@@ -11,13 +11,14 @@ NOTICE = re.compile(
 )
 _LONGEST = 200
 _SET = re.compile(r"\{('[^'{}:]*'(?:, '[^'{}:]*')+)\}")
-_ABSOLUTE_PATH = r"(?<![\w.~)\]-])(?:/[\w.+@~-]+){2,}/?"
+ABSOLUTE_PATH = r"(?<![\w.~)\]-])(?:/[\w.+@~-]+){2,}/?"
+FILE_NAME = r"[\w.-]*\.(?:tmp|temp|dat|bin|db|log|lock|sock|txt|csv|json)\b|\b\.?tmp[\w.-]{6,}"
 _RANDOM = [
     (r"\b[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}", "ID"),
     (r"\d{4}-\d\d-\d\d[T _]\d\d:\d\d(?::\d\d(?:[.,]\d+)?)?|\b\d\d:\d\d:\d\d(?:[.,]\d+)?", "TIME"),
     (r"\b0[xX][0-9a-fA-F]{9,}\b|(?<= at )0x[0-9a-f]+", "ADDRESS"),
-    (_ABSOLUTE_PATH, "PATH"),
-    (r"[\w.-]*\.(?:tmp|temp|dat|bin|db|log|lock|sock|txt|csv|json)\b|\b\.?tmp[\w.-]{6,}", "FILE"),
+    (ABSOLUTE_PATH, "PATH"),
+    (FILE_NAME, "FILE"),
     (r"\b[0-9a-f]{12}4[0-9a-f]{3}[89ab][0-9a-f]{15}\b", "ID"),  # a UUID without its hyphens
     (r"(?<=[\w;\]])@[0-9a-f]{4,8}\b", "@ID"),  # Java's identity hash
     (r"\[\d{3,7}\]", "[N]"),  # a process id
@@ -38,12 +39,12 @@ _INCIDENTAL = [
 
 def stable_values(text: str) -> str:
     """Keeps every number that can be a result."""
-    return _shortened(_replaced(text, _RANDOM))
+    return shortened(replaced(text, _RANDOM))
 
 
 def stable_words(text: str) -> str:
     """Keeps small numbers and error codes."""
-    return _shortened(_replaced(text, [*_RANDOM, *_INCIDENTAL]))
+    return shortened(replaced(text, [*_RANDOM, *_INCIDENTAL]))
 
 
 def stable_line(text: str) -> str:
@@ -54,10 +55,10 @@ def stable_line(text: str) -> str:
 
 def stable_source(text: str) -> str:
     """For code, which differs only in where a checkout lies."""
-    return _shortened(re.sub(_ABSOLUTE_PATH, "PATH", text[:4000]))
+    return shortened(re.sub(ABSOLUTE_PATH, "PATH", text[:4000]))
 
 
-def _replaced(text: str, rules: list[tuple[str, str]]) -> str:
+def replaced(text: str, rules: list[tuple[str, str]]) -> str:
     # A word of any length would make the patterns slow.
     text = re.sub(r"\S{300,}", "LONG", text[:4000])
     text = _SET.sub(lambda items: "{" + ", ".join(sorted(items[1].split(", "))) + "}", text)
@@ -66,7 +67,7 @@ def _replaced(text: str, rules: list[tuple[str, str]]) -> str:
     return text
 
 
-def _shortened(text: str) -> str:
+def shortened(text: str) -> str:
     """Two long texts that differ only towards the end stay different."""
     line = " ".join(text.split()).rstrip(" .:")
     if len(line) <= _LONGEST:

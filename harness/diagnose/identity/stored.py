@@ -1,4 +1,4 @@
-"""An identity rebuilt from the evidence that every release stores, for comparing results across versions."""
+"""Brings the identities of two releases to one form, so that results can be compared across versions."""
 
 import re
 from dataclasses import replace
@@ -7,6 +7,7 @@ from functools import lru_cache
 from harness.diagnose import messages
 from harness.diagnose.identity.build import abort_message, managed_callers
 from harness.diagnose.identity.former import without_numbers
+from harness.diagnose.identity.former_names import former_symbol
 from harness.diagnose.identity.messages import stable_source, stable_values, stable_words
 from harness.diagnose.identity.sites import crash_sites, hang_sites
 from harness.diagnose.last_words import last_words
@@ -14,7 +15,7 @@ from harness.diagnose.machinery import is_machinery
 from harness.diagnose.names import readable_symbol, stable_module
 from harness.model.evidence import Evidence
 from harness.model.frame import Frame
-from harness.model.identity import REBUILT, Identity, Site
+from harness.model.identity import FORMER, REBUILT, VERSION, Identity, Site
 from harness.model.results import Failure
 from harness.model.vocabulary import LOADER_CAUSES, Cause, Outcome
 
@@ -22,7 +23,22 @@ _TRACEBACK_SOURCE = re.compile(r'^  File ".*", line \d+, in <module>\n    (.+)',
 _TOLD_BY_MESSAGE = (Cause.ABORT, Cause.CHECK_FAILURE, Cause.UNCAUGHT_EXCEPTION)
 
 
+def comparable_identities(one: Failure, other: Failure) -> tuple[Identity, Identity]:
+    ours, theirs = one.identity, other.identity
+    if ours and theirs and ours.version == theirs.version:
+        return ours, theirs
+    if ours and theirs and {ours.version, theirs.version} == {FORMER, VERSION}:
+        return _as_former(ours), _as_former(theirs)
+    return rebuilt_identity(one), rebuilt_identity(other)
+
+
+def _as_former(identity: Identity) -> Identity:
+    """Leaves out what version 2 did not record."""
+    return replace(identity.former or identity, version=FORMER, fault=None, wrong_value="", command_line="")
+
+
 def rebuilt_identity(failure: Failure) -> Identity:
+    """Uses only the evidence that every release stores."""
     outcome = failure.outcome
     if outcome is Outcome.FAIL and failure.cause:
         outcome = Outcome.CRASH  # the first release took a sanitizer's report for a mere failure
@@ -53,7 +69,7 @@ def rebuilt_identity(failure: Failure) -> Identity:
 def _as_stored(frame: Frame) -> Frame:
     fingerprint = ":".join(reversed(frame.place.split("/"))) if frame.place else None
     symbol = readable_symbol(frame.symbol) if frame.symbol and frame.symbol.startswith("_R") else frame.symbol
-    return Frame(frame.module, frame.offset, symbol, frame.place, fingerprint=fingerprint)
+    return Frame(frame.module, frame.offset, symbol and former_symbol(symbol), frame.place, fingerprint=fingerprint)
 
 
 @lru_cache(maxsize=32)

@@ -2,10 +2,12 @@
 
 import math
 import re
+import time
 from dataclasses import dataclass, replace
 
 from harness.diagnose.last_words import last_words, telling_lines
 from harness.diagnose.live import valgrind
+from harness.diagnose.live.commands import with_command_line
 from harness.diagnose.live.crashes import Crash, crashes_of
 from harness.diagnose.live.disks import disk_trouble, stands_on_any_disk
 from harness.diagnose.live.guard import unguarded_share
@@ -73,6 +75,7 @@ def gather(remains: Remains, scenario: Scenario, platform: str, is_traced: bool 
     remains = remains.changed(step_output=without_echoed_options(remains.step_output))
     output = without_echoed_options(remains.output)
     base = Evidence(os=system, arch=arch, output=output, random_names=random_names(remains.scratch))
+    base = replace(base, during=(remains.started, time.time()))
     processes = processes_of(remains, arch)
     strays = [process for process in processes if _is_from_an_earlier_run(process, remains)]
     processes = [process for process in processes if process not in strays]
@@ -106,6 +109,7 @@ def gather(remains: Remains, scenario: Scenario, platform: str, is_traced: bool 
     found += _failures_before_the_crash(ending, crashes, remains)
     if failure and failure.circumstance:
         found = [replace(each, circumstance=failure.circumstance) for each in found]
+    found = [with_command_line(each, scenario) for each in found]
     found += [_error(base, _STRAY_CRASHED) for stray in strays if stray.recorded and stray.recorded.signal]
     return Gathered(
         _without_own_trouble(found, ending, remains, scenario), _remarks(remains, processes, scenario), skip_reason

@@ -166,11 +166,17 @@ def _time_of(process: Process, record: Record | None) -> int:
 
 def _with_program(evidence: Evidence, process: Process, remains: Remains) -> Evidence:
     path = process.watched.program if process.watched else ""
-    if not path or _is_launcher(path):
+    if process.watched is None or not path or _is_launcher(path):
         return replace(evidence, process="")
     name = os.path.basename(path).removesuffix(" (deleted)")
     temporary = {name} if os.path.isabs(path) and is_made_since(path, remains.started) else set()
-    return replace(evidence, process=name, temporary=evidence.temporary | temporary)
+    return replace(
+        evidence,
+        process=name,
+        arguments=tuple(process.watched.text("arguments").split("\0")[1:-1]),
+        directory=process.watched.text("directory"),
+        temporary=evidence.temporary | temporary,
+    )
 
 
 def _with_words(crash: Crash, remains: Remains, told_up_to: int) -> Evidence:

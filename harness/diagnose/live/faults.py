@@ -15,6 +15,7 @@ from harness.model.vocabulary import signal_name
 _SI_KERNEL = 0x80
 _MEMORY_SIGNALS = ("SIGSEGV", "SIGBUS")
 _STACK_SLACK = 64 << 10  # how far below the stack pointer a function may reach
+_UNROLLED_REACH = 256  # bytes that one round of an unrolled loop may cover
 _LARGEST_FRAME = 256 << 20
 _CLOCK_SLACK = 0.01  # file times come from a coarser clock
 _RUNNERS = re.compile(r"/(_crash_worker|_pytest|pluggy)/")
@@ -43,11 +44,14 @@ def with_fault(evidence: Evidence, record: Record, started: float) -> Evidence:
     unloaded = None
     if access == "execute" or not record.region_at(signal.address):
         unloaded = record.unloaded_at(signal.address)
+    facts = _facts_of_address(record, signal.address, thread.sp, access)
+    if _is_beside_a_mapping(record, signal.address):
+        facts.add(Fact.MAPPING_EDGE)
     return replace(
         evidence,
         address=signal.address,
         access=access,
-        facts=evidence.facts | _facts_of_address(record, signal.address, thread.sp, access),
+        facts=evidence.facts | facts,
         unloaded=os.path.basename(unloaded.path) if unloaded else None,
     )
 
@@ -84,6 +88,11 @@ def is_made_since(path: str, started: float) -> bool:
         return os.stat(path).st_ctime >= started - _CLOCK_SLACK > 0
     except (OSError, ValueError):
         return path.startswith("/") and not path.startswith(("/usr/lib/", "/System/"))
+
+
+def _is_beside_a_mapping(record: Record, address: int) -> bool:
+    nearby = (record.region_at(address + distance) for distance in (-_UNROLLED_REACH, _UNROLLED_REACH))
+    return any(region and "r" in region.access and region is not record.region_at(address) for region in nearby)
 
 
 def _facts_of_address(record: Record, address: int, sp: int, access: str | None) -> set[Fact]:

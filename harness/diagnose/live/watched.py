@@ -154,7 +154,7 @@ class Watched:
         elif key == "memory":
             start, _, self._halt.stack_in_hex = value.partition(" ")
             self._halt.stack_start = int(start, 16)
-        elif key in ("program", "directory", "journal", "output", "report"):
+        elif key in ("program", "arguments", "directory", "journal", "output", "report"):
             self.texts[key] = bytes.fromhex(value)
         else:
             self.numbers[key] = int(value, 16)

@@ -14,7 +14,9 @@ from harness.diagnose.names import readable_symbol
 from harness.diagnose.objects.cfi import Row
 from harness.diagnose.objects.fingerprints import fingerprint
 from harness.diagnose.objects.lines import Place, places_at
-from harness.model.frame import Frame
+from harness.diagnose.objects.points import point_at
+from harness.diagnose.objects.sources import source_text
+from harness.model.frame import Frame, Point
 
 if TYPE_CHECKING:
     from harness.diagnose.objects.elf import Elf
@@ -106,7 +108,7 @@ def _look_up(path: str, offsets: set[int], arch: str | None) -> dict[int, tuple[
                 found[offset] = (_described(bare, file, offset, symbols.get(offset)),)
             # Nobody is sent to a line of the interpreter's or the C library's.
             for offset, places in ({} if is_machinery(bare) else places_at(path, file, missing)).items():
-                found[offset] = _with_lines(found[offset][0], places)
+                found[offset] = _with_lines(found[offset][0], places, path)
     if len(_known_frames) > _MOST_REMEMBERED:
         _known_frames.clear()
     _known_frames.update({(version, arch, offset): found[offset] for offset in missing})
@@ -117,23 +119,29 @@ def _described(bare: Frame, file: "Elf | MachO", offset: int, symbol: str | None
     function = None
     with suppress(*_DAMAGED):
         function = file.function_around(offset)
-    if symbol:
-        return replace(bare, symbol=readable_symbol(symbol), size=function.size if function else None)
+    frame = replace(bare, symbol=readable_symbol(symbol)) if symbol else bare
     if function is None:
-        return bare
-    frame = replace(bare, place=f"{offset - function.start:x}/{function.size:x}")
+        return frame
+    if not is_machinery(frame):
+        with suppress(*_DAMAGED):
+            frame = replace(frame, point=point_at(file, function, offset))
+    if symbol:
+        return replace(frame, size=function.size)
+    frame = replace(frame, place=f"{offset - function.start:x}/{function.size:x}")
     if is_machinery(frame):
         return frame
     return replace(frame, fingerprint=fingerprint(file, function, offset), rank=function.rank)
 
 
-def _with_lines(frame: Frame, places: list[Place]) -> tuple[Frame, ...]:
+def _with_lines(frame: Frame, places: list[Place], library: str) -> tuple[Frame, ...]:
+    def at(place: Place, function: Frame) -> Frame:
+        point = replace(frame.point or Point(), source_text=source_text(place.file, place.line, library))
+        return replace(function, file=place.file, line=place.line or None, point=point)
+
     *inlined, own = places
+    holder = frame
     if frame.symbol is None and own.function:  # the names went into the debug file too
-        frame = Frame(frame.module, symbol=readable_symbol(own.function))
-    frames = [
-        Frame(frame.module, None, readable_symbol(each.function), file=each.file, line=each.line or None, inlined=True)
-        for each in inlined
-        if each.function
-    ]
-    return (*frames, replace(frame, file=own.file, line=own.line or None))
+        holder = Frame(frame.module, symbol=readable_symbol(own.function))
+    named = [each for each in inlined if each.function]
+    frames = [at(each, Frame(frame.module, symbol=readable_symbol(each.function), inlined=True)) for each in named]
+    return (*frames, at(own, holder))

@@ -5,7 +5,7 @@ from bisect import bisect_right
 from dataclasses import dataclass
 from typing import Protocol
 
-_LONGEST = 16 << 10  # bytes of a function that are read
+LONGEST_CODE = 16 << 10  # bytes of a function that are read
 _NEIGHBOURS = 8  # on each side
 
 
@@ -30,21 +30,21 @@ class Code(Protocol):
 
 def fingerprint(file: Code, function: Function, offset: int) -> str:
     """A digest of the function's instructions, a colon, and the number of the one at this offset."""
-    shapes, starts = _instructions(file, function)
+    shapes, starts = instructions_of(file, function)
     # Small functions often differ only in an address or a constant. Their order then tells them apart.
     twins = []
     for rank in range(function.rank - _NEIGHBOURS, function.rank + _NEIGHBOURS + 1):
         other = file.function_at_rank(rank)
-        if other and other.size == function.size and _instructions(file, other)[0] == shapes:
+        if other and other.size == function.size and instructions_of(file, other)[0] == shapes:
             twins.append(other == function)
     digest = hashlib.sha256(repr((shapes, twins)).encode()).hexdigest()[:10]
     position = offset - function.start
-    return f"{digest}:{bisect_right(starts, position) if position < _LONGEST else position}"
+    return f"{digest}:{bisect_right(starts, position) if position < LONGEST_CODE else position}"
 
 
-def _instructions(file: Code, function: Function) -> tuple[list[tuple[int, ...]], list[int]]:
+def instructions_of(file: Code, function: Function) -> tuple[list[tuple[int, ...]], list[int]]:
     """Each instruction without its addresses and constants, and where each starts."""
-    code = file.code(function.start, min(function.size, _LONGEST))
+    code = file.code(function.start, min(function.size, LONGEST_CODE))
     if file.arch == "x86_64":
         try:
             return _x86_64_instructions(code)

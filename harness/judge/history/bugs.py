@@ -111,11 +111,17 @@ def _bugs_in(track: Track, nights: list[Night]) -> list[Bug]:
     bugs: dict[int, Bug] = {}  # by their id, with the one that was seen last at the end
     by_signature: dict[str, list[Bug]] = defaultdict(list)
     for number, visit in track.visits.items():
+        # A newer release may tell apart two bugs that were one to an older release. Each of them has that one's past.
+        outdated: list[Bug] = []
         for failure, runs in visit.counts:
             namesakes = by_signature[failure.signature]
             candidates = [*reversed(namesakes[-_MOST_COMPARED:]), *islice(reversed(bugs.values()), _MOST_COMPARED)]
             bug = next((each for each in candidates if _is_same(failure, number, each, nights)), None)
-            bug = bug or Bug(track, failure)
+            if bug is None:
+                past = next((each.seen for each in outdated if _is_same(failure, number, each, nights)), {})
+                bug = Bug(track, failure, dict(past))
+            elif _version_of(bug.failure) < _version_of(failure):
+                outdated.append(Bug(track, bug.failure, dict(bug.seen)))
             if not any(each is bug for each in namesakes[-_MOST_COMPARED:]):
                 namesakes.append(bug)
             bug.failure = failure
@@ -123,6 +129,10 @@ def _bugs_in(track: Track, nights: list[Night]) -> list[Bug]:
             bug.seen[number] = Sample(number, failed, max(failed, runs_reaching(visit, failure.step)))
             bugs[id(bug)] = bugs.pop(id(bug), bug)
     return list(bugs.values())
+
+
+def _version_of(failure: Failure) -> int:
+    return failure.identity.version if failure.identity else 0
 
 
 def _is_same(failure: Failure, number: int, bug: Bug, nights: list[Night]) -> bool:

@@ -1,0 +1,29 @@
+"""The text of a library's source line, which survives an edit above it, as the line's number does not."""
+
+import os
+import re
+from contextlib import suppress
+from itertools import islice
+
+# Debug information can name any file at all, and the text goes into the results.
+_SOURCE_FILE = re.compile(r"/.*\.(?:[ch](?:c|h|pp|xx|\+\+)?|[it]pp|tcc|in[cl]|cuh?|mm?|s|rs|go|zig|f\d*|pyx)", re.I)
+_STRING_OR_COMMENT = re.compile(r'("(?:[^"\\]|\\.)*")|//.*|/\*.*?(?:\*/|$)')
+_LARGEST_FILE = 64 << 20
+_LONGEST_LINE = 1000
+
+
+def source_text(file: str, line: int, library: str) -> str | None:
+    """Returns None for a file that is missing, or that has changed since the library was built."""
+    if line < 1 or not _SOURCE_FILE.fullmatch(file) or not os.path.isfile(file):
+        return None
+    with suppress(OSError), open(file, encoding="utf-8", errors="replace") as source:
+        status = os.fstat(source.fileno())
+        if status.st_size <= _LARGEST_FILE and status.st_mtime <= os.stat(library).st_mtime:
+            return _without_layout(next(islice(source, line - 1, None), "")[:_LONGEST_LINE]) or None
+    return None
+
+
+def _without_layout(text: str) -> str:
+    code = " ".join(_STRING_OR_COMMENT.sub(r"\1", text).split())
+    # Cython numbers its variables, and writes line numbers into the code.
+    return re.sub(r"\d+", "", code) if "__pyx" in code.lower() else code

@@ -1,0 +1,2 @@
+int *volatile pointer;
+int main(void) { return *pointer; }
