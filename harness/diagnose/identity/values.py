@@ -12,7 +12,9 @@ COMPARES = re.compile(r"\b(?:expected|got|actual|mismatch)\b|\bassert|!=", re.IG
 # These differ between two runs whatever the library returns.
 _CHANCE = [
     (r"(?<= )0x[0-9a-f]{6,}(?=>)|(?<= at )0x[0-9a-f]{6,}", "ADDRESS"),  # as an object's repr has it
-    (r"\b0[xX]0{0,4}(?:5[56]|7[0-9a-f]|aa|ff|60)[0-9a-fA-F]{10}\b", "ADDRESS"),  # where heaps and libraries are mapped
+    (r"(?<= at )0x[0-9a-f]*(?=\.\.\.)", "ADDRESS"),  # as pytest shortens that
+    # Linux and macOS map heaps and libraries here.
+    (r"(?i)\b0x0*(?:(?:5[56]|7[0-9a-f]|aa|ff|60)[0-9a-f]{10}|1[0-9a-f]{8})\b", "ADDRESS"),
     (r"(?<= id=')\d{9,}(?='>)", "ADDRESS"),  # as a mock's repr has it
     (ABSOLUTE_PATH, "PATH"),
     (FILE_NAME, "FILE"),
@@ -39,6 +41,8 @@ def whole_value(text: str, during: tuple[float, float] | None) -> str:
 def _is_the_clock(found: re.Match[str], start: float, end: float) -> bool:
     """A time that lies within the run was read from the clock, and will be another in the next run."""
     day, minute, second = found.groups()
+    if not (day or second):
+        return False  # it may be a time zone's offset
     try:
         moment = datetime.fromisoformat(f"{day or '1970-01-01'}T{minute}{second or ''}").replace(tzinfo=UTC).timestamp()
     except ValueError:
