@@ -70,7 +70,7 @@ def test_an_interrupted_minimize_keeps_its_best(project):
         print("dropped at once")
         """,
     )
-    process = project.start("crash-harness", "minimize", "repro.py", "--out", "small.py")
+    process = project.start("crash-harness", "minimize", "repro.py", "--out", "small.py", "--unconfined")
     wait_until((project.path / "stuck").exists)
     process.send_signal(signal.SIGINT)
     assert "best answer so far" in process.communicate()[0]

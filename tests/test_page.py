@@ -281,7 +281,8 @@ def test_an_incomplete_banner_says_what_has_vanished(visit, run):
     save_part(run, "after", lambda cell: cell.scenario == "fine")
     run.harness("report", "after", "--baseline", "before", "--out", "vanished", code=3)
     page = visit(report="vanished")
-    assert "it has vanished since the baseline\ndeep in v3.0-rc1" in page.one("#banner").text
+    lost = "it has vanished since the baseline; put that back, or accept the loss with --waive\ndeep in v3.0-rc1"
+    assert lost in page.one("#banner").text
 
 
 def test_the_rerun_command_is_copied_by_keyboard(visit, run):
@@ -433,7 +434,8 @@ def test_the_page_follows_light_and_dark(visit):
 def test_results_of_the_first_release_open(visit, run):
     run.harness("report", ROOT / "reports/sample", "--out", "old", code=1)
     page = visit(report="old")
-    assert page.texts("#banner h2") == ["1 distinct bug in 1 cell"]
+    # That release forked its runs from snapshots, which vouch for nothing.
+    assert page.texts("#banner h2") == ["1 distinct bug in 1 cell", "29 cells incomplete"]
     page.one("#troubles a").click()
     assert "unloaded-code" in page.opened()
 

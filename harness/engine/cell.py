@@ -3,7 +3,7 @@
 import threading
 import time
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from harness.diagnose.misuse import smells_of_the_heap
 from harness.engine.confirmation import confirm
