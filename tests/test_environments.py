@@ -208,3 +208,24 @@ with ThreadPoolExecutor(8) as pool:
     print(*pool.map(lambda _: Uv(Path.cwd(), lambda event: None).run("--version"), range(8)))
 """
     assert project.shell(sys.executable, "-c", code, code=0).out.count("uv ") == 8
+
+
+def test_a_flaw_of_the_harness_in_one_column_leaves_the_others_to_run(project):
+    project.write(
+        "flawed.py",
+        """
+        import sys
+        import harness
+        from harness.sources.pypi import PyPI
+
+        PyPI.install = lambda *arguments: "uv" + None
+        sys.exit(harness.main(["run"]))
+        """,
+    )
+    project.config(environments={"flawed": {"packages": ["six"]}, "sound": {}})
+    project.scenarios(one=python_scenario("pass"))
+    printed = project.shell(sys.executable, "flawed.py", code=3).text
+    assert "Traceback" not in printed
+    cells = {cell["environment"]: cell for cell in project.results()["cells"]}
+    assert cells["sound"]["failures"] == []
+    assert "TypeError" in cells["flawed"]["failures"][0]["explanation"]

@@ -25,6 +25,8 @@ CRASHER = """
     static void give_up(int number) { abort(); }
     static void stay(int number) { for (;;) pause(); }
     static void ignore(int number) {}
+    /* It is killed after a few turns, as an endless fault is on a busy machine. */
+    static void ignore_briefly(int number) { static int turns; if (++turns == 5) for (ualarm(20000, 0);;) {} }
     static void restart(int number) { execl("/bin/true", "true", NULL); }
     static void recover(int number) { siglongjmp(recovery, 1); }
     static void *in_thread(void *unused) { outer(); return unused; }
@@ -41,6 +43,12 @@ CRASHER = """
         if (!strcmp(how, "raises")) signal(SIGSEGV, raise_again);
         if (!strcmp(how, "aborts")) signal(SIGSEGV, give_up);
         if (!strcmp(how, "returns")) signal(SIGSEGV, ignore);
+        if (!strcmp(how, "cut-short")) signal(SIGSEGV, ignore_briefly);
+        if (!strcmp(how, "probes")) {
+            static int turns;
+            signal(SIGSEGV, recover);
+            if (sigsetjmp(recovery, 1) && ++turns == 5) for (ualarm(20000, 0);;) {}
+        }
         if (!strcmp(how, "executes")) signal(SIGSEGV, restart);
         if (!strcmp(how, "waits")) {
             signal(SIGSEGV, stay);
@@ -110,6 +118,7 @@ def test_a_fault_is_seen_with_its_address_and_frames_however_it_is_hidden(progra
         "background": "./dynamic late &",
         "daemon": "setsid ./static late &",
         "endless": "timeout 1 ./dynamic returns; true",
+        "endless-cut-short": "./dynamic cut-short; true",
         "signal-passed-on": "timeout 20 ./dynamic; true",
         **{f"{name}-{how}": f"./{name} {how}; true" for name in ("static", "dynamic") for how in HANDLERS},
     }
@@ -192,6 +201,7 @@ def test_sound_programs_stay_ok(programs):
     programs.write("trap.js", f"try {{ {trap}; process.exit(1) }} catch (e) {{ if (!/bounds/.test(e)) throw e }}")
     commands = {
         "recovers": "./dynamic recovers && ./static recovers",
+        "recovers-and-is-killed": "./dynamic probes; true",
         "webassembly": "node trap.js",
         "sigpipe": "yes | head -1",
         "leak-check": "./checked",

@@ -7,7 +7,7 @@
 #include <sys/syscall.h>
 #include <sys/wait.h>
 
-enum { FEW_REPEATS = 10, ENDLESS_REPEATS = 500, RECENT_NANOSECONDS = 250000000 };
+enum { LEAST_REPEATS = 2, FEW_REPEATS = 10, ENDLESS_REPEATS = 500, RECENT_NANOSECONDS = 250000000 };
 
 static struct history {
     pid_t thread;
@@ -76,12 +76,6 @@ static bool died_of(const struct fault *fault, const struct registers *registers
            is_same_place(&fault->registers, registers);
 }
 
-/* A handler that mends nothing and returns meets the same fault again, until something kills the process. */
-static bool was_endless(const struct fault *fault, int status) {
-    bool went_on_to_the_end = now() - fault->last_time < RECENT_NANOSECONDS || has_flag_file("sampling");
-    return WIFSIGNALED(status) && fault->info.si_code > 0 && fault->repeats >= ENDLESS_REPEATS && went_on_to_the_end;
-}
-
 /* A handler may also wait in a busy loop. Its signal is then still blocked, long after the fault. */
 static bool is_spinning(pid_t thread, const struct fault *fault) {
     bool is_blocked = blocked_signals(thread) & signal_bit(fault->info.si_signo);
@@ -99,6 +93,16 @@ static bool find_handler(pid_t thread, struct fault *fault, uint64_t sp) {
     return handling != LEFT_HANDLER;
 }
 
+/* A handler that mends nothing and returns meets the same fault again, until something kills the process. On a busy
+ * machine that may be only a few times, so then the thread must have ended at the fault or in its handler. */
+static bool was_endless(pid_t thread, struct fault fault, const struct registers *registers, int status) {
+    if (!WIFSIGNALED(status) || fault.info.si_code <= 0 || fault.repeats < LEAST_REPEATS) return false;
+    bool went_on_to_the_end = now() - fault.last_time < RECENT_NANOSECONDS || has_flag_file("sampling");
+    if (!went_on_to_the_end) return false;
+    if (fault.repeats >= ENDLESS_REPEATS || is_same_place(&fault.registers, registers)) return true;
+    return !is_waiting_call(registers->syscall) && find_handler(thread, &fault, registers->values[SP]);
+}
+
 /* For a thread that is ending with these registers, in a process that ends with this wait status.
  * They come newest first. */
 struct faults take_unresolved_faults(pid_t thread, const struct registers *registers, int status) {
@@ -112,7 +116,7 @@ struct faults take_unresolved_faults(pid_t thread, const struct registers *regis
     bool ended_itself = registers->syscall == SYS_exit_group || registers->syscall == SYS_exit ||
                         registers->syscall == SYS_kill || registers->syscall == SYS_tgkill ||
                         died_of(latest, registers, status);
-    if (was_endless(latest, status)) {
+    if (was_endless(thread, *latest, registers, status)) {
         unresolved.entries[unresolved.count++] = *latest;
     } else if (ended_itself || is_waiting_call(registers->syscall) || is_spinning(thread, latest)) {
         /* Newest first, because each handler may run on another stack than the code that it interrupted. */
