@@ -106,3 +106,41 @@ def test_each_of_the_two_needs_its_own_entry_or_baseline(helper):
     helper.harness("run")
     wrong.unlink()
     helper.harness("run")
+
+
+TEARDOWNS = {
+    "fixture": """
+        @pytest.fixture
+        def handle():
+            yield
+            ctypes.string_at(0)
+
+        def test_it(handle):
+            assert is_right()
+        """,
+    "unittest": """
+        class Case(unittest.TestCase):
+            def tearDown(self):
+                ctypes.string_at(0)
+
+            def test_it(self):
+                self.assertTrue(is_right())
+        """,
+}
+
+
+@pytest.mark.parametrize("kind", TEARDOWNS)
+def test_a_crash_in_a_teardown_does_not_hide_its_tests_failure(project, kind):
+    opening = """
+        import ctypes, os, pytest, unittest
+
+        def is_right():
+            return not os.path.exists(os.path.dirname(__file__) + "/wrong")
+        """
+    project.write("suite/test_it.py", opening + TEARDOWNS[kind])
+    project.harness("run", "--pytest", "suite", "--out", "crash", code=1)
+    project.harness("run", "--pytest", "suite", "--baseline", "crash")
+    project.write("suite/wrong", "")
+    project.harness("run", "--pytest", "suite", "--baseline", "crash", code=1)
+    (cell,) = project.results()["cells"]
+    assert sorted(failure["outcome"] for failure in cell["failures"]) == ["crash", "fail"]

@@ -77,11 +77,14 @@ class Journal:
     def write_failure(self, step: int, failure: StepFailure) -> None:
         step_began_at = self.read().output_size
         self._put(_POSITION, f"{FAILED} {step} {os.getpid()} {step_began_at}")
+        self.write_account(failure)
+
+    def write_account(self, failure: StepFailure) -> None:
         try:
             with open(self._failure, "wb") as file:
                 file.write(message.dumps(failure))
         except OSError:
-            pass  # the state above still says that the step failed
+            pass  # the run's position still shows that the step did not pass
 
     def take_failure(self) -> StepFailure | None:
         try:

@@ -133,6 +133,7 @@ class StepFailure(Message):
     pid: int = 0  # of a driver that has ended, or of a program that a signal ended
     loading: str = ""  # the file that was being loaded or started
     at_exit: bool = False
+    before_teardown: bool = False  # a test had failed like this, and its step then never ended
     runtime: str = ""  # if it is a driver that failed or ended
     managed_stack: str = ""
     circumstance: str = ""  # which of a test's invocations it was, and what else had failed in that test

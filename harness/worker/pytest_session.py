@@ -9,31 +9,34 @@ import json
 import os
 import sys
 import sysconfig
+from functools import partial
 from importlib.machinery import PathFinder
 
 import pytest
 
 from .actions import RunPytest
 from .failures import StepFailed, account_of, mistake
+from .journal import Journal
 from .protocol import Job, StepFailure
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from typing import Any, Generator
+    from typing import Any, Callable, Generator
 
 _NO_TESTS = 5
 
 
-def run_session(action: RunPytest, job: Job, scratch: str) -> list[str]:
+def run_session(action: RunPytest, job: Job, scratch: str, journal: Journal) -> list[str]:
     """Returns the excuses of a test that passed only in part. Raises StepFailed."""
     os.chdir(action.directory)
     if job.has_own_packages:
         sys.meta_path.insert(0, _InstalledFirst())
-    session = _Listing(action) if action.test is None else _OneTest(action)
+    session = _Listing(action) if action.test is None else _OneTest(action, journal)
     # Captured output would die with the process, and a crash's last words with it.
     options = ["-q", "--capture=no", "--tb=short", "--color=no", "-p", "no:crash_harness"]
     sys.argv = ["pytest", *options, "-o", f"cache_dir={scratch}/.pytest_cache", *action.arguments]
     code = int(pytest.main(sys.argv[1:], plugins=[session]))
+    journal.take_failure()  # the step has ended, and gives its own account
     if session.failure:
         raise StepFailed(session.failure)
     session.check_ending(code)
@@ -168,8 +171,9 @@ def _row_of(item: Any) -> tuple[str, str]:
 class _OneTest(_Session):
     """`action.test` is what follows the file in the test's id. A file or a class stands for all that is in it."""
 
-    def __init__(self, action: RunPytest) -> None:
+    def __init__(self, action: RunPytest, journal: Journal) -> None:
         super().__init__(action)
+        self._journal = journal
         self._has_run = False
         self._skip_reason: str | None = None
         self._complaint: str | None = None
@@ -186,6 +190,23 @@ class _OneTest(_Session):
     def pytest_exception_interact(self, call: Any) -> None:
         if call.excinfo:
             self.fail_with(call.excinfo.value)
+            self._write_down(call.excinfo.value)
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_runtest_call(self, item: Any) -> None:
+        """unittest tells the item of a failure before `tearDown`, and pytest reports it only afterwards."""
+        for name in ("addFailure", "addError"):
+            if hasattr(item, name):
+                setattr(item, name, partial(self._add_result, getattr(item, name)))
+
+    def _add_result(self, add: Callable[[Any, Any], None], case: Any, exc_info: Any) -> None:
+        if not isinstance(exc_info[1], (pytest.skip.Exception, pytest.xfail.Exception)):
+            self._write_down(exc_info[1])
+        add(case, exc_info)
+
+    def _write_down(self, error: BaseException) -> None:
+        """A crash in the rest of the test, or in its teardown, must not take this failure with it."""
+        self._journal.write_account((self.failure or account_of(error)).changed(before_teardown=True))
 
     def pytest_collectreport(self, report: Any) -> None:
         self._note(report)

@@ -26,6 +26,7 @@ from .actions import (
 )
 from .drivers import RunningDriver, become_debugger
 from .failures import StepFailed, failure_from, mistake
+from .journal import Journal
 from .library_search import library_file
 from .main_module import module_for_script, new_main_module, set_command_line
 from .native import Library, Native, NotExported
@@ -290,7 +291,7 @@ class Steps:
             sys.path.append(self.job.pytest_path)
         from .pytest_session import run_session
 
-        excuses = run_session(action, self.job, self._values.places["scratch"])
+        excuses = run_session(action, self.job, self._values.places["scratch"], Journal(self._directory))
         if self._reporter:
             self._reporter.add_excuses(excuses)
 

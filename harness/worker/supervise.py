@@ -60,6 +60,7 @@ def supervise(workdir: Workdir, pid: int, lifeline: int, readiness: int | None =
     if ending == 0 and position.state == EXITING and not (limit or records or lingering or disk_full):
         return None
     failure = workdir.journal.take_failure()
+    is_of_this_run = position.state == FAILED or (failure is not None and failure.before_teardown)
     return Remains(
         position.state,
         position.step,
@@ -69,7 +70,7 @@ def supervise(workdir: Workdir, pid: int, lifeline: int, readiness: int | None =
         exit_code=os.WEXITSTATUS(ending) if ending is not None and os.WIFEXITED(ending) else None,
         limit=limit,
         limit_at=limit_at,
-        failure=failure if position.state == FAILED else None,
+        failure=failure if is_of_this_run else None,
         running_threads=running,
         lingering=lingering,
         output=workdir.output.read().decode(errors="backslashreplace"),

@@ -107,6 +107,8 @@ def gather(remains: Remains, scenario: Scenario, platform: str, is_traced: bool 
         deaths = [Death.of(crash, processes, remains, is_traced) for crash in in_step]
         found = _with_ending(found, with_statements(bad_ending, scenario), deaths, remains)
     found += _failures_before_the_crash(ending, crashes, remains)
+    if failure and failure.before_teardown:
+        found.append(with_statements(_failed_step(ending, remains, sight), scenario))
     if failure and failure.circumstance:
         found = [replace(each, circumstance=failure.circumstance) for each in found]
     found = [with_command_line(each, scenario) for each in found]
