@@ -88,3 +88,16 @@ def test_which_names_are_like_a_secret():
     ordinary = "PWD OLDPWD PATH GIT_AUTHOR_NAME TOKENIZERS_PARALLELISM KEYBOARD MONKEY PASSENGER COMPAT"
     assert [name for name in secret.split() if not is_secret_name(name)] == []
     assert [name for name in ordinary.split() if is_secret_name(name)] == []
+
+
+def test_a_secret_that_is_shortened_or_printed_as_bytes_leaves_no_part(project):
+    project.env |= {"API_TOKEN": "MADEUP-" + "a1" * 9 + "-MADEUP", "LONG_TOKEN": "MADEUP" + "ab" * 100}
+    project.env["DB_PASSWORD"] = "MADEUPpässwört"
+    project.write("test_it.py", "import os\ndef test_it(): assert os.environ['API_TOKEN'] == 'x'")
+    project.scenarios(
+        suite="pytest: [../test_it.py]",
+        returned="declare: char *getenv(const char *);\nsteps: [{call: getenv, args: [LONG_TOKEN], returns: x}]",
+        printed=python_scenario("import os; print(os.environb[b'DB_PASSWORD']); os.abort()"),
+    )
+    assert "MADEUP" not in everything_written(project, project.harness("run", code=1))
+    assert sorted(cell["outcome"] for cell in project.results()["cells"]) == ["crash", "fail", "fail"]

@@ -33,6 +33,7 @@ def files_in(directory):
         ["run", "--baseline", "link.json"],
         ["run", "--baseline", "reports/latest", "--out", "link"],
         ["run", "--baseline", "reports/latest", "--no-such-flag"],
+        ["run", "--base", "reports/latest", "--no-such-flag"],
         ["report", "other", "--baseline", "reports/latest"],
     ],
 )
@@ -194,3 +195,14 @@ def test_no_path_can_become_part_of_the_macos_profile():
     assert command[1:3] == ["-D", f"PATH0={path}"]
     assert path not in command[command.index("-p") + 1]
     assert command[-4:] == ["/usr/bin/env", "DYLD_INSERT_LIBRARIES=a", "/bin/python", "-u"]
+
+
+@pytest.mark.parametrize("command", [["minimize"], ["export", "--lang", "python"], ["export", "--lang", "markdown"]])
+def test_a_single_output_replaces_only_an_earlier_one_that_is_unedited(project, command):
+    project.scenarios(one=python_scenario(CRASH))
+    for _ in range(2):
+        project.harness(*command, "one", "--out", "result.py")
+    edited = project.read("result.py") + "# My own line.\n"
+    project.write("result.py", edited)
+    assert "will not be replaced" in project.harness(*command, "one", "--out", "result.py", code=2).text
+    assert project.read("result.py") == edited

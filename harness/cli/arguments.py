@@ -82,7 +82,8 @@ def output_of_refused_command(argv: Sequence[str]) -> Path | None:
     parser = ArgumentParser(add_help=False, allow_abbrev=False)
     parser.add_argument("--config", nargs="?")
     parser.add_argument("--out", nargs="?", type=Path)
-    parser.add_argument("--baseline", nargs="?", type=Path)
+    abbreviations = ["--baseline"[:length] for length in range(len("--b"), len("--baseline"))]
+    parser.add_argument("--baseline", *abbreviations, nargs="?", type=Path)
     parsed, rest = parser.parse_known_args(argv)
     out: Path | None = parsed.out
     words = [word for word in rest if not word.startswith("-")]

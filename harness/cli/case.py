@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from harness.cli.options import CaseOptions
+from harness.cli.out_files import refuse_foreign_file
 from harness.engine import Engine
 from harness.engine.suites import with_tests
 from harness.investigate.trials import Trials
@@ -40,6 +41,8 @@ def open_case(options: CaseOptions, out: Path | None = None, is_confined: bool =
     inputs = [*scenario.sources, project.file] if project.file else scenario.sources
     if out and out.exists() and any(map(out.samefile, inputs)):
         raise BadInput(f"--out {out} is one of the inputs, which are never changed")
+    if out:
+        refuse_foreign_file(out)
     environments = choose_environments(project, [options.environment] if options.environment else [], options.packages)
     environments = [under_checker(environment, options.checker) for environment in environments]
     covering = [each for each in environments if each.covers(scenario.name, PLATFORM)]

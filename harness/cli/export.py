@@ -5,6 +5,7 @@ from pathlib import Path
 
 from harness.cli.case import Case, open_case, say
 from harness.cli.options import ExportOptions
+from harness.cli.out_files import remember_as_own
 from harness.investigate.bisect.notes import recall
 from harness.investigate.export import exporter_for, files_beside, heading, languages_for, verify
 from harness.investigate.trials import Trial
@@ -25,6 +26,7 @@ def export_command(options: ExportOptions) -> int:
         exporter_for(options.lang, case.scenario)
         trial, failure = case.trials.failing(case.scenario, case.environments)
         reproducer = _write(case, trial, failure, options.lang, options.out)
+        remember_as_own(options.out)
         say(f"Wrote {options.out}.")
         for part in reproducer.left_out:
             say(f"Left out {part.what}: {part.why}")
@@ -72,6 +74,7 @@ def _bug_report(case: Case, out: Path) -> ExitCode:
     setup = case.trials.engine.setup(trial.environment)
     findings = recall(failure.signature, case.project.root)
     write_file(out, render_upstream(Report(trial, failure, setup, language, file.name, reproducer, same, findings)))
+    remember_as_own(out)
     say(f"Wrote {out}, with a reproducer in {language}. Read it before you send it.")
     if beside := files_beside(case.scenario):
         say(f"Attach {', '.join(beside)}, which the reproducer imports.")

@@ -7,6 +7,7 @@ from pathlib import Path
 from harness.cli.case import open_case, say, until_interrupted
 from harness.cli.consent import will_confine
 from harness.cli.options import DebugOptions, ExploreOptions, MinimizeOptions
+from harness.cli.out_files import remember_as_own
 from harness.investigate import debug
 from harness.investigate.debuggers import find_debugger
 from harness.investigate.drafts import Drafts
@@ -68,6 +69,7 @@ def minimize_command(options: MinimizeOptions) -> int:
         if not code:
             case.trials.require_the_same_unconfined(original)
     write_file(out, minimizer.text(out))
+    remember_as_own(out)
     _print_what_is_left(minimizer.scenario, case.scenario, out)
     return code
 

@@ -31,8 +31,10 @@ _FREE_TEXT = frozenset(
     "problems signature message statements circumstance thread source_text wrong_value command_line".split()
 )
 _PLAIN_WORD = re.compile(r".{0,7}|[A-Za-z]{1,15}|\d+", re.DOTALL)
-_CUT = re.compile(r"(\n\[\.\.\. \d+ bytes left out \.\.\.\]\n)")  # as worker/output.py marks it
+# worker/output.py marks a cut with a line of its own, and whatever shortens a value marks it with an ellipsis.
+_CUT = re.compile(r"(\n\[\.\.\. \d+ bytes left out \.\.\.\]\n| ?\.\.\. ?|…)")
 _SHORTEST_PIECE = 6
+_TELLING_BEGINNING = 32
 
 _lock = threading.Lock()
 _distinctive: tuple[str, ...] = ()  # longest first, so that a secret is masked before any that is a part of it
@@ -85,7 +87,8 @@ def _spellings_of(value: str) -> set[str]:
     """A program may print a secret as it is, line by line, as a literal or in a URL."""
     lines = {line.strip() for line in value.splitlines() if not _PLAIN_WORD.fullmatch(line.strip())}
     in_url = quote(value, safe="", errors="surrogateescape")
-    return {value, *lines, json.dumps(value)[1:-1], repr(value)[1:-1], in_url}
+    literals = (json.dumps(value)[1:-1], repr(value)[1:-1], ascii(value)[1:-1], repr(os.fsencode(value))[2:-1])
+    return {value, *lines, *literals, in_url}
 
 
 def _masked(value: Any, field: str) -> Any:
@@ -115,6 +118,7 @@ def _without_any_secret(text: str) -> str:
 def _without_cut_secrets(text: str) -> str:
     """Long output and long messages are cut, and a cut can leave part of a secret at either end of what is kept."""
     for secret in _distinctive:
+        text = _without_beginnings(secret, text)
         start = text.rfind(secret[:_SHORTEST_PIECE], max(0, len(text) - len(secret)))
         if start >= 0 and secret.startswith(text[start:]):
             text = text[:start] + MASK
@@ -122,6 +126,16 @@ def _without_cut_secrets(text: str) -> str:
         if end >= _SHORTEST_PIECE and secret.endswith(text[:end]):
             text = MASK + text[end:]
     return text
+
+
+def _without_beginnings(secret: str, text: str) -> str:
+    """A long beginning gives the secret away wherever it stands, even if nothing marks the cut."""
+    kept, *rests = text.split(secret[:_TELLING_BEGINNING])
+    remainder = secret[_TELLING_BEGINNING:]
+    for rest in rests:
+        shared = os.path.commonprefix([rest, remainder])  # noqa: RUF071 (these are no paths)
+        kept += MASK + rest.removeprefix(shared)
+    return kept
 
 
 remember_secrets(os.environ)

@@ -21,7 +21,7 @@ from harness.system.host import cache_root
 _USUAL_DAYS = 14
 # Nothing else is touched, since CRASH_HARNESS_CACHE may name a directory that holds other things too.
 _KINDS = ("environments", "downloads", "cffi", "pytest", "npm", "maven", "classes", "scripts", "lines", "bisections")
-_KINDS_OF_NOTE = ("digests",)
+_KINDS_OF_NOTE = ("digests", "written")
 _ENTRY = re.compile(r"[0-9a-f]{20}|[0-9a-f]{64}|\d+(-\d+){4}")
 
 _held: set[Path] = set()  # a process's own locks never stand in its way
