@@ -15,6 +15,7 @@ HEAD = """
 #include <string.h>
 struct pair { int a, b; } *volatile pair; int *volatile one, *volatile other; char *volatile text; char room[9];
 volatile int flag, zero, sink; volatile size_t size = 8;
+__attribute__((noinline)) int get(int *place) { return *(volatile int *)place; }
 """
 # For each function: its body, and its body with another bug. EDIT marks the place for an unrelated edit.
 BODIES = {
@@ -31,6 +32,8 @@ BODIES = {
 }
 TOLD_BY_SOURCE = {
     "line": ("EDIT return *one;", "if (one) return *one;\n return *other;"),
+    "helper": ("EDIT return get(one) + 1;", "return get(other) + 1;"),
+    "twins": ("EDIT if (size == 8 + NEW)\n sink = *one;\n flag = 1;\n sink = *one;\n return NEW ? flag : 0;",) * 2,
     "divides": ("EDIT return sink / zero;", "return flag / zero;"),
 }
 
@@ -59,11 +62,12 @@ def test_another_fault_is_new_and_the_same_one_survives_an_edit_or_an_optimiser(
 
 
 @x86_linux_only
-def test_an_accepted_fault_covers_no_other_in_its_function(project):
-    bodies = {"field": BODIES["field"]}
+@pytest.mark.parametrize(("name", "line"), [("field", "source_text: return pair->a;"), ("helper", "get(one)")])
+def test_an_accepted_fault_covers_no_other_in_its_function(project, name, line):
+    bodies = {name: (BODIES | TOLD_BY_SOURCE)[name]}
     write_library(project, bodies, "-g")
     project.harness("run", code=1)
-    assert "source_text: return pair->a;" in project.harness("accept", "reports/latest", "field", "--reason", "x").out
+    assert line in project.harness("accept", "reports/latest", name, "--reason", "x").out
     write_library(project, bodies, "-g", "-O2", edit="sink = 3;")
     project.harness("run")
     write_library(project, bodies, "-g", new=1)
@@ -168,3 +172,11 @@ def test_what_version_0_2_0_stored_and_accepted_still_matches(project):
     project.write("scenarios/save.yaml", project.read("scenarios/save.yaml").replace("call: save", "call: equals"))
     project.harness("run", "--out", "other", code=1)
     assert verdicts(project, "other", stored, code=1)["save"] == "new"
+
+
+def test_long_wrong_values_that_begin_alike_are_different(project):
+    project.scenarios(one="declare: char *getenv(const char *);\nsteps: [{call: getenv, args: [VALUE], returns: x}]")
+    for out, ending in {"old": "1", "again": "1", "new": "2"}.items():
+        project.harness("run", "--out", out, code=1, env=project.env | {"VALUE": "word " * 60 + ending})
+    assert verdicts(project, "again", "old", code=None) == {"one": "known"}
+    assert verdicts(project, "new", "old", code=1) == {"one": "new"}

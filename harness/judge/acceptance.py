@@ -125,9 +125,12 @@ class Entries:
         return entry | {key: self._literal(text) for key, text in remarks.items()}
 
     def _fields_of(self, fault: Point) -> dict[str, Any]:
-        fields = vars(fault) | {"later_offsets": list(fault.later_offsets) or None}
-        known = {name: value for name, value in fields.items() if value is not None}
-        return {name: self._literal(value) if isinstance(value, str) else value for name, value in known.items()}
+        fields = vars(fault) | {
+            "source_text": fault.source_text and self._literal(fault.source_text),
+            "calling_lines": [self._literal(line) for line in fault.calling_lines] or None,
+            "later_offsets": list(fault.later_offsets) or None,
+        }
+        return {name: value for name, value in fields.items() if value is not None}
 
     def _literal(self, text: str) -> str:
         """Safe from having a parameter put into it."""

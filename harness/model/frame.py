@@ -11,6 +11,7 @@ class Point:
 
     instruction: str | None = None  # a digest of the function's instructions, a plus, and the number of this one
     source_text: str | None = None  # of the line, without its comments
+    calling_lines: tuple[str, ...] = ()  # of a fault: FUNCTION: SOURCE TEXT for each of the nearest callers
     access: str | None = None  # read, write or execute; in a frame also modify, which is both of the first two
     width: int | None = None  # of the access, in bytes
     offset: int | None = None  # the constant that the code adds to the pointer

@@ -70,6 +70,7 @@ _POINT = record(
     {
         "instruction": TEXT,
         "source_text": TEXT,
+        "calling_lines": many(TEXT),
         "access": choice(["read", "write", "execute"]),
         "width": _BYTES,
         "offset": _BYTES,

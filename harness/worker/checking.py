@@ -11,6 +11,7 @@ if TYPE_CHECKING:
 _TOLERANCE = 1e-6  # 0.1 is not exact as a C float
 _INFINITY = float("inf")
 _LONGEST_SHOWN = 200
+CHECKSUM_OF_THE_WHOLE = "; the whole value has the checksum "
 
 
 class _Other:
@@ -28,7 +29,17 @@ def mismatch(result: Any, returns: Operand, values: Values, ffi: Any, has_c_type
     actual = _from_c(result, expected, ffi, has_c_type)
     if _matches(actual, expected):
         return None
-    return f"returned {_describe(actual)}, expected {_describe(expected)}"
+    return f"returned {_describe(actual)}, expected {_describe(expected)}{_checksum_if_cut(actual)}"
+
+
+def _checksum_if_cut(value: Any) -> str:
+    """Two long values that begin alike are still two wrong values. An address would differ in every run."""
+    whole = repr(value)
+    if len(whole) <= _LONGEST_SHOWN or "<cdata " in whole or " at 0x" in whole:
+        return ""
+    from zlib import crc32  # late: a run that passes should not pay for it
+
+    return f"{CHECKSUM_OF_THE_WHOLE}{crc32(ascii(whole).encode())}"
 
 
 def _expected(operand: Operand, values: Values, ffi: Any) -> Any:

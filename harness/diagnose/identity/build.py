@@ -15,6 +15,7 @@ from harness.model.evidence import Evidence
 from harness.model.facts import Fact
 from harness.model.identity import VERSION, Identity, Site
 from harness.model.vocabulary import LOADER_CAUSES, Cause, Outcome
+from harness.worker.checking import CHECKSUM_OF_THE_WHOLE
 
 _MOST_METHODS = 3
 _MOST_FURTHER_LINES = 4
@@ -167,7 +168,8 @@ def _of_failed_step(identity: Identity, evidence: Evidence) -> Identity:
     if evidence.kind in _CHECKS:
         is_anonymous = evidence.managed_stack and not evidence.statements and _BARE_ASSERTION.fullmatch(evidence.detail)
         weakness = "the assertion has no message, and its source is not at hand" if is_anonymous else None
-        return replace(identity, message=stable_values(evidence.detail), weakness=weakness)
+        shown = evidence.detail.partition(CHECKSUM_OF_THE_WHOLE)[0]  # that belongs to `wrong_value`
+        return replace(identity, message=stable_values(shown), weakness=weakness)
     if evidence.kind == "never settled":
         return replace(identity, message=evidence.detail, weakness="nothing shows which promise that is")
     # Further lines are often a stack trace, which changes from release to release.

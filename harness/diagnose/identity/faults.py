@@ -1,5 +1,6 @@
 """Tells apart two faults in one function."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -7,13 +8,14 @@ from harness.diagnose.blame import blamed_frames
 from harness.diagnose.machinery import without_templates
 from harness.model.evidence import Evidence
 from harness.model.facts import Fact
-from harness.model.frame import Point
+from harness.model.frame import Frame, Point
 from harness.model.vocabulary import Cause
 
 # A wild pointer has either cause, by the luck of its value.
 POINTER_CAUSES = frozenset({Cause.NULL_DEREFERENCE, Cause.BAD_ADDRESS})
 # For the other causes a message tells more, or the place where the process died is chance.
 _TOLD_BY_PLACE = {*POINTER_CAUSES, Cause.UNLOADED_CODE, Cause.BUS_ERROR, Cause.ARITHMETIC, Cause.TRAP}
+_CALLERS = 2
 
 
 class Difference(NamedTuple):
@@ -34,7 +36,7 @@ def fault_of(evidence: Evidence, cause: Cause | None, message: str) -> Point | N
     point = (frames[0].point if frames else None) or Point()
     # `count++` reads first at one optimisation level, and reads and writes in one instruction at another.
     access = None if point.access == "modify" else evidence.access or point.access
-    point = replace(point, access=access)
+    point = replace(point, access=access, calling_lines=_calling_lines(frames[1 : 1 + _CALLERS]))
     # An index may differ from run to run, so an offset counts only if it is a constant of the code.
     if cause is not Cause.NULL_DEREFERENCE or point.offset is None or point.offset != evidence.address:
         point = replace(point, offset=None)
@@ -44,6 +46,12 @@ def fault_of(evidence: Evidence, cause: Cause | None, message: str) -> Point | N
     if Fact.MAPPING_EDGE in evidence.facts and not point.keeps_frame_pointer:
         point = replace(point, instruction=None, width=None)
     return None if point == Point() else point
+
+
+def _calling_lines(callers: Sequence[Frame]) -> tuple[str, ...]:
+    """Two faults of one function may both happen inside a helper that it calls."""
+    lines = [(frame.symbol, frame.point and frame.point.source_text) for frame in callers]
+    return tuple(f"{symbol}: {text}" for symbol, text in lines if symbol and text)
 
 
 def is_same_place(one: Point, other: Point) -> bool:
@@ -57,7 +65,11 @@ def has_place(fault: Point | None) -> bool:
 
 def difference(one: Point | None, other: Point | None) -> Difference | None:
     """What only one side has recorded is not held against the other."""
-    if one is None or other is None or _is_reordered(one, other):
+    if one is None or other is None:
+        return None
+    if in_callers := _difference_in_callers(one, other):
+        return in_callers
+    if _is_reordered(one, other):
         return None
     if one.source_text and other.source_text and not _is_same_line(one, other):
         return Difference("source line", f"`{one.source_text}`", f"`{other.source_text}`")
@@ -68,6 +80,16 @@ def difference(one: Point | None, other: Point | None) -> Difference | None:
     if _is_same_instruction(one, other) and _is_same_line(one, other):
         return None  # a struct may have gained a field
     return _difference_in_code(one, other)
+
+
+def _difference_in_callers(one: Point, other: Point) -> Difference | None:
+    """An optimiser may remove a caller, so only a function that both sides have is compared."""
+    for ours in one.calling_lines:
+        function = ours.partition(": ")[0] + ": "
+        theirs = [line for line in other.calling_lines if line.startswith(function)]
+        if theirs and ours.replace(" ", "") not in [line.replace(" ", "") for line in theirs]:
+            return Difference("calling line", f"`{ours}`", f"`{theirs[0]}`")
+    return None
 
 
 def _difference_in_code(one: Point, other: Point) -> Difference | None:
