@@ -54,7 +54,7 @@ def outcomes(project):
         ("checks", CASE + MAIN + "unittest.main()", "both"),
         ("checks", "import pytest\n" + TEST + "pytest.main([__file__])", "both"),
         ("checks", CASE + TEST + MAIN + "unittest.main()", "both"),
-        ("checks", "from pytest import main\n" + TEST + MAIN + "main([__file__])", "script"),
+        ("checks", "from pytest import main\n" + TEST + MAIN + "main([__file__])", "both"),
         ("checks", "import pytest\n" + TEST + MAIN + "pytest.main()", "both"),
         ("checks", TEST + "def main(): test_a()\n" + MAIN + "main()", "script"),
         ("checks", TEST + "def main(): test_a()\nprint()", "both"),
