@@ -217,4 +217,4 @@ def test_what_cannot_be_read_is_named(project, crashed):
     assert "incomplete: nights/bad.json:1" in project.harness("history", "nights", code=3).text
     assert "bad.json:1" in project.harness("history", "nights/good.json", "nights/bad.json", code=2).text
     project.write("run/results.json", json.dumps(crashed))
-    assert "another directory" in project.harness("history", "run", "--out", "run", code=2).text
+    assert "a directory of its own" in project.harness("history", "run", "--out", "run", code=2).text
