@@ -29,8 +29,8 @@ EXCEPTIONS = (
     "worker/",
     # These know files and variables that a user's machine has, whichever runtimes the harness has.
     *("model/text.py", "report/local_paths.py", "runtimes/python/file_roles.py", "sources/pypi/build_variables.py"),
-    # These decide which arguments `probe` takes.
-    *("cli/probe.py", "cli/run.py"),
+    # These decide which arguments `probe` and `hunt` take.
+    *("cli/artifacts.py", "cli/hunt.py", "cli/probe.py", "cli/run.py"),
 )
 # results.json has a field `jars`. These files fill it in, compare it or show it.
 USERS_OF_THE_FIELD_JARS = ("model/results.py", "execute/setup.py", "judge/", "report/page/")

@@ -31,6 +31,7 @@ class Command(NamedTuple):
 _COMMANDS = (
     Command("run", "run", options.RunOptions, "run scenarios and print the matrix"),
     Command("probe", "probe", options.ProbeOptions, "try a wheel, a jar or a library in the ways that all should pass"),
+    Command("hunt", "hunt", options.HuntOptions, "search a package's API for crashes, and write a scenario for each"),
     Command("check", "project", options.PathOptions, "validate the project file and scenarios"),
     Command("list", "project", options.ListOptions, "list scenarios and their environments"),
     Command("init", "project", options.InitOptions, "write a small project that runs as it is"),
@@ -76,7 +77,7 @@ def _build_parser() -> ArgumentParser:
 
 
 def output_of_refused_command(argv: Sequence[str]) -> Path | None:
-    """Returns the directory to which a `run`, `probe` or `report` with bad arguments would have written."""
+    """Returns the directory to which a `run`, `probe`, `hunt` or `report` with bad arguments would have written."""
     parser = ArgumentParser(add_help=False, allow_abbrev=False)
     parser.add_argument("--config", nargs="?")
     parser.add_argument("--out", nargs="?", type=Path)
@@ -87,7 +88,7 @@ def output_of_refused_command(argv: Sequence[str]) -> Path | None:
     words = [word for word in rest if not word.startswith("-")]
     if parsed.baseline and would_replace(out or DEFAULT_DIRECTORY, parsed.baseline):
         return None
-    if words[:1] in (["run"], ["probe"]):
+    if words[:1] in (["run"], ["probe"], ["hunt"]):
         return out or DEFAULT_DIRECTORY
     is_input = any(out in (Path(word), Path(word).parent) for word in words)
     return out if words[:1] == ["report"] and not is_input else None

@@ -53,6 +53,20 @@ def workers(text: str) -> int:
     return os.cpu_count() or 1
 
 
+def seed(text: str) -> int:
+    if not re.fullmatch(r"[0-9]{1,18}", text):
+        raise ArgumentTypeError(f"{text!r} is not a whole number")
+    return int(text)
+
+
+def duration(text: str) -> float:
+    from crash_harness.documents.shapes import seconds_in  # This is late, since it brings in the YAML parser.
+
+    if not (seconds := seconds_in(text)):
+        raise ArgumentTypeError(f"{text!r} is not a time such as 30, 30s or 2m")
+    return seconds
+
+
 def shard(text: str) -> tuple[int, int]:
     match = re.fullmatch(r"([0-9]{1,4})/([0-9]{1,4})", text.strip())
     if not match or not 0 < int(match[1]) <= int(match[2]) <= 1000:

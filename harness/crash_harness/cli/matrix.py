@@ -4,6 +4,8 @@ import sys
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
+from pathlib import Path
 
 from crash_harness.cli.options import RunOptions
 from crash_harness.engine import Engine
@@ -49,7 +51,8 @@ def run_matrix(options: RunOptions, before_matrix: Callable[[Decision], None] = 
             is_finished = _run(engine, plan.own_tasks(), results_writer, options, progress)
         if baseline:
             baseline = share_of(baseline, results_writer.results, is_asked_for)
-        code = _report(results_writer, baseline, options, before_matrix)
+        judge = partial(decide, baseline=baseline, strict=options.strict, whole=False, waivers=options.waivers)
+        code = report(results_writer, judge, options.out, before_matrix)
         return code if is_finished else ExitCode.INTERRUPTED
 
 
@@ -72,26 +75,24 @@ def _run(
     return True
 
 
-def _report(
+def report(
     results_writer: ResultsWriter,
-    baseline: Results | None,
-    options: RunOptions,
-    before_matrix: Callable[[Decision], None],
+    judge: Callable[[Results], Decision],
+    out: Path,
+    before_matrix: Callable[[Decision], None] = lambda _: None,
 ) -> ExitCode:
-    def judge() -> Decision:
-        return decide(results_writer.results, baseline, strict=options.strict, whole=False, waivers=options.waivers)
-
-    decision = judge()
+    """Writes the four reports, prints the matrix, and returns the exit code."""
+    decision = judge(results_writer.results)
     try:
-        write_reports(with_own_verdicts(results_writer.results), decision, options.out)
+        write_reports(with_own_verdicts(results_writer.results), decision, out)
     except Trouble as trouble:
         results_writer.problems.append(str(trouble))
-        decision = judge()
+        decision = judge(results_writer.results)
     with suppress(BrokenPipeError):  # The exit code stays the same if the reader has closed the pipe.
         before_matrix(decision)
         Terminal(sys.stdout).print_matrix(decision)
-        if (options.out / "index.html").exists():
-            print(printable(f"Report: {options.out / 'index.html'}"), flush=True)
+        if (out / "index.html").exists():
+            print(printable(f"Report: {out / 'index.html'}"), flush=True)
     return decision.code
 
 

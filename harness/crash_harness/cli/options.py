@@ -126,6 +126,45 @@ class ProbeOptions(Options):
     )
 
 
+class HuntOptions(Options):
+    """The options of `hunt`."""
+
+    artifact: str
+    seconds: float
+    seed: int
+    modules: list[str]
+    skips: list[str]
+    examples: list[Path]
+    packages: list[str]
+    save: Path | None
+    baseline: Path | None
+    workers: int
+    out: Path
+
+    FLAGS = (
+        Flag(
+            "artifact",
+            metavar="ARTIFACT",
+            help="a wheel, a requirement, a jar, maven:GROUP:ARTIFACT:VERSION, npm:NAME@VERSION or an npm tarball",
+        ),
+        Flag("--for", dest="seconds", type=flags.duration, default=60.0, metavar="TIME", help="default: 60s"),
+        Flag("--seed", type=flags.seed, default=1, metavar="N", help="one seed gives the same calls (default: 1)"),
+        repeatable("--module", dest="modules", metavar="NAME", help="only this module, package or class; repeatable"),
+        repeatable("--skip", dest="skips", metavar="PATTERN", help="never call what fits this pattern; repeatable"),
+        repeatable(
+            "--examples",
+            type=Path,
+            metavar="PATH",
+            help="tests, scripts or scenarios that show how to make valid objects; repeatable",
+        ),
+        flags.PACKAGES.with_help("packages or jars that it needs and does not declare; repeatable"),
+        Flag("--save", type=Path, metavar="DIR", help="write the scenarios here, as a project to keep"),
+        flags.BASELINE.with_help("bugs that it has too do not block"),
+        Flag("-n", dest="workers", type=flags.workers, default="auto", metavar="N", help="default: one for each core"),
+        flags.output_directory(),
+    )
+
+
 class ListOptions(PathOptions):
     """The options of `list`."""
 

@@ -1,16 +1,14 @@
 """The `probe` command, which writes a project of standard scenarios for one artifact and then runs that project."""
 
-import os
 import shutil
 import sys
-from pathlib import Path
 
 from crash_harness.cli.arguments import parse
+from crash_harness.cli.artifacts import refuse_to_overwrite, requirement_of
 from crash_harness.cli.matrix import run_matrix
 from crash_harness.cli.options import ProbeOptions, RunOptions
 from crash_harness.judge.gate import Decision
 from crash_harness.model.errors import BadInput
-from crash_harness.model.plan import PROJECT_FILE
 from crash_harness.probe.project import ProbeRequest, is_as_probe_wrote_it, plan_probe, write_project
 from crash_harness.report.claim import claimed
 from crash_harness.report.narration import Narrator
@@ -19,7 +17,6 @@ from crash_harness.report.progress import Progress
 from crash_harness.report.terminal import Terminal
 from crash_harness.spec.requirements import split_requirements
 
-_FILES = (".whl", ".jar", ".so", ".dylib", ".tar.gz", ".zip")
 _OWN_DIRECTORY = "probe-project"
 
 
@@ -33,14 +30,7 @@ def probe_command(options: ProbeOptions) -> int:
             tuple(each for text in options.packages for each in split_requirements(text)),
             options.cpu,
         )
-        for name in (PROJECT_FILE, "scenarios") if options.save else ():
-            if (directory / name).exists():
-                raise BadInput(
-                    f"{directory / name} already exists, so nothing was written; give --save a new directory"
-                )
-        if not options.save and directory.exists() and not is_as_probe_wrote_it(directory):
-            advice = "move it, or give --out another directory"
-            raise BadInput(f"{directory} has files that crash-harness did not write and will not replace; {advice}")
+        refuse_to_overwrite(directory, bool(options.save), is_as_probe_wrote_it)
         probe = plan_probe(request, Narrator(progress, options.verbose))
         progress.clear()
         if not options.save:
@@ -62,12 +52,4 @@ def probe_command(options: ProbeOptions) -> int:
 def _artifact(text: str) -> str:
     if text.startswith("npm:") or text.endswith((".node", ".tgz")):
         raise BadInput(f"{text}: probe takes a wheel, a requirement, a jar or a shared library, and no Node package")
-    if os.path.isfile(text):
-        return str(Path(text).absolute())
-    if "://" not in text and not os.path.isdir(text) and ("/" in text or text.endswith(_FILES) or ".so." in text):
-        raise BadInput(f"{text}: no such file")
-    try:
-        (requirement,) = split_requirements(text)
-    except (BadInput, ValueError):
-        raise BadInput(f"{text!r} is no file, no requirement such as numpy==2.2.0, and no maven:G:A:V") from None
-    return requirement
+    return requirement_of(text)

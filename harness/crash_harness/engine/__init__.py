@@ -33,14 +33,15 @@ class Engine:
     """Holds a project's environments and servers, and reports only by passing events to `tell`."""
 
     def __init__(
-        self, project: Project, tell: Listener, work: Sequence[Task] | Scenario, snapshots: bool = False
+        self, project: Project, tell: Listener, work: Sequence[Task] | Scenario | Needs, snapshots: bool = False
     ) -> None:
-        """`work` is the cells to run, or the scenario that an investigation will vary, in columns not yet known."""
+        """`work` is the cells to run, the scenario that an investigation will vary, or what every column needs."""
         self.tell = tell
         self.project = project
         self._snapshots = snapshots
-        tasks = () if isinstance(work, Scenario) else work
-        everywhere = Needs().including(work) if isinstance(work, Scenario) else Needs()
+        work = Needs().including(work) if isinstance(work, Scenario) else work
+        tasks = () if isinstance(work, Needs) else work
+        everywhere = work if isinstance(work, Needs) else Needs()
         self._needs: dict[str, Needs] = defaultdict(lambda: everywhere)
         for task in tasks:
             self._needs[task.environment.name] = self._needs[task.environment.name].including(task.scenario)

@@ -68,7 +68,7 @@ class Minimizer:
         """Drops steps and statements in turn until neither helps, since dropping one kind can free the other."""
         while True:
             before = self.steps
-            _shrink(self.steps, lambda kept: bool(kept) and self._keep_if_it_recurs(kept))
+            shrink(self.steps, lambda kept: bool(kept) and self._keep_if_it_recurs(kept))
             for index in reversed(range(len(self.steps))):
                 self._shrink_code(index)
             if self.steps is before:
@@ -146,7 +146,7 @@ def _without_step_numbers(expect: Node) -> Node:
 
 def _shrink_block(runtime: Runtime, statements: list[str], accept: _Accept) -> list[str]:
     """Returns the statements that are left. It drops whole statements first, and then parts of each that stays."""
-    statements = _shrink(statements, accept)
+    statements = shrink(statements, accept)
     for index in reversed(range(len(statements))):
         in_its_place = partial(_between, statements[:index], statements[index + 1 :], accept)
         statements = [
@@ -165,7 +165,7 @@ def _shrink_inside(runtime: Runtime, statement: str, accept: _Accept) -> list[st
         if block.can_stand_alone and block.statements and accept(block.statements):
             return _shrink_block(runtime, block.statements, accept)
         inside = partial(_within, block, accept)
-        kept = _shrink_block(runtime, block.statements, inside) if block.is_code else _shrink(block.statements, inside)
+        kept = _shrink_block(runtime, block.statements, inside) if block.is_code else shrink(block.statements, inside)
         if kept != block.statements:
             statement = block.rebuild(kept)
         number += 1
@@ -180,7 +180,7 @@ def _within(block: Block, accept: _Accept, kept: list[str]) -> bool:
     return accept([block.rebuild(kept)])
 
 
-def _shrink(items: list[T], accept: Callable[[list[T]], bool]) -> list[T]:
+def shrink(items: list[T], accept: Callable[[list[T]], bool]) -> list[T]:
     """Tries to drop ever smaller stretches, from the end, so that what uses a name goes before what sets it."""
     size = max(1, len(items) // 2)
     while size:

@@ -6,6 +6,7 @@ from difflib import SequenceMatcher
 
 from crash_harness.diagnose.identity.compare import compare
 from crash_harness.diagnose.stable_text import stable_source
+from crash_harness.judge.hunts import hunted_rows, precedent_anywhere
 from crash_harness.judge.statistics import has_risen, rise_above_accepted_rate
 from crash_harness.judge.verdicts import Precedent
 from crash_harness.model.results import Cell, Column, Failure, LibraryFile, Results
@@ -20,6 +21,8 @@ class Baseline:
 
     def __init__(self, earlier: Results, results: Results) -> None:
         self._earlier_cell = cell_finder(earlier)
+        self._earlier = earlier
+        self._hunted_rows = hunted_rows(results)
         self._old_steps = {info.name: info.steps for info in earlier.scenarios}
         self._new_steps = {info.name: info.steps for info in results.scenarios}
 
@@ -27,6 +30,8 @@ class Baseline:
         """Returns whether the baseline excuses the cell's failures, and why, or None if the cell has none."""
         if not cell.findings:
             return None
+        if cell.scenario in self._hunted_rows:
+            return precedent_anywhere(cell, self._earlier)
         before = self._earlier_cell(cell)
         if before is None or not before.runs:
             return Precedent("the baseline has no result for this cell")

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 
 from crash_harness.judge.baseline import Baseline, rebuilt_libraries
 from crash_harness.judge.evidence import Demands, Extent, is_screening, weigh_evidence
+from crash_harness.judge.hunts import coverage_text, hunted_rows, hunts_of, is_only_hunts, notes_on
 from crash_harness.judge.merging import with_missing_cells
 from crash_harness.judge.provenance import check_shards, different_origins, narrowing, pooled_runs
 from crash_harness.judge.verdicts import judged, stored_standard
@@ -37,6 +38,8 @@ class Decision:
             text += ", in a screening with snapshots or forks" if was_screened else ""
         elif self.code is not ExitCode.OK:
             text = "INCOMPLETE: the run cannot vouch for a release"
+        elif is_only_hunts(self.results):
+            text = "NO NEW CRASH FOUND: a hunt cannot show that a package is sound"
         elif was_screened:
             text = "SCREENED: no regression, but snapshots and forks cannot vouch for a release"
         else:
@@ -48,7 +51,8 @@ class Decision:
     def tally(self) -> str:
         counts = Counter(cell.verdict for cell in self.results.cells)
         parts = ", ".join(f"{counts[verdict]:,} {verdict}" for verdict in Verdict if counts[verdict])
-        return plural(len(self.results.cells), "cell") + (f": {parts}" if parts else "")
+        cells = plural(len(self.results.cells), "cell") + (f": {parts}" if parts else "")
+        return "; ".join([cells, *map(coverage_text, hunts_of(self.results))])
 
 
 def decide(
@@ -66,6 +70,7 @@ def decide(
     platforms that must have results. `environments`, if given, are the only columns that must have results.
     """
     earlier = Baseline(baseline, results) if baseline else None
+    hunts = hunts_of(results)
     optional = {column.key for column in results.environments if column.optional}
     cells = []
     excused = set()
@@ -76,7 +81,7 @@ def decide(
             excused.add(stored.key)
     results = with_missing_cells(replace(results, cells=tuple(cells)), whole)
     extent = Extent.RELEASE if whole else Extent.INVOCATION
-    weighed = weigh_evidence(results, Demands(extent, baseline, environments, waivers))
+    weighed = weigh_evidence(results, Demands(extent, _to_be_covered(baseline, results, whole), environments, waivers))
     results = weighed.results
 
     blocking = [c for c in results.cells if c.verdict.is_regression or (strict and c.verdict is Verdict.FIXED)]
@@ -85,7 +90,7 @@ def decide(
     gaps = [*dict.fromkeys(problem for part in results.plan for problem in part.problems), *shards.missing]
     gaps += [*different_origins(results.plan), *_absent(results, require, environments), *weighed.gaps]
     is_an_empty_shard = not whole and not cells and any(part.planned_cells for part in results.plan)
-    if not any(cell.runs for cell in cells) and not is_an_empty_shard and not incomplete:
+    if not any(cell.runs for cell in cells) and not (is_an_empty_shard or incomplete or is_only_hunts(results)):
         gaps.append("nothing was run")
 
     code = ExitCode.OK
@@ -94,6 +99,7 @@ def decide(
     elif incomplete or gaps:
         code = ExitCode.INCOMPLETE
     notes = (
+        *(note for hunt in hunts for note in notes_on(hunt)),
         *weighed.notes,
         *pooled_runs(results.plan),
         *shards.duplicated,
@@ -108,6 +114,16 @@ def decide(
 def with_own_verdicts(results: Results) -> Results:
     """Returns a run's results as it stores them: with the verdicts that they have without a baseline."""
     return weigh_evidence(with_missing_cells(results, whole=False), Demands(Extent.INVOCATION)).results
+
+
+def _to_be_covered(baseline: Results | None, results: Results, whole: bool) -> Results | None:
+    """Returns the part of the baseline that the results must still cover. One hunt need not find another's bugs."""
+    if baseline is None or not hunts_of(results):
+        return baseline
+    if not whole:
+        return None
+    hunted = hunted_rows(baseline)
+    return replace(baseline, cells=tuple(cell for cell in baseline.cells if cell.scenario not in hunted))
 
 
 def _absent(results: Results, platforms: Sequence[str], environments: Sequence[str]) -> list[str]:

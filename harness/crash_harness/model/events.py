@@ -187,10 +187,51 @@ class CommitEntered:
     subject: str
 
 
+@dataclass(frozen=True)
+class HuntStarted:
+    """`hunt` has surveyed a package, and begins to call it."""
+
+    package: str
+    callables: int
+    seconds: float
+    seed: int
+
+
+@dataclass(frozen=True)
+class HuntAdvanced:
+    """A hunt has come this far. `waiting` counts the crashes that are still to be confirmed."""
+
+    elapsed: float
+    seconds: float
+    calls: int
+    bugs: int
+    waiting: int
+
+
+@dataclass(frozen=True)
+class BatchPlanned:
+    """A hunt is about to run a batch of sequences. Equal sequences have equal digests."""
+
+    number: int
+    tactic: str
+    sequences: int
+    is_guarded: bool
+    digest: int
+
+
+@dataclass(frozen=True)
+class BugFound:
+    """A hunt has confirmed a bug that it had not seen before."""
+
+    scenario: str
+    failure: Failure
+
+
+Hunting = HuntStarted | HuntAdvanced | BatchPlanned | BugFound
 Installation = InstallStarted | InstallFinished | InstallAwaited | InstallReused | HelperStarted | EnvironmentReady
 Execution = ServerStarted | RunsStarted | SnapshotRefused | ColdChecked | BugSeen
 Outcomes = CellChanged | CellFinished | CellAbandoned | MatrixAdvanced | TrialAdvanced | ReleaseTried
-Event = Installation | BuildStarted | CachePruned | CommitEntered | Execution | Outcomes
+Event = Installation | BuildStarted | CachePruned | CommitEntered | Execution | Outcomes | Hunting
 Listener = Callable[[Event], None]  # Any thread may call a listener.
 
 

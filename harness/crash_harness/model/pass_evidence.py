@@ -63,9 +63,36 @@ class SuiteListing:
 
 
 @dataclass(frozen=True)
+class HuntEvidence:
+    """How much of a package a hunt covered, and what became of the crashes that it does not report as bugs."""
+
+    package: str
+    seed: int
+    seconds: float
+    calls: int
+    guarded_calls: int
+    callables: int  # This counts the public callables that the hunt set out to reach.
+    never_reached: tuple[str, ...] = ()
+    never_returned: tuple[str, ...] = ()  # These were called, and always raised, crashed or were too slow.
+    left_out: dict[str, tuple[str, ...]] = field(default_factory=dict)  # This has the names for each reason.
+    unreproduced: int = 0  # These crashes did not come again in a new process.
+    not_the_packages: int = 0  # These came for want of memory, or in the runtime's own code.
+    unconfirmed: int = 0  # No time was left to try these again.
+
+    @property
+    def reached(self) -> int:
+        return self.callables - len(self.never_reached)
+
+    @property
+    def returned(self) -> int:
+        return self.reached - len(self.never_returned)
+
+
+@dataclass(frozen=True)
 class PlanEvidence:
     """What an invocation knew of its plan, besides its cells."""
 
     unplanned: tuple[str, ...] = ()  # No column of the project takes these scenarios and tests.
     suites: tuple[SuiteListing, ...] = ()
     snapshots: bool = False  # The invocation was a screening run, with --snapshots.
+    hunt: HuntEvidence | None = None  # The invocation was a hunt, whose cells are the bugs that it found.

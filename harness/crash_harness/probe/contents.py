@@ -6,19 +6,17 @@ import zipfile
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from enum import Enum
-from importlib import metadata
 from pathlib import Path, PurePosixPath
 
-from packaging.requirements import InvalidRequirement, Requirement
 from packaging.utils import canonicalize_name
 
 from crash_harness.diagnose.objects import open_object
 from crash_harness.diagnose.objects.elf import Elf
-from crash_harness.model.errors import Trouble
 from crash_harness.model.setup import Setup
 from crash_harness.runtimes import RUNTIMES
 from crash_harness.runtimes.runtime import ArchiveLoader
 from crash_harness.sources import source_of
+from crash_harness.sources.pypi.distributions import distribution_in, site_of
 from crash_harness.system.host import ARCH, OS
 
 _LIBRARY = re.compile(r".*\.(so(\.\d[\d.]*)?|dylib|jnilib)")
@@ -157,8 +155,8 @@ def _in_archive(path: str) -> Iterator[NativeFile]:
 
 
 def _package(setup: Setup, requirement: str) -> Artifact:
-    (site,) = Path(setup.python).parents[1].glob("lib/*/site-packages")
-    distribution = _distribution(site, requirement)
+    site = site_of(setup)
+    distribution = distribution_in(site, requirement)
     python = "".join((setup.column.interpreter or "").split(".")[:2])
     paths = sorted(str(path) for path in distribution.files or () if not str(path).startswith(".."))
     files = []
@@ -200,19 +198,3 @@ def _module_at(site: Path, path: str, named: re.Match[str]) -> str | None:
     entries = [f"{prefix}_{own_name}" for prefix in ("PyInit", "PyModExport")]
     is_module = any(map(binary.mentions, entries)) if binary else bool(named["tag"])
     return ".".join(parts) if is_module else None
-
-
-def _distribution(site: Path, requirement: str) -> metadata.Distribution:
-    try:
-        name: str = canonicalize_name(Requirement(requirement).name)
-    except InvalidRequirement:
-        name = canonicalize_name(Path(requirement).name.partition("-")[0]) if requirement.endswith(".whl") else ""
-    for distribution in metadata.distributions(path=[str(site)]):
-        if name:
-            is_wanted = canonicalize_name(distribution.name) == name
-        else:
-            origin = requirement if "://" in requirement else Path(requirement).as_uri()
-            is_wanted = f'{origin}"' in (distribution.read_text("direct_url.json") or "")
-        if is_wanted:
-            return distribution
-    raise Trouble(f"cannot tell which of the installed packages is {requirement}; give its wheel")

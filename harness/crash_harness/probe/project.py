@@ -1,9 +1,7 @@
 """Plans a probe as an ordinary project with columns and scenarios, and writes that project's files."""
 
-import os
 import re
 import tempfile
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -15,10 +13,10 @@ from crash_harness.model.errors import BadInput, Trouble
 from crash_harness.model.events import Listener
 from crash_harness.model.plan import PROJECT_FILE, Environment, Project, Task
 from crash_harness.model.vocabulary import Outcome
-from crash_harness.probe.contents import Artifact, ArtifactKind, artifact_in, kind_of
+from crash_harness.probe.columns import column_for, keys_of, movable
+from crash_harness.probe.contents import Artifact, artifact_in
 from crash_harness.probe.loading import Loader
 from crash_harness.probe.rows import EVERYTHING, Document, file_name, own_rows, rows_beside
-from crash_harness.sources import with_requirements
 from crash_harness.spec.scenario import read_scenarios
 from crash_harness.system.host import ARCH, OS, PLATFORM
 
@@ -29,7 +27,6 @@ HOST = "host"
 _OWN_FILE = re.compile(
     rf"{PROJECT_FILE}|scenarios/(load-all|bind-now|thread|fork|fork-then-exit|(import|load|unload|beside)/.+)\.yaml"
 )
-_ONE_PYTHON = re.compile(r".*-cp3(?P<minor>\d+)-cp3\d+-[^-]+\.whl")
 
 
 @dataclass(frozen=True)
@@ -55,7 +52,7 @@ class Probe:
 
 def plan_probe(request: ProbeRequest, tell: Listener) -> Probe:
     """Installs the artifact, and loads it once to learn which of its modules can be imported. Raises Trouble."""
-    host = _environment(HOST, [request.target, *request.needs])
+    host = column_for(HOST, [request.target, *request.needs])
     loader = _checked_loader(request.target, host, tell, must_load=False)
     if not loader.artifact.files:
         advice = "; if that is in a package that it depends on, probe that one" if loader.names else ""
@@ -63,29 +60,25 @@ def plan_probe(request: ProbeRequest, tell: Listener) -> Probe:
     baseline, cpus = _cpus(request.cpu)
     required = cpus[cpus.index(baseline) :] if baseline in CPUS else [baseline]
     rows = own_rows(loader, [cpu for cpu in cpus if cpu not in required])
-    columns = {HOST: _keys(host) | ({"except": "beside/*"} if request.beside else {})}
-    columns["guard"] = _keys(host) | {"checker": "guard", "only": EVERYTHING}
+    columns = {HOST: keys_of(host) | ({"except": "beside/*"} if request.beside else {})}
+    columns["guard"] = keys_of(host) | {"checker": "guard", "only": EVERYTHING}
     for cpu in cpus:
         is_optional = not request.cpu or cpu != baseline
-        columns[cpu] = _keys(host) | {"cpu": cpu, "only": EVERYTHING} | ({"optional": True} if is_optional else {})
+        columns[cpu] = keys_of(host) | {"cpu": cpu, "only": EVERYTHING} | ({"optional": True} if is_optional else {})
     for requirement in request.beside:
-        both = _environment("beside", [request.target, *request.needs, requirement])
+        both = column_for("beside", [request.target, *request.needs, requirement])
         other = _checked_loader(requirement, both, tell, must_load=True)
         name = file_name(other.artifact.name)
         if f"beside-{name}" in columns:
             raise BadInput(f"--beside names {name} twice; probe beside one release of it at a time")
-        columns[f"beside-{name}"] = _keys(both) | {"only": f"beside/{name}/*"}
+        columns[f"beside-{name}"] = keys_of(both) | {"only": f"beside/{name}/*"}
         rows |= rows_beside(loader, other)
     return Probe(loader.artifact, columns, rows, tuple(cpus), baseline)
 
 
 def write_project(probe: Probe, directory: Path) -> Path:
-    """Writes the project and returns its file. Local packages get relative paths, so that they can move with it."""
-    columns = {}
-    for name, keys in probe.columns.items():
-        lists = {key: items for key, items in keys.items() if isinstance(items, list)}
-        local = {key: [_relative_to(directory, each) for each in items] for key, items in lists.items()}
-        columns[name] = keys | local
+    """Writes the project and returns its file."""
+    columns = {name: movable(keys, directory) for name, keys in probe.columns.items()}
     files = {PROJECT_FILE: {"environments": columns}}
     files |= {f"scenarios/{name}.yaml": row for name, row in probe.rows.items()}
     for name, document in files.items():
@@ -98,25 +91,6 @@ def is_as_probe_wrote_it(directory: Path) -> bool:
     """Returns whether the directory holds only the files that a probe writes, so that it may be replaced."""
     files = [path.relative_to(directory).as_posix() for path in directory.rglob("*") if not path.is_dir()]
     return directory.is_dir() and all(map(_OWN_FILE.fullmatch, files))
-
-
-def _relative_to(directory: Path, requirement: str) -> str:
-    if not requirement.startswith("/"):
-        return requirement
-    return os.path.join(".", os.path.relpath(requirement, directory.resolve()))
-
-
-def _environment(name: str, requirements: Sequence[str]) -> Environment:
-    """Returns a column with these requirements. If the first is a wheel for one Python, the column uses that Python."""
-    installed = [each for each in requirements if kind_of(each) is not ArtifactKind.LIBRARY]
-    environment = with_requirements(Environment(name), installed)
-    tagged = _ONE_PYTHON.fullmatch(requirements[0])
-    return replace(environment, python=f"3.{tagged['minor']}") if tagged else environment
-
-
-def _keys(environment: Environment) -> Document:
-    keys = {"packages": list(environment.packages)} | {key: list(items) for key, items in environment.lists.items()}
-    return {key: value for key, value in (keys | {"python": environment.python}).items() if value}
 
 
 def _checked_loader(requirement: str, environment: Environment, tell: Listener, must_load: bool) -> Loader:

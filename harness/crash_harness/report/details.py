@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from crash_harness.judge.bugs import Bug
 from crash_harness.model.results import Cell, ColumnKey, Results
 from crash_harness.model.text import one_line, plural
 from crash_harness.model.vocabulary import Verdict
@@ -17,7 +18,7 @@ class Detail(NamedTuple):
     """A bug, as the first cell that has it shows it, or a cell that needs explaining though nothing failed in it."""
 
     cell: Cell
-    bug: bugs.Bug  # This has one failure for each cell, and is empty if nothing failed.
+    bug: Bug  # This has one failure for each cell, and is empty if nothing failed.
     other_cells: int
 
 

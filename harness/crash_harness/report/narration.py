@@ -29,7 +29,7 @@ class Narrator:
         self._announced = 0
 
     def __call__(self, event: Event) -> None:
-        lines = self._usual_lines(event)
+        lines = self._hunt_lines(event) if isinstance(event, events.Hunting) else self._usual_lines(event)
         if self._verbose:
             lines += _install_details(event) + _run_details(event)
         for line in lines:
@@ -57,6 +57,22 @@ class Narrator:
                 self._announced += 1
                 if self._announced <= _MOST_ANNOUNCED:
                     return [f"{wording.cell_text(cell)}: {cell.scenario} in {cell.environment}"]
+        return []
+
+    def _hunt_lines(self, event: events.Hunting) -> list[str]:
+        match event:
+            case events.HuntStarted():
+                callables = plural(event.callables, "public callable")
+                return [f"hunting in {event.package} for {event.seconds:g} s, with seed {event.seed}: {callables}"]
+            case events.HuntAdvanced():
+                counts = f"{plural(event.calls, 'call')}, {plural(event.bugs, 'bug')}"
+                waiting = f", {event.waiting:,} more to confirm" if event.waiting else ""
+                self._progress.status(f"{event.elapsed:.0f} of {event.seconds:g} s: {counts}{waiting}")
+            case events.BugFound():
+                return [f"found {event.scenario}: {event.failure.signature}"]
+            case events.BatchPlanned() if self._verbose:
+                what = f"{event.tactic}{' under guard' * event.is_guarded}, {plural(event.sequences, 'sequence')}"
+                return [f"[hunt] batch {event.number}: {what}, digest {event.digest:08x}"]
         return []
 
 

@@ -10,6 +10,7 @@ from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
+from crash_harness.judge.hunts import hunts_of
 from crash_harness.model.errors import BadInput, Trouble
 from crash_harness.model.events import CellAbandoned, CellChanged, CellFinished, Event
 from crash_harness.model.results import Cell, CellKey, Column, ColumnKey, Part, Results
@@ -154,7 +155,7 @@ def load_baseline(path: Path) -> Results:
     if path.is_dir() and not (path / RESULTS_FILE).exists():
         raise BadInput(f"{path} holds no {RESULTS_FILE} to be the baseline")
     baseline = load_results(path)
-    if not baseline.cells:
+    if not (baseline.cells or hunts_of(baseline)):
         raise BadInput(f"{path}: the baseline has no cells")
     return baseline
 

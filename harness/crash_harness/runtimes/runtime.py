@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from crash_harness.model.results import Failure
     from crash_harness.model.setup import Setup, Toolchain
     from crash_harness.runtimes.adoption import Adoption, Layout
+    from crash_harness.runtimes.hunting.hunter import Hunter
     from crash_harness.runtimes.reported import ReportedLanguage
     from crash_harness.runtimes.scope import Scope, WrittenStep
     from crash_harness.worker.protocol import Driver, RuntimeReport
@@ -336,4 +337,8 @@ class Runtime(Protocol):
 
     def archive_loader(self) -> ArchiveLoader | None:
         """Returns what `probe` needs if the packages of this runtime's sources are used as zip archives."""
+        return None
+
+    def hunter(self) -> Hunter | None:
+        """Returns what `hunt` needs to learn the API of this runtime's packages, and to call it."""
         return None

@@ -106,9 +106,7 @@ def _stat_fields(task: str) -> list[str]:
     return read_proc(task + "/stat").rpartition(")")[2].split()
 
 
-def cpu_uses(group: int) -> list[CpuUse]:
-    """Returns one record for each descendant."""
-    pids = descendants(group)
+def cpu_uses(pids: list[int]) -> list[CpuUse]:
     if PORTABLE:
         return _cpu_uses_from_ps(pids) if pids else []
     uses = []

@@ -15,6 +15,10 @@ from . import processes
 from .protocol import STARVED, TIME
 from .system import PORTABLE
 
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Callable
+
 MOST_SLOWDOWN = 20  # A run that is slowed down by more than this factor is given up as starved.
 _LEAST_SECONDS_TO_JUDGE = 5.0  # A short burst of other work is no starvation.
 _SAMPLES_IN_A_TIMEOUT = 50
@@ -26,8 +30,8 @@ _MOST_CORES = 4
 class RunClock:
     """One run's clock. `deadline` is the time at which a run that never waits for a core has used up its timeout."""
 
-    def __init__(self, deadline: float, group: int) -> None:
-        self._group = group
+    def __init__(self, deadline: float, list_processes: Callable[[], list[int]]) -> None:
+        self._list_processes = list_processes
         self._started = self._last_sample = time.clock_gettime(time.CLOCK_MONOTONIC)
         self.timeout = deadline - self._started
         self._pause = max(_LEAST_PAUSE, self.timeout / _SAMPLES_IN_A_TIMEOUT)
@@ -48,7 +52,7 @@ class RunClock:
         return None
 
     def _sample(self, now: float) -> None:
-        uses = processes.cpu_uses(self._group)
+        uses = processes.cpu_uses(self._list_processes())
         cpu_seconds = {use.pid: use.seconds for use in uses}
         if PORTABLE:
             # ps does not add a child's time to its parent's, so a process counts only if two samples have seen it.

@@ -97,7 +97,7 @@ def _outlasting_the_grace(workdir: Workdir, group: int, shutdown_pipe: int) -> l
 def _wait(workdir: Workdir, pid: int, shutdown_pipe: int, readiness: int | None) -> tuple[str | None, int | None]:
     """Returns the limit that the child passed, if any, and its wait status, if it has ended."""
     deadline, memory_limit = workdir.journal.read_limits()
-    clock = RunClock(deadline, pid)
+    clock = RunClock(deadline, lambda: processes.descendants(pid))
     timeout_mark = workdir.journal.read_timeout_mark()
     with _Waiter(pid, shutdown_pipe, readiness) as waiter:
         next_memory_check = 0.0
@@ -113,7 +113,7 @@ def _wait(workdir: Workdir, pid: int, shutdown_pipe: int, readiness: int | None)
             now = time.clock_gettime(time.CLOCK_MONOTONIC)
             if (mark := workdir.journal.read_timeout_mark()) != timeout_mark:
                 timeout_mark = mark
-                clock = RunClock(now + clock.timeout, pid)
+                clock = RunClock(now + clock.timeout, lambda: processes.descendants(pid))
             if limit := clock.passed_limit(now):
                 return limit, None
             if memory_limit and now >= next_memory_check:

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from enum import Enum, auto
 
-from crash_harness.judge.evidence import coverage, plan, runs
+from crash_harness.judge.evidence import coverage, plan, reach, runs
 from crash_harness.judge.evidence.removed_tests import RemovedTests
 from crash_harness.judge.evidence.shortfall import Shortfall
 from crash_harness.judge.evidence.waivers import Waivers
@@ -116,6 +116,7 @@ def _shortfalls_of_runs(results: Results, extent: Extent) -> Iterator[Shortfall]
         return
     if extent is Extent.RELEASE and _has_snapshots(results):
         yield _SCREENING
+    yield from reach.thin_hunts(results)
     yield from plan.unplanned_rows(results)
     yield from plan.tests_that_never_began(results)
     # What one shard lacks, another may have.

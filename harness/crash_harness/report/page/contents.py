@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 
+from crash_harness.judge.bugs import Bug, CellFailure, group_bugs
 from crash_harness.judge.gate import Decision
 from crash_harness.judge.statistics import has_risen
 from crash_harness.model.naming import TEST_MARK
@@ -146,15 +147,15 @@ def _bug_numbers(decision: Decision) -> dict[tuple[CellKey, int], int]:
     for cell in wording.worst_first(decision.results.cells):
         for failure in cell.failures:
             if (cell.key, id(failure)) not in blocking:
-                sightings.append(bugs.CellFailure(cell, failure))
+                sightings.append(CellFailure(cell, failure))
     numbers = {}
-    for number, bug in enumerate(bugs.group_bugs(sightings), 1):
+    for number, bug in enumerate(group_bugs(sightings), 1):
         for cell, failure in bug:
             numbers[cell.key, id(failure)] = number
     return numbers
 
 
-def _cells_in_full(cells: Sequence[Cell], blocking_bugs: Sequence[bugs.Bug]) -> set[CellKey]:
+def _cells_in_full(cells: Sequence[Cell], blocking_bugs: Sequence[Bug]) -> set[CellKey]:
     """Returns the cells whose evidence is kept whole: the first of each blocking bug, and then the worst."""
     failing = sorted((cell for cell in cells if cell.failures), key=lambda cell: cell.verdict.rank)
     keys = [bug[0].cell.key for bug in blocking_bugs]

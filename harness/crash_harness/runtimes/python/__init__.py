@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from crash_harness.documents.shapes import Shape
     from crash_harness.model.setup import Setup
     from crash_harness.runtimes.adoption import Adoption, Layout
+    from crash_harness.runtimes.hunting.hunter import Hunter
     from crash_harness.runtimes.scope import Scope, WrittenStep
     from crash_harness.worker.protocol import RuntimeReport
 
@@ -84,3 +85,8 @@ class Python(Runtime):
         from crash_harness.runtimes.python.export.python import PythonExporter
 
         return CExporter() if language == "c" else PythonExporter()
+
+    def hunter(self) -> Hunter:
+        from crash_harness.runtimes.python.hunting import PythonHunter
+
+        return PythonHunter()

@@ -1,0 +1,40 @@
+"""The crashes that agents have met, while they wait to be shrunk and confirmed."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from crash_harness.hunt.usage import Circumstance, Usage
+from crash_harness.model.sequences import Calls
+
+
+@dataclass(frozen=True, eq=False)
+class Find:
+    """A sequence that crashed an agent. It is not a bug until a cold run has confirmed it."""
+
+    calls: Calls  # The last is the call that crashed, unless the crash came afterwards.
+    earlier: Sequence[Calls]  # The same process had run these just before.
+    circumstance: Circumstance
+    is_guarded: bool
+    is_afterwards: bool  # The crash came as the objects were dropped, or as the process exited.
+
+
+class Backlog:
+    """Hands out the finds that users are likeliest to meet first, but lets no one class crowd out the others."""
+
+    def __init__(self) -> None:
+        self.finds: list[Find] = []
+        self._taken: Counter[tuple[Usage, str]] = Counter()
+
+    def take(self) -> Find:
+        find = min(self.finds, key=self._rank)
+        self.finds.remove(find)
+        self._taken[_group_of(find)] += 1
+        return find
+
+    def _rank(self, find: Find) -> tuple[float, float]:
+        return find.circumstance.usage + self._taken[_group_of(find)] / 2, -find.circumstance.operation.weight
+
+
+def _group_of(find: Find) -> tuple[Usage, str]:
+    return find.circumstance.usage, find.circumstance.operation.name.rpartition(".")[0]

@@ -1,0 +1,199 @@
+"""Carries out a hunt, from the artifact to the cells of its bugs."""
+
+import os
+import subprocess
+import tempfile
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+from crash_harness.engine import Engine
+from crash_harness.execute.seal import require_seal, sealed
+from crash_harness.execute.setup import Needs, set_up
+from crash_harness.hunt.agents import Agents
+from crash_harness.hunt.confirming import Confirmer, Fate, HuntedBug
+from crash_harness.hunt.project import GUARD, HOST, HuntProject
+from crash_harness.hunt.search import Search
+from crash_harness.hunt.workers import Workers
+from crash_harness.model.errors import BadInput, Trouble, suggest
+from crash_harness.model.events import HuntStarted, Listener
+from crash_harness.model.pass_evidence import HuntEvidence
+from crash_harness.model.plan import Environment, Project, Task
+from crash_harness.model.results import Cell, Column
+from crash_harness.model.setup import Setup
+from crash_harness.probe.columns import column_for
+from crash_harness.runtimes import RUNTIMES
+from crash_harness.runtimes.hunting.example_files import SCENARIO_SUFFIXES
+from crash_harness.runtimes.hunting.hunter import HuntedPackage, Hunter, SurveyRequest
+from crash_harness.runtimes.hunting.scope import HuntScope
+from crash_harness.sources import source_of
+from crash_harness.system.host import run_helper
+from crash_harness.worker import workdir
+
+_SURVEY_SECONDS = 300
+
+
+@dataclass(frozen=True)
+class HuntRequest:
+    """What the user asked to hunt in. Each package is given as a requirement, with any path made absolute."""
+
+    target: str
+    needs: tuple[str, ...]
+    seconds: float
+    seed: int
+    modules: tuple[str, ...]
+    skips: tuple[str, ...]
+    examples: tuple[Path, ...]
+    workers: int
+    is_verbose: bool
+
+
+@dataclass(frozen=True)
+class HuntOutcome:
+    """All that a hunt has to report. Each bug has a task and a cell, in the same order."""
+
+    project: Project
+    tasks: list[Task]
+    cells: list[Cell]
+    columns: dict[str, Column]
+    evidence: HuntEvidence
+    problems: list[str]
+    was_interrupted: bool
+
+
+def hunt(request: HuntRequest, make_directory: Callable[[], Path], tell: Listener) -> HuntOutcome:
+    """`make_directory` gives the project's place, once the request is known to be good. Raises BadInput or Trouble."""
+    runtime = RUNTIMES[source_of(request.target).runtime]
+    hunter = runtime.hunter()
+    if hunter is None:
+        raise BadInput(f"hunt cannot learn the API of {request.target}")
+    examples = tuple(_example_files(request.examples, hunter))
+    require_seal()
+    with _own_directory() as directory:
+        column = hunter.column(column_for(HOST, [request.target, *request.needs]))
+        setup = set_up(column, Project(Path.cwd()), Needs(runtimes=frozenset([runtime.name])), directory.name, tell)
+        scope = HuntScope(request.modules, request.skips)
+        run_sealed = partial(_run_sealed, _ready(setup), directory)
+        package = hunter.survey(SurveyRequest(request.target, setup, scope, examples, directory, run_sealed, tell))
+        _check_the_scope(scope, package)
+        requirements = [package.pinned, *request.needs]
+        project = HuntProject(
+            make_directory(), hunter.column(column_for(HOST, requirements)), requirements, package.step_key
+        )
+        return _Hunt(request, package, project, tell).run(directory, runtime.name)
+
+
+class _Hunt:
+    """A hunt in a package that has been surveyed."""
+
+    def __init__(self, request: HuntRequest, package: HuntedPackage, project: HuntProject, tell: Listener) -> None:
+        self._request = request
+        self._package = package
+        self._project = project
+        self._tell = tell
+        self._search = Search(package, request.seed)
+
+    def run(self, directory: Path, runtime: str) -> HuntOutcome:
+        request, environments = self._request, self._project.project.environments
+        with Engine(self._project.project, self._tell, Needs(runtimes=frozenset([runtime]))) as engine:
+            plain, guarded = (_ready(engine.setup(environments[name])) for name in (HOST, GUARD))
+            agents = [Agents(self._package, plain, guarded, directory) for _ in range(request.workers)]
+            confirmer = Confirmer(engine, self._project, self._package)
+            workers = Workers(self._package, self._search, confirmer, request.seconds, self._tell)
+            workers.is_verbose = request.is_verbose
+            callables = len(self._search.knowledge.catalog.public_names())
+            self._tell(HuntStarted(self._package.name, callables, request.seconds, request.seed))
+            was_interrupted = False
+            try:
+                if callables:
+                    workers.run(agents)
+            except KeyboardInterrupt:
+                was_interrupted = True
+            unsettled = workers.stop(partial(_end_all, agents, engine))
+        for reproduction in unsettled:
+            self._project.add_unconfirmed(reproduction)
+        bugs = sorted(confirmer.bugs, key=lambda bug: bug.scenario.name)
+        tasks = [self._finished(bug, environments[bug.cell.environment]) for bug in bugs]
+        in_use = {bug.cell.environment for bug in bugs}
+        self._project.write_columns(has_plain_rows=HOST in in_use, has_guarded_rows=GUARD in in_use)
+        evidence = self._evidence(confirmer, workers.elapsed, len(unsettled))
+        problems = [*workers.problems, *(["the hunt was interrupted"] if was_interrupted else [])]
+        columns = {HOST: plain.column, GUARD: guarded.column}
+        cells = [bug.cell for bug in bugs]
+        return HuntOutcome(self._project.project, tasks, cells, columns, evidence, problems, was_interrupted)
+
+    def _finished(self, bug: HuntedBug, environment: Environment) -> Task:
+        return Task(self._project.finish(bug.scenario, bug.repeat, bug.other_ways), environment, bug.cell.runs)
+
+    def _evidence(self, confirmer: Confirmer, seconds: float, unconfirmed: int) -> HuntEvidence:
+        search = self._search
+        public, reached, returned = search.knowledge.catalog.public_names(), search.reached(), search.returned()
+        return HuntEvidence(
+            self._package.name,
+            self._request.seed,
+            round(seconds, 1),
+            search.calls,
+            search.guarded_calls,
+            callables=len(public),
+            never_reached=tuple(sorted(public - reached)),
+            never_returned=tuple(sorted((public & reached) - returned)),
+            left_out={reason: tuple(sorted(names)) for reason, names in self._package.api.left_out.items() if names},
+            unreproduced=confirmer.fates[Fate.UNREPRODUCED],
+            not_the_packages=confirmer.fates[Fate.NOT_THE_PACKAGES],
+            unconfirmed=unconfirmed,
+        )
+
+
+def _end_all(agents: Sequence[Agents], engine: Engine) -> None:
+    for each in agents:
+        each.dismiss()
+    engine.runner.close()
+
+
+@contextmanager
+def _own_directory() -> Iterator[Path]:
+    directory = os.path.realpath(tempfile.mkdtemp(prefix="crash-harness-"))
+    try:
+        os.mkdir(f"{directory}/cache")
+        yield Path(directory)
+    finally:
+        workdir.remove(directory)  # A call may have left files of any depth and with any permissions.
+
+
+def _ready(setup: Setup) -> Setup:
+    if reason := setup.error or setup.skipped or next(iter(setup.lacking_toolchains.values()), None):
+        raise Trouble(reason)
+    return setup
+
+
+def _run_sealed(setup: Setup, directory: Path, command: Sequence[str]) -> subprocess.CompletedProcess[str]:
+    scratch = Path(tempfile.mkdtemp(prefix="survey-", dir=directory))
+    words, variables = sealed(command, setup.variables | {"TMPDIR": str(scratch)}, str(directory))
+    return run_helper(words, variables, _SURVEY_SECONDS, directory=scratch)
+
+
+def _example_files(paths: Sequence[Path], hunter: Hunter) -> Iterator[Path]:
+    suffixes = (*hunter.example_suffixes, *SCENARIO_SUFFIXES)
+    for path in paths:
+        if path.is_file():
+            yield path.absolute()
+        elif not path.is_dir():
+            raise BadInput(f"--examples {path}: no such file or directory")
+        elif files := [file for file in sorted(path.rglob("*")) if file.suffix.lower() in suffixes and file.is_file()]:
+            yield from (file.absolute() for file in files)
+        else:
+            raise BadInput(f"--examples {path} holds no file that ends in {', '.join(suffixes)}")
+
+
+def _check_the_scope(scope: HuntScope, package: HuntedPackage) -> None:
+    """Refuses a --module or a --skip that fits nothing, since a misspelt --skip would let the hunt make that call."""
+    operations = [*package.api.functions, *(method for each in package.api.types for method in each.methods)]
+    names = {operation.name for operation in operations}
+    for module in scope.unused_modules():
+        holders = {name.rsplit(".", cut)[0] for name in names for cut in (1, 2)}
+        raise BadInput(f"--module {module}: {package.name} has nothing public there{suggest(module, sorted(holders))}")
+    for pattern in scope.unused_skips():
+        members = sorted({name.rpartition(".")[2] for name in names})
+        raise BadInput(f"--skip {pattern} fits nothing in {package.name}{suggest(pattern, members, list_all=False)}")

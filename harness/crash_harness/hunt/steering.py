@@ -1,0 +1,45 @@
+"""Keeps the search away from the calls that are known to crash or to be slow."""
+
+from collections import Counter
+
+from crash_harness.hunt.usage import Circumstance, Fit, Lifetimes, Usage, circumstance_of, plain_circumstance_of
+from crash_harness.model.api import Operation
+from crash_harness.model.sequences import Calls, Invocation
+
+_MOST_STOPS_OF_ONE_USAGE = 5
+
+
+class Steering:
+    """The circumstances in which calls have stopped a process so far."""
+
+    def __init__(self, fits: Fit) -> None:
+        self._fits = fits
+        self._known: set[Circumstance] = set()
+        self._counts: dict[Operation, Counter[Usage]] = {}
+
+    def note(self, circumstance: Circumstance) -> None:
+        if circumstance not in self._known:
+            self._known.add(circumstance)
+            self._counts.setdefault(circumstance.operation, Counter())[circumstance.usage] += 1
+
+    def avoids(self, call: Invocation, lifetimes: Lifetimes) -> bool:
+        counts = self._counts.get(call.subject.operation)
+        if counts is None:
+            return False
+        circumstance = circumstance_of(call, lifetimes, self._fits)
+        if circumstance in self._known or counts[circumstance.usage] >= _MOST_STOPS_OF_ONE_USAGE:
+            return True
+        # An odd argument adds nothing if the same objects crash without it.
+        return plain_circumstance_of(call.subject) in self._known
+
+    def without_avoided(self, calls: Calls) -> list[Invocation]:
+        """Returns the sequence without the calls to avoid, and without those that need their results."""
+        if not self._counts:
+            return list(calls)
+        lifetimes = Lifetimes()
+        kept: dict[Invocation, None] = {}
+        for call in calls:
+            if all(each in kept for each in call.inputs()) and not self.avoids(call, lifetimes):
+                kept[call] = None
+                lifetimes.note(call)
+        return list(kept)

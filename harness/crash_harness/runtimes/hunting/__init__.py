@@ -1,0 +1,1 @@
+"""What a runtime supplies to `hunt`, and the code that the runtimes share for it."""
