@@ -19,6 +19,7 @@ GUARD = "harness/crash_harness/system/libcrash_guard.so"
 OBJECTS = "harness/crash_harness/system/libcrash_objects.so"
 RELAUNCHER = "harness/crash_harness/system/crash-valgrind"
 HELPER_STARTER = "harness/crash_harness/system/crash-helper"
+WARDEN = "harness/crash_harness/system/crash-warden"
 SPECIMEN = "harness/crash_harness/system/libspecimen.so"
 # No optimiser: it would delete the very faults that the specimen exists to make.
 _FAULTY = ["-O0", "-g", "-fPIC", "-shared", "-pthread", "-fstack-protector-all"]
@@ -36,7 +37,8 @@ class NativeHook(BuildHookInterface):
             slices = ["-arch", "x86_64", "-arch", "arm64", "-mmacosx-version-min=11.0"]
             self._compile("recorder/*.c", RECORDER, [*_LIBRARY, *slices])
             self._compile("specimens/faults.c", SPECIMEN, [*_FAULTY, *slices])
-            built, tag = [RECORDER, SPECIMEN], "macosx_11_0_universal2"
+            self._compile("warden/*.c", WARDEN, slices)
+            built, tag = [RECORDER, WARDEN, SPECIMEN], "macosx_11_0_universal2"
         else:
             # -z now: lazy binding would enter the loader from inside the signal handler.
             self._compile("recorder/*.c", RECORDER, [*_LIBRARY, "-pthread", "-ldl", "-Wl,-z,now"])
@@ -48,8 +50,9 @@ class NativeHook(BuildHookInterface):
             self._compile("checkers/objects.c", OBJECTS, _LIBRARY)
             self._compile("checkers/relaunch.c", RELAUNCHER, [])
             self._compile("helper/*.c", HELPER_STARTER, [])
+            self._compile("warden/*.c", WARDEN, [])
             self._compile("specimens/faults.c", SPECIMEN, [*_FAULTY, f"-fdebug-prefix-map={self.root}=."])
-            built = [RECORDER, WATCHER, GUARD, OBJECTS, RELAUNCHER, HELPER_STARTER, SPECIMEN]
+            built = [RECORDER, WATCHER, GUARD, OBJECTS, RELAUNCHER, HELPER_STARTER, WARDEN, SPECIMEN]
             tag = linux_tag([Path(self.root, name) for name in built])
 
         build_data.update(pure_python=False, tag=f"py3-none-{tag}")

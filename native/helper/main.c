@@ -7,7 +7,6 @@
  *
  * Each variable arrives with an extra first character, so that LD_PRELOAD and its like affect only the command. */
 #define _GNU_SOURCE
-#include <errno.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -15,25 +14,9 @@
 #include <sys/prctl.h>
 #include <unistd.h>
 
-enum { CANNOT_START = 127 };
+#include "../execute.h"
 
-/* Searches PATH as Python's subprocess does, and returns the error if no program could be executed. The C library's
- * execvp would instead give a damaged program to the shell, as if it were a script. */
-static int execute(char **command) {
-    if (strchr(command[0], '/')) {
-        execv(command[0], command);
-        return errno;
-    }
-    char *directories = strdup(getenv("PATH") ? getenv("PATH") : "/bin:/usr/bin");
-    int error = ENOENT;
-    for (const char *directory; (directory = strsep(&directories, ":"));) {
-        char *path;
-        if (asprintf(&path, "%s%s%s", directory, *directory ? "/" : "", command[0]) < 0) return ENOMEM;
-        execv(path, command);
-        if (error == ENOENT && errno != ENOTDIR) error = errno;
-    }
-    return error;
-}
+enum { CANNOT_START = 127 };
 
 int main(int argc, char **argv) {
     if (argc < 3) {

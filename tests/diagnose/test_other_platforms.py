@@ -55,6 +55,11 @@ def test_the_guard_allocator_builds_clean_here_and_for_arm64(project):
     zig(project, "aarch64-linux-gnu", "-O2", "-shared", *sources, "-lunwind", "-o", "guard-arm64.so")
 
 
+@pytest.mark.parametrize("target", ["aarch64-macos", "x86_64-macos", "aarch64-linux-gnu"])
+def test_the_warden_builds_elsewhere(project, target):
+    zig(project, target, "-O2", *sorted(ROOT.glob("native/warden/*.c")), "-o", "warden")
+
+
 def test_source_lines_from_a_dsym(project):
     need("dsymutil")
     project.write("x.c", "int unused;\n\nint outer(int *p) { return *p; }")

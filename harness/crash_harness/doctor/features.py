@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 from crash_harness.doctor.crashes import CheckStatus, MachineChecks
+from crash_harness.execute.seal import require_seal
 from crash_harness.launchers.checkers import checking_of
 from crash_harness.launchers.launcher import Unavailable
 from crash_harness.launchers.qemu import Qemu
@@ -39,6 +40,7 @@ def features_of(examination: MachineChecks) -> Iterator[Feature]:
     yield _either("snapshots", examination.has_snapshots, "--snapshots makes cold runs here, which is only slower")
     unconfined = why_unavailable()
     yield _either("confinement", unconfined is None, f"minimize and explore ask before they run: {unconfined}")
+    yield _feature_from("seal, for hunt", _seal)
     yield _either("source lines", examination.has_source_lines, "none was found in the specimen library")
     guarded = [result for result in examination.results if Checker.GUARD in result.name]
     yield _either("checker guard", all(result.finding is CheckStatus.OK for result in guarded), "see its check above")
@@ -89,6 +91,11 @@ def _checker(checker: Checker) -> str:
     checking_of(Environment("doctor", checker=checker), os.environ)
     if checker is Checker.VALGRIND and not _answers("valgrind"):
         raise Trouble("`valgrind --version` fails")
+    return ""
+
+
+def _seal() -> str:
+    require_seal()
     return ""
 
 

@@ -53,7 +53,8 @@ def make_job(setup: Setup, scenario: Scenario, tell: Listener, cold: bool, prelu
         prelude=prelude,
         cold_command=worker_command(setup) if cold else None,
         starts_ahead=cold and _may_start_ahead(setup, scenario),
-        is_confined=scenario.is_confined,
+        is_confined=scenario.is_confined or scenario.is_sealed,
+        is_sealed=scenario.is_sealed,
         runs_in_worker=scenario.runs_in_worker,
     )
 
@@ -64,7 +65,7 @@ def _may_start_ahead(setup: Setup, scenario: Scenario) -> bool:
     A wrapper script, a preloaded library, an emulator and a checker rule that out, since each is part of the run from
     its start.
     """
-    if scenario.is_confined:
+    if scenario.is_confined or scenario.is_sealed:
         return False  # The rules of confinement name a scratch directory that must exist first.
     if PORTABLE:
         return False  # A daemon can escape here, and only the next run on the same server would notice its crash.

@@ -24,6 +24,7 @@ class ServerKind(NamedTuple):
     variables: tuple[tuple[str, str], ...]
     is_cold: bool  # The server executes a new interpreter for each run, instead of forking itself.
     is_confined: bool
+    is_sealed: bool
     wrapper: tuple[str, ...]
     checker: Checker | None
     has_cffi: bool
@@ -62,7 +63,7 @@ class Pool:
                     self._busy.add(server)
                     return server
             try:
-                server = Server(worker_command(setup), dict(kind.variables), setup.is_traced)
+                server = Server(worker_command(setup), dict(kind.variables), setup.is_traced, kind.is_sealed)
             except OSError as error:
                 raise Trouble(f"cannot start a server for the runs: {error}") from None
             self._busy.add(server)

@@ -134,6 +134,7 @@ def _kind_of(setup: Setup, scenario: Scenario, job: Job, prelude: Prelude | None
         variables=tuple(with_env(setup.variables, scenario.env).items()),
         is_cold=is_cold,
         is_confined=job.is_confined,
+        is_sealed=job.is_sealed,
         wrapper=tuple(job.wrapper.command) if job.wrapper else (),
         checker=setup.column.checker,
         has_cffi=job.starts_with_c and not is_cold,

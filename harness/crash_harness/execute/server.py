@@ -9,6 +9,7 @@ import tempfile
 from collections.abc import Sequence
 from contextlib import suppress
 
+from crash_harness.execute.seal import sealed
 from crash_harness.model.decoding import output_to_text
 from crash_harness.model.errors import Trouble
 from crash_harness.model.text import one_line
@@ -40,7 +41,7 @@ def make_workdir() -> str:
 class Server:
     """A newly executed interpreter that starts runs. All its forks share one address layout and one hash seed."""
 
-    def __init__(self, command: Sequence[str], variables: dict[str, str], traced: bool) -> None:
+    def __init__(self, command: Sequence[str], variables: dict[str, str], traced: bool, is_sealed: bool) -> None:
         self.number = next(_numbers)
         self.is_used_up = False  # The server became a run's child or was killed, and only the monitor is left.
         self._pid = 0
@@ -55,10 +56,13 @@ class Server:
         if traced:
             command = [str(WATCHER), self.directory, *command]
             variables["CRASH_HARNESS_PRELOAD"] = variables.pop(system.PRELOAD)
+        command = [*command, self.directory, "server", *map(str, descriptors)]
         try:
             with theirs, shutdown_pipe, open(f"{self.directory}/output", "wb") as output:
+                if is_sealed:
+                    command, variables = sealed(command, variables, self.directory)
                 self._process = subprocess.Popen(
-                    [*command, self.directory, "server", *map(str, descriptors)],
+                    command,
                     env=variables,
                     cwd=self.directory,
                     stdin=subprocess.DEVNULL,
@@ -67,7 +71,7 @@ class Server:
                     pass_fds=descriptors,
                     start_new_session=True,
                 )
-        except OSError:
+        except (OSError, Trouble):
             self._commands.close()
             self._shutdown_pipe.close()
             workdir.remove(self.directory)

@@ -232,6 +232,7 @@ class Scenario:
     declare: tuple[str, ...] = ()  # If a step needs C, this has every declaration that the steps can see.
     declarations: Declarations | None = None  # This is `declare` in compiled form.
     is_confined: bool = False  # An investigation is trying this, so runs may write only to their scratch directories.
+    is_sealed: bool = False  # A hunt is trying this, so runs are confined, and sealed as execute/seal.py describes.
     is_suite: bool = False  # The one step lists tests, and each test then takes the suite's place as a row.
     wanted_tests: tuple[str, ...] = ()  # Only these tests of a suite were asked for. Empty means all.
     isolate: bool = True  # Each test of the suite is also run with no other before it.

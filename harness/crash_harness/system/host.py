@@ -26,6 +26,7 @@ RELAUNCHER = Path(__file__).with_name("crash-valgrind")
 SPECIMEN = Path(__file__).with_name("libspecimen.so")
 WATCHER = Path(__file__).with_name("crash-watcher")
 HELPER_STARTER = Path(__file__).with_name("crash-helper")
+WARDEN = Path(__file__).with_name("crash-warden")
 
 _CANNOT_START = re.compile(rb"crash-helper: (.+)")  # This is all that native/helper prints if its exec fails.
 

@@ -39,6 +39,7 @@ class WaitingInterpreter:
             program, command = prepared(command[0], command, workdir.directory, job, variables)
             if job.is_confined:
                 variables["TMPDIR"] = scratch  # A wrapper script or valgrind may need it before the worker starts.
+            if job.is_confined and (system.LINUX or not job.is_sealed):  # macOS cannot nest its sandboxes.
                 self.pid = spawn_confined(program, command, variables, workdir.prepare_writable_paths())
             else:
                 self.pid = os.posix_spawn(program, command, variables, setpgroup=0)

@@ -14,6 +14,7 @@ import stat
 from .system import LINUX, PORTABLE, libc
 
 _SANDBOX_EXEC = "/usr/bin/sandbox-exec"
+_ONLY_DEVICES = '(deny file-write*) (allow file-write* (subpath "/dev"))'
 _CANNOT_CONFINE = 126
 
 # These are from <linux/landlock.h>. The system calls have the same numbers on every architecture.
@@ -61,11 +62,13 @@ def spawn_confined(program: str, command: list[str], variables: dict[str, str], 
     return pid
 
 
-def sandbox_command(program: str, command: list[str], variables: dict[str, str], writable: list[str]) -> list[str]:
+def sandbox_command(
+    program: str, command: list[str], variables: dict[str, str], writable: list[str], rules: str = _ONLY_DEVICES
+) -> list[str]:
     """Returns the command for macOS. Paths go in as parameters, so that none can be read as part of the profile."""
     parameters = [word for number, path in enumerate(writable) for word in ("-D", f"PATH{number}={path}")]
     places = " ".join(f'(subpath (param "PATH{number}"))' for number in range(len(writable)))
-    profile = f'(version 1) (allow default) (deny file-write*) (allow file-write* (subpath "/dev") {places})'
+    profile = f"(version 1) (allow default) {rules} (allow file-write* {places})"
     # macOS takes the loader's variables away from its own programs, so env puts them back.
     loaders = [f"{name}={value}" for name, value in variables.items() if name.startswith("DYLD_")]
     return [_SANDBOX_EXEC, *parameters, "-p", profile, "/usr/bin/env", *loaders, program, *command[1:]]

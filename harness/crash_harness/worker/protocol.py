@@ -88,6 +88,7 @@ class Job(Message):
     cold_command: list[str] | None = None  # This starts a new interpreter for each run, in place of a fork.
     starts_ahead: bool = False  # If so, the new interpreter may be started before its run is asked for.
     is_confined: bool = False  # If so, a cold run may write only to its own files.
+    is_sealed: bool = False  # If so, the server itself is inside the seal of execute/seal.py.
     runs_in_worker: bool = True  # This is False if every step takes place in a driver or another program.
     in_debugger: bool = False
     pytest_path: str = ""  # A column that has no pytest of its own imports it from here.
