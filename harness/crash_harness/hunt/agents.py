@@ -48,8 +48,8 @@ class Agent:
         self._setup = setup
         self._hunt_directory = hunt_directory
         self._directory = Path(tempfile.mkdtemp(prefix="agent-", dir=hunt_directory))
-        names = ("orders", "journal", "scratch", "temporary")
-        self._places = AgentPlaces(*(str(self._directory / name) for name in names), str(hunt_directory / "cache"))
+        own = {name: str(self._directory / name) for name in ("orders", "journal", "scratch", "temporary")}
+        self._places = AgentPlaces(**own, cache=str(hunt_directory / "cache"))
         self._output = self._directory / "output"
         self._program: subprocess.Popen[bytes] | None = None
         self._starting = threading.Lock()

@@ -113,7 +113,7 @@ class Confirmer:
     def _attempt(self, reproduction: Reproduction, attempts: list[_Attempt]) -> _Attempt:
         scenario = self._project.add(reproduction)
         column = self._project.project.environments[GUARD if reproduction.is_guarded else HOST]
-        run = self._engine.begin(Task(replace(scenario, is_confined=True, is_sealed=True), column, 1), is_silent=True)
+        run = self._engine.begin(Task(replace(scenario, is_sealed=True), column, 1), is_silent=True)
         attempts.append(_Attempt(reproduction, scenario, run))
         most_runs = _RUNS_TO_SEE_A_RACE if reproduction.usage is Usage.THREADS else _RUNS_TO_SEE_IT
         for _ in range(most_runs):

@@ -176,7 +176,7 @@ def _add_once(items: list[T], item: T) -> None:
 
 
 def _is_fit_for_a_recipe(call: Invocation) -> bool:
-    """Says whether the call and its inputs are free of values that are slow to make, and of callbacks that misbehave."""
+    """Says whether the call and its inputs have no value that is slow to make, and no callback that misbehaves."""
     for argument in call.arguments:
         if isinstance(argument, Invocation):
             if not _is_fit_for_a_recipe(argument):

@@ -86,7 +86,7 @@ class HuntProject:
                 scenario.path.parent.rmdir()
 
     def finish(self, scenario: Scenario, repeat: int, other_ways: Sequence[str]) -> Scenario:
-        """Adds what was learnt after the scenario ran. It goes at the end, so that the lines in the stacks stay true."""
+        """Adds what was learnt after the scenario ran. It goes at the end, so that line numbers stay true."""
         lines = [f"repeat: {repeat}"] if repeat > 1 else []
         if other_ways:
             lines += ["# The hunt met the same bug through these too:", *(f"#   {one_line(way)}" for way in other_ways)]

@@ -151,7 +151,7 @@ class Search:
         return (_one_of_each_class_first(deck) if tactic is FIRST_CALLS else deck)[::-1]
 
     def _urgency(self, operation: Operation) -> float:
-        """Returns how much there is to learn from more ordinary calls. Most is gained by making a new kind of object."""
+        """Returns how much there is to learn from more ordinary calls. A new kind of object gains the most."""
         experience = self.knowledge.of[operation]
         if experience.recipes or experience.calls > _CALLS_TO_GIVE_UP:
             return 0.4 if len(operation.slots) > operation.is_method else 0.15

@@ -255,7 +255,7 @@ class _Translation:
         return name
 
     def _path_in_the_package(self, node: ast.AST) -> str | None:
-        """Returns the full name that the expression spells, if it is only a name with dots that leads into the package."""
+        """Returns the full name that the expression spells, if it is a dotted name that leads into the package."""
         if not isinstance(node, ast.Name | ast.Attribute) or not re.fullmatch(r"[\w.]+", text := ast.unparse(node)):
             return None
         root, dot, rest = text.partition(".")

@@ -48,7 +48,7 @@ _RAW_MEMORY = re.compile(r"uintptr_t|intptr_t|c_void_p|void ?\*|\bctypes\b|\bcda
 
 
 def types_in(text: str, own_types: Mapping[str, str]) -> tuple[str, ...]:
-    """Returns the types that an annotation or a docstring names. `own_types` has the package's, by their short names."""
+    """Returns the types that an annotation or a docstring names. `own_types` has the package's, by short name."""
     found = []
     for word in re.findall(r"[A-Za-z_]\w*(?![\w.])", text.partition("default")[0].replace("-like", "like")):
         if word in own_types:

@@ -57,4 +57,4 @@ class Ownership:
 def _file_holding(kind: type) -> str:
     information = (ctypes.c_char_p * 4)()  # The first field of Dl_info is the file's name.
     is_found = ctypes.CDLL(None).dladdr(ctypes.c_void_p(id(kind)), information)
-    return os.fsdecode(information[0]) if is_found else ""
+    return os.fsdecode(information[0] or b"") if is_found else ""
