@@ -30,6 +30,7 @@ if TYPE_CHECKING:
     from crash_harness.model.results import Failure
     from crash_harness.model.setup import Setup, Toolchain
     from crash_harness.runtimes.adoption import Adoption, Layout
+    from crash_harness.runtimes.hunting.hunter import Hunter
     from crash_harness.runtimes.reported import ReportedLanguage
     from crash_harness.runtimes.scope import Scope, WrittenStep
     from crash_harness.worker.protocol import Driver, RuntimeReport
@@ -144,3 +145,8 @@ class Java(Runtime):
         from crash_harness.runtimes.java.probing import JarLoader
 
         return JarLoader()
+
+    def hunter(self) -> Hunter:
+        from crash_harness.runtimes.java.hunting import JavaHunter
+
+        return JavaHunter()

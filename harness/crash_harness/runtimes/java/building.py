@@ -50,14 +50,17 @@ def driver_of(scenario: Scenario, setup: Setup, tell: Listener) -> Driver:
     words = [f"-Dcrashharness.library.{name}={path}" for name, path in setup.libraries.items()]
     if setup.guard_library:
         words.append(f"-Dcrashharness.guard={setup.guard_library}")
-    if numbers_of(jdk.version) >= _WARNS_OF_NATIVE_CODE:
-        words.append("--enable-native-access=ALL-UNNAMED")
+    words += native_access_options(jdk)
     if jvm.found:
         words.append(f"-Dcrashharness.found={jvm.found}")
     words += [*jvm.options, *jdk.options, "-cp", classpath_of(classes, jars), entry]
     # A suite expects to start in its project's directory, which its scenario can name with `directory`.
     directory = jvm.directory or str(scenario.here) if scenario.is_test else None
     return Driver(Java.name, "the JVM", [*command, *map(Constant, words)], directory, variables=dict(jvm.variables))
+
+
+def native_access_options(jdk: Toolchain) -> list[str]:
+    return ["--enable-native-access=ALL-UNNAMED"] if numbers_of(jdk.version) >= _WARNS_OF_NATIVE_CODE else []
 
 
 def classpath_of(classes: Path, jars: Sequence[Jar]) -> str:

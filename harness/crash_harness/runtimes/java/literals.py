@@ -11,6 +11,7 @@ _KEYWORDS = frozenset(
     "instanceof int interface long native new null package private protected public short static strictfp super switch "
     "synchronized this throw throws transient true void volatile".split()
 )
+_KEYWORDS_OF_PYTHON_TOO = frozenset("assert break class continue else finally for if import return try while".split())
 
 
 def declaration(name: str, value: Operand) -> str:
@@ -19,6 +20,11 @@ def declaration(name: str, value: Operand) -> str:
         return ""
     kind = _type_of(value)
     return f"static {kind} {name} = {_literal(value, kind)};"
+
+
+def is_identifier(name: str) -> bool:
+    """Says whether Java source can use the name. Other languages of the JVM make names that it cannot."""
+    return name.replace("$", "_").isidentifier() and name not in _KEYWORDS and name not in _KEYWORDS_OF_PYTHON_TOO
 
 
 def quoted(text: str) -> str:

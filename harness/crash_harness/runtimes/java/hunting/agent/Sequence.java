@@ -1,0 +1,107 @@
+package crashharness;
+
+import java.io.BufferedReader;
+import java.io.IOException;
+import java.util.ArrayList;
+import java.util.Collections;
+import java.util.IdentityHashMap;
+import java.util.List;
+import java.util.Set;
+
+/** The steps of one sequence, and the results of its calls. */
+final class Sequence {
+    private final List<Step> steps = new ArrayList<>();
+    private final List<Step> calls = new ArrayList<>();
+    private final Object[] results;
+    private final boolean[] isThere;
+    private final Set<Object> closed = Collections.newSetFromMap(new IdentityHashMap<Object, Boolean>());
+
+    Sequence(int length, BufferedReader order) throws IOException {
+        for (int index = 0; index < length; index++) {
+            steps.add(new Step(order));
+        }
+        results = new Object[length];
+        isThere = new boolean[length];
+    }
+
+    void run(Journal journal, Heartbeat heartbeat) {
+        for (Step step : steps) {
+            int index = calls.size();
+            if (step.isReported) {
+                calls.add(step);
+            }
+            if (!hasInputsFor(step)) {
+                journal.write("!it needs a result that is not there");
+                continue;
+            }
+            Object result = null;
+            Throwable error = null;
+            heartbeat.begin(step);
+            try {
+                result = step.expression.valueIn(this);
+            } catch (Throwable raised) {
+                error = raised;
+            }
+            heartbeat.end(error == null);
+            Thread.interrupted(); // A call that interrupts this thread must not disturb the later ones.
+            if (step.isReported && error != null) {
+                journal.raised(error);
+            } else if (step.isReported) {
+                results[index] = result;
+                isThere[index] = true;
+                journal.returned(result, step.declaredType);
+            }
+        }
+    }
+
+    Object result(int index) {
+        return results[index];
+    }
+
+    synchronized void noteClosed(Object object) {
+        closed.add(object);
+    }
+
+    void drop(List<Integer> indices) throws InterruptedException {
+        for (int index : indices) {
+            results[index] = null;
+            isThere[index] = false;
+        }
+        Samples.collectGarbage();
+    }
+
+    /**
+     * Closes what the sequence has left open, from the newest, since few bindings free anything by themselves and a lock
+     * that is still held would make later sequences fail. An object whose parent has gone is left, as it may dangle.
+     */
+    void closeTheRest() {
+        boolean[] mayDangle = new boolean[calls.size()];
+        List<AutoCloseable> open = new ArrayList<>();
+        Set<Object> seen = Collections.newSetFromMap(new IdentityHashMap<Object, Boolean>());
+        for (int index = 0; index < calls.size(); index++) {
+            mayDangle[index] = !isThere[index] || closed.contains(results[index]);
+            for (int input : calls.get(index).expression.inputs) {
+                mayDangle[index] |= mayDangle[input];
+            }
+            if (results[index] instanceof AutoCloseable && seen.add(results[index]) && !mayDangle[index]) {
+                open.add(0, (AutoCloseable) results[index]);
+            }
+        }
+        for (AutoCloseable each : open) {
+            try {
+                each.close();
+            } catch (Throwable fair) {
+                continue;
+            }
+        }
+    }
+
+    private boolean hasInputsFor(Step step) {
+        for (int input : step.expression.inputs) {
+            if (!isThere[input]) {
+                return false;
+            }
+        }
+        return true;
+    }
+}
