@@ -1,6 +1,7 @@
 """The `hunt` command, which searches a package for crashes and reports each as a scenario."""
 
 import shutil
+import sys
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -11,15 +12,17 @@ from crash_harness.cli.options import HuntOptions
 from crash_harness.engine.provenance import Plan, planned_results
 from crash_harness.hunt.hunting import HuntOutcome, HuntRequest, hunt
 from crash_harness.hunt.project import HOST, UNCONFIRMED, is_as_hunt_wrote_it
-from crash_harness.judge.gate import decide
+from crash_harness.judge.gate import Decision, decide
 from crash_harness.model.errors import BadInput
 from crash_harness.model.pass_evidence import PlanEvidence
 from crash_harness.model.vocabulary import ExitCode
 from crash_harness.probe.contents import ArtifactKind, kind_of
 from crash_harness.report.claim import claimed
+from crash_harness.report.hunts import bug_facts
 from crash_harness.report.narration import Narrator
 from crash_harness.report.progress import Progress
 from crash_harness.report.storage import ResultsWriter, load_baseline
+from crash_harness.report.terminal import Terminal
 from crash_harness.spec.requirements import split_requirements
 
 _OWN_DIRECTORY = "hunt-project"
@@ -47,8 +50,15 @@ def hunt_command(options: HuntOptions) -> int:
             progress.clear()
         if outcome.cells or outcome.evidence.unconfirmed:
             progress.say(f"the scenarios are in {directory}; `crash-harness run` there shows the bugs again")
-        code = report(_results_of(outcome, options.out), partial(decide, baseline=baseline, whole=False), options.out)
+        judge = partial(decide, baseline=baseline, whole=False)
+        code = report(_results_of(outcome, options.out), judge, options.out, partial(_show, outcome))
     return ExitCode.INTERRUPTED if outcome.was_interrupted else code
+
+
+def _show(outcome: HuntOutcome, decision: Decision) -> None:
+    terminal = Terminal(sys.stdout)
+    terminal.print_bugs(decision.blocking, partial(bug_facts, codes=outcome.codes))
+    terminal.print_matrix(decision, details=False)
 
 
 def _request(options: HuntOptions) -> HuntRequest:

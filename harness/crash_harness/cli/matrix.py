@@ -52,7 +52,7 @@ def run_matrix(options: RunOptions, before_matrix: Callable[[Decision], None] = 
         if baseline:
             baseline = share_of(baseline, results_writer.results, is_asked_for)
         judge = partial(decide, baseline=baseline, strict=options.strict, whole=False, waivers=options.waivers)
-        code = report(results_writer, judge, options.out, before_matrix)
+        code = report(results_writer, judge, options.out, partial(_print_matrix, before_matrix))
         return code if is_finished else ExitCode.INTERRUPTED
 
 
@@ -79,9 +79,9 @@ def report(
     results_writer: ResultsWriter,
     judge: Callable[[Results], Decision],
     out: Path,
-    before_matrix: Callable[[Decision], None] = lambda _: None,
+    show: Callable[[Decision], None],
 ) -> ExitCode:
-    """Writes the four reports, prints the matrix, and returns the exit code."""
+    """Writes the four reports, has `show` print the decision, and returns the exit code."""
     decision = judge(results_writer.results)
     try:
         write_reports(with_own_verdicts(results_writer.results), decision, out)
@@ -89,11 +89,15 @@ def report(
         results_writer.problems.append(str(trouble))
         decision = judge(results_writer.results)
     with suppress(BrokenPipeError):  # The exit code stays the same if the reader has closed the pipe.
-        before_matrix(decision)
-        Terminal(sys.stdout).print_matrix(decision)
+        show(decision)
         if (out / "index.html").exists():
             print(printable(f"Report: {out / 'index.html'}"), flush=True)
     return decision.code
+
+
+def _print_matrix(before_matrix: Callable[[Decision], None], decision: Decision) -> None:
+    before_matrix(decision)
+    Terminal(sys.stdout).print_matrix(decision)
 
 
 def _plan(project: Project, options: RunOptions, progress: Progress) -> Plan:

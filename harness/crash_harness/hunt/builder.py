@@ -23,7 +23,8 @@ class Unbuildable(Exception):
 class SequenceBuilder:
     """A sequence under construction. Any method that chooses a value may append the calls that make it."""
 
-    def __init__(self, knowledge: Knowledge, random: Random) -> None:
+    def __init__(self, knowledge: Knowledge, random: Random, is_guarded: bool) -> None:
+        self.is_guarded = is_guarded  # Guard makes long loops and large values too slow to be worth it.
         self.knowledge = knowledge
         self.catalog = knowledge.catalog
         self.random = random

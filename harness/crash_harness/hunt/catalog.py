@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from crash_harness.model.api import ApiType, Flavor, Operation, Role, Sample, Standing
+from crash_harness.model.sequences import Invocation
 from crash_harness.runtimes.hunting.hunter import HuntedPackage
 
 _TOOLS = (Role.DROPS, Role.REPEATS, Role.RACES)
@@ -59,6 +60,14 @@ class Catalog:
     def kinds_of(self, name: str) -> tuple[str, ...]:
         """Returns all the types as which a value of this type can be passed."""
         return (name, *self.types[name].supertypes) if name in self.types else (name,)
+
+    def name_for(self, call: Invocation) -> str:
+        """Returns the name of the package's callable that a call is about, as the method that made an iterator is."""
+        operation = call.subject.operation
+        methods = self.methods_of(operation.owner)
+        is_the_packages = operation.standing is Standing.PUBLIC or any(m.standing is Standing.PUBLIC for m in methods)
+        source = next(call.inputs(), None)
+        return self.name_for(source) if source and not is_the_packages else operation.name
 
     def public_names(self) -> set[str]:
         return {operation.name for operation in self.targets if operation.standing is Standing.PUBLIC}

@@ -57,6 +57,7 @@ class HuntOutcome:
     project: Project
     tasks: list[Task]
     cells: list[Cell]
+    codes: dict[str, str]  # This has the code of each scenario, by its name.
     columns: dict[str, Column]
     evidence: HuntEvidence
     problems: list[str]
@@ -122,7 +123,8 @@ class _Hunt:
         problems = [*workers.problems, *(["the hunt was interrupted"] if was_interrupted else [])]
         columns = {HOST: plain.column, GUARD: guarded.column}
         cells = [bug.cell for bug in bugs]
-        return HuntOutcome(self._project.project, tasks, cells, columns, evidence, problems, was_interrupted)
+        codes = {bug.scenario.name: bug.reproduction.code for bug in bugs}
+        return HuntOutcome(self._project.project, tasks, cells, codes, columns, evidence, problems, was_interrupted)
 
     def _finished(self, bug: HuntedBug, environment: Environment) -> Task:
         return Task(self._project.finish(bug.scenario, bug.repeat, bug.other_ways), environment, bug.cell.runs)

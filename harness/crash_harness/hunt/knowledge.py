@@ -37,6 +37,8 @@ class Experience:
     hinted_types: list[str] = field(default_factory=list)  # The errors have named these types and words.
     hinted_words: list[Sample] = field(default_factory=list)
     result_type: str = ""
+    # These slots have had the usual edges. Each gets them once more when the other arguments are known to be valid.
+    edges_tried: set[tuple[int, bool]] = field(default_factory=set)
     needs_preparation: bool = False  # A copy of a recipe has failed, so other calls must have prepared its objects.
     signatures: dict[tuple[str, ...], int] = field(default_factory=dict)
 

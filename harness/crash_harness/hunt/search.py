@@ -26,10 +26,10 @@ _MOST_BATCHES_AHEAD = 8
 _CALLS_IN_A_BATCH = 250
 _MOST_DRAWS = 200
 # These are costs, in calls.
-_COST_OF_A_SECOND = 5000
+_COST_OF_A_SECOND = 8000
 _COST_OF_A_FIND = 500
 _COST_OF_A_ROLE = {Role.REPEATS: 100, Role.RACES: 60, Role.DROPS: 20}
-_GUARDS_FACTOR = 3
+_GUARDS_FACTOR = 4
 _CALLS_TO_GIVE_UP = 400
 
 
@@ -43,6 +43,12 @@ class _Line:
     deck: list[Operation] = field(default_factory=list)  # The operations are drawn from the end.
     waiting: deque[Calls] = field(default_factory=deque)  # These sequences are built, and have not run yet.
     stops: Counter[str] = field(default_factory=Counter)  # This counts the crashes in each class.
+
+    @property
+    def is_guarded(self) -> bool:
+        """Says whether the latest batch runs under guard."""
+        share = self.tactic.guarded_share
+        return int(self.batches * share + share / 2) > int((self.batches - 1) * share + share / 2)
 
 
 @dataclass(frozen=True)
@@ -104,6 +110,8 @@ class Search:
     def _batch_of(self, line: _Line) -> Batch:
         """Returns a tactic's next batch, which is empty if the tactic has nothing to work on yet."""
         tactic = line.tactic
+        line.batches += 1
+        is_guarded = line.is_guarded
         sequences = []
         cost = 0
         for _ in range(_MOST_DRAWS):
@@ -112,8 +120,6 @@ class Search:
                 cost += sum(_COST_OF_A_ROLE.get(call.operation.role, 1) for call in calls)
                 if cost >= _CALLS_IN_A_BATCH or tactic.has_own_process:
                     break
-        line.batches += 1
-        is_guarded = line.batches * tactic.guarded_share % 1 < tactic.guarded_share
         line.cost += max(cost, _CALLS_IN_A_BATCH // 4) * (_GUARDS_FACTOR if is_guarded else 1)
         line.cost += self._restart_cost * tactic.has_own_process if sequences else 4 * _CALLS_IN_A_BATCH
         return Batch(sequences, is_guarded, tactic.has_own_process, tactic.has_own_process, tactic.patience)
@@ -134,7 +140,7 @@ class Search:
         # A class that has crashed under a tactic may do so in every method, and other classes must get their turn.
         if line.tactic is not LEARNING and self._random.random() * (1 + line.stops[_class_of(operation)] / 2) > 1:
             return []
-        builder = SequenceBuilder(self.knowledge, self._random)
+        builder = SequenceBuilder(self.knowledge, self._random, line.is_guarded)
         with suppress(Unbuildable):
             line.tactic.build(builder, operation)
         return builder.calls if any(call.subject.operation is operation for call in builder.calls) else []

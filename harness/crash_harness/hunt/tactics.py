@@ -1,6 +1,6 @@
 """The kinds of sequence that a hunt builds. Each tactic is given an operation, and builds a sequence around it."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
@@ -10,6 +10,7 @@ from crash_harness.model.sequences import Argument, Deferred, Invocation, type_o
 
 _ATTEMPTS = 6
 _MOST_VARIANTS = 10
+_MOST_NEW_SLOTS = 4
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,16 +47,34 @@ def _learn(builder: SequenceBuilder, operation: Operation) -> None:
 
 def _edges(builder: SequenceBuilder, operation: Operation) -> None:
     """Makes a call that would work several times, each time with one odd argument."""
-    choices = len(operation.slots) - operation.is_method
-    if not choices or operation.role is Role.UNINITIALISES:
+    if len(operation.slots) <= operation.is_method or operation.role is Role.UNINITIALISES:
         return
     arguments = builder.likely_arguments(operation)
-    for _ in range(1 if operation.role is Role.CLOSES else min(_MOST_VARIANTS, 5 * choices)):
+    for position, odd in _odd_values(builder, operation, arguments):
+        result = builder.add(operation, builder.with_argument(operation, arguments, position, odd))
+        if operation.role is Role.CLOSES:
+            return
+        if builder.chance(0.5):
+            _use(builder, result if builder.is_object(result) else arguments[0], 1)
+
+
+def _odd_values(builder: SequenceBuilder, operation: Operation, arguments: Arguments) -> Iterator[tuple[int, Argument]]:
+    """Yields values with their slots. Each slot first gets the likeliest edges and null, and later whatever comes."""
+    positions = range(operation.is_method, len(arguments))
+    experience = builder.knowledge.of[operation]
+    untried = [each for each in positions if (each, bool(experience.recipes)) not in experience.edges_tried]
+    for position in untried[:_MOST_NEW_SLOTS]:
+        experience.edges_tried.add((position, bool(experience.recipes)))
+        edges = builder.catalog.samples(
+            type_of(arguments[position]) or builder.likely_type(operation, position), Flavor.EDGE
+        )
+        yield from ((position, edge) for edge in sorted(edges, key=lambda each: -each.weight)[:2])
+        if operation.slots[position].is_nullable:
+            yield position, builder.catalog.null
+    for _ in range(min(_MOST_VARIANTS, 5 * len(positions)) // (2 if untried else 1)):
         position = builder.position_in(operation, arguments)
         if odd := _odd_value(builder, operation, position, arguments):
-            result = builder.add(operation, builder.with_argument(operation, arguments, position, odd))
-            if builder.chance(0.5):
-                _use(builder, result if builder.is_object(result) else arguments[0], 1)
+            yield position, odd
 
 
 def _odd_value(builder: SequenceBuilder, operation: Operation, position: int, arguments: Arguments) -> Argument | None:
@@ -82,7 +101,7 @@ def _odd_value(builder: SequenceBuilder, operation: Operation, position: int, ar
 
 
 def _odd_sample(builder: SequenceBuilder, name: str) -> Sample | None:
-    flavors = (Flavor.EDGE, Flavor.HUGE, Flavor.DEEP)
+    flavors = [Flavor.EDGE] if builder.is_guarded else [Flavor.EDGE, Flavor.HUGE, Flavor.DEEP]
     samples = [sample for flavor in flavors for sample in builder.catalog.samples(name, flavor)]
     return builder.pick(samples) if samples else None
 
@@ -130,10 +149,10 @@ def _outlive(builder: SequenceBuilder, operation: Operation) -> None:
         _close(builder, parent)
     elif not builder.is_object(parent) or builder.chance(0.25):
         builder.add(builder.catalog.tools[Role.DROPS], [parent])
-    elif builder.chance(0.3) and (change := _call_on(builder, parent, changes=True)):
+    elif not builder.is_guarded and builder.chance(0.4) and (change := _call_on(builder, parent, changes=True)):
         builder.add(builder.catalog.tools[Role.REPEATS], [Deferred(change)])
     else:
-        _use(builder, parent, builder.random.randint(1, 3), changes=True)
+        _use(builder, parent, builder.random.choice((1, 2, 3, 8)), changes=True)
     _use(builder, child, 4)
     if builder.chance(0.3):
         _close(builder, child)
@@ -290,7 +309,7 @@ TACTICS = (
     Tactic("uninitialised objects", _uninitialised, share=4, guarded_share=0.1),
     Tactic("callbacks", _call_back, share=6, guarded_share=0.5),
     Tactic("threads", _race, share=3),
-    Tactic("repeats", _repeat, share=3, guarded_share=0.1),
+    Tactic("repeats", _repeat, share=3, guarded_share=0),
     FIRST_CALLS,
     Tactic("exits", _stay_alive, share=2, has_own_process=True),
 )

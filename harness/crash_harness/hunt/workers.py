@@ -163,6 +163,6 @@ class Workers:
     def _reproduction_of(self, find: Find) -> Reproduction:
         with self._changed:
             circumstances = circumstances_of(find.calls, self._search.knowledge.fits)
+            subject = self._search.knowledge.catalog.name_for(find.calls[-1])
         usage = max(circumstance.usage for circumstance in circumstances)
-        subject = find.calls[-1].subject.operation.name
         return Reproduction(subject, usage, self._package.scenario_code(find.calls), find.is_guarded)

@@ -3,7 +3,7 @@
 import os
 import shutil
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple, TextIO
 
 from crash_harness.judge.gate import Decision
@@ -13,7 +13,7 @@ from crash_harness.model.text import one_line, plural
 from crash_harness.model.vocabulary import ExitCode, Verdict
 from crash_harness.report import bugs, wording
 from crash_harness.report.details import details_of, facts_of, title_of
-from crash_harness.report.lines import LABEL_WIDTH, OUTPUT_BAR, OutputLine, UnbrokenLine, holds_symbol, wrapped
+from crash_harness.report.lines import LABEL_WIDTH, OUTPUT_BAR, Line, OutputLine, UnbrokenLine, holds_symbol, wrapped
 from crash_harness.report.stacks import symbols_with_spaces
 
 _USUAL_WIDTH = 80
@@ -86,6 +86,14 @@ class Terminal:
             lines += self._wrap(origin)
         lines += self._wrap(decision.tally)
         self._print(lines)
+
+    def print_bugs(self, cells: Sequence[Cell], describe: Callable[[Cell], Sequence[Line]]) -> None:
+        """Prints the first few cells, for a command that describes its bugs in its own way."""
+        for cell in cells[:_MOST_DETAILS]:
+            title = self._paint(f"{cell.verdict.upper()} {one_line(cell.scenario)}", _COLOURS[cell.verdict])
+            self._print(["", title, *self._labelled(describe(cell))])
+        if len(cells) > _MOST_DETAILS:
+            self._print(["", f"... and {len(cells) - _MOST_DETAILS:,} more; index.html has each, with its stack"])
 
     def print_facts(self, title: str, facts: Sequence[tuple[str, str]]) -> None:
         self._print([*self._wrap(title), *self._labelled(facts)])

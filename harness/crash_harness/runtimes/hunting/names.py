@@ -31,7 +31,7 @@ def variable_names(calls: Calls, spell: Callable[[list[str]], str], taken: Colle
     """Names each call's result after its type. `spell` joins words in the language's style."""
     names: dict[Invocation, str] = {}
     for call in calls:
-        words = words_in(re.split(r"[.$]", call.type)[-1]).split()[-2:]
+        words = words_in(re.split(r"[.$]", call.type)[-1]).split()[-3:]
         if not words or not words[0][0].isalpha():
             words = ["result"]
         name = spell(words) if spell(words) not in taken else spell(["my", *words])

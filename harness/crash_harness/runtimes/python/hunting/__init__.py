@@ -7,18 +7,22 @@ from pathlib import Path, PurePosixPath
 
 from pydantic import TypeAdapter
 
+from crash_harness import worker
 from crash_harness.model.errors import Trouble
 from crash_harness.model.plan import Environment
+from crash_harness.model.setup import Setup
 from crash_harness.model.text import one_line
 from crash_harness.runtimes.hunting.hunter import HuntedPackage, SurveyRequest
 from crash_harness.runtimes.hunting.scope import HuntScope
 from crash_harness.runtimes.python.hunting.descriptions import PythonSurvey
 from crash_harness.runtimes.python.hunting.package import InstalledFiles, PythonPackage, program_command
 from crash_harness.sources.pypi.distributions import distribution_in, site_of
+from crash_harness.system.host import run_helper
 
 _MODULE_FILE = re.compile(r"(?P<stem>\w+)(\.py|(\.[\w-]+)?\.so)")
 _NATIVE_FILE = re.compile(r".*\.(so(\.\d[\d.]*)?|dylib)")
 _NO_API = re.compile(r"_.*|tests?|test_.*|.*_tests?|testing|conftest|setup|examples?|benchmarks?|docs?|vendor(ed)?")
+_COMPILING_SECONDS = 900
 
 
 class PythonHunter:
@@ -31,6 +35,7 @@ class PythonHunter:
 
     def survey(self, request: SurveyRequest) -> HuntedPackage:
         files = _installed_files(request)
+        _compile_bytecode(request.setup)
         modules = list(_public_modules(files.modules, request.scope))
         fatal: list[str] = []
         while isinstance(answer := _survey(request, files.modules, modules), str):
@@ -62,6 +67,13 @@ def _installed_files(request: SurveyRequest) -> InstalledFiles:
         [site / path for path in paths if path.suffix == ".pyi"],
         any(_NATIVE_FILE.fullmatch(path.name) for path in paths),
     )
+
+
+def _compile_bytecode(setup: Setup) -> None:
+    """Compiles what a sealed process imports. That process cannot save bytecode, and so would compile it every time."""
+    directories = [site_of(setup), Path(worker.__file__).parent, Path(__file__).with_name("agent")]
+    command = [setup.python, "-I", "-S", "-m", "compileall", "-qq", "-x", r"/tests?/", *map(str, directories)]
+    run_helper(command, setup.helper_variables, _COMPILING_SECONDS)
 
 
 def _public_modules(modules: Sequence[str], scope: HuntScope) -> Iterator[str]:
