@@ -62,6 +62,8 @@ struct rule {
 /* The first rule that fits decides. */
 static const struct rule RULES[] = {
     /* The only sockets are pairs, and those may not be given another address. io_uring would pass the filter by. */
+    {SYS_socket, {IS, 0, AF_INET}, .judge = judge_internet_socket},
+    {SYS_socket, {IS, 0, AF_INET6}, .judge = judge_internet_socket},
     {SYS_socket, .error = EACCES},
     {SYS_socketpair, {IS_NOT, 0, AF_UNIX}, .error = EACCES},
     {SYS_connect, .error = EACCES},

@@ -14,7 +14,7 @@
 #include "../execute.h"
 
 enum { CANNOT_SEAL = 125, CANNOT_START = 127, SIGNALLED = 128 };
-enum { FIRST_WORD_OF_COMMAND = 8 };
+enum { FIRST_WORD_OF_COMMAND = 9 };
 enum { GRACE_MS = 500, LOOK_EVERY_MS = 10 };
 
 extern char **environ;
@@ -127,19 +127,20 @@ static uint64_t number_in(const char *word) { return strtoull(word, NULL, 10); }
 
 int main(int argc, char **argv) {
     if (argc <= FIRST_WORD_OF_COMMAND) {
-        fputs(
-            "usage: crash-warden HARNESS_PID DIRECTORY MEMORY PROCESSES THREADS FILE_SIZE DIRECTORY_SIZE COMMAND...\n",
-            stderr);
+        fputs("usage: crash-warden HARNESS_PID DIRECTORY JOURNAL MEMORY PROCESSES THREADS FILE_SIZE DIRECTORY_SIZE "
+              "COMMAND...\n",
+              stderr);
         return CANNOT_SEAL;
     }
     pid_t harness = atoi(argv[1]);
     seal = (struct seal){
         .directory = argv[2],
-        .memory = number_in(argv[3]),
-        .processes = number_in(argv[4]),
-        .threads = number_in(argv[5]),
-        .file_size = number_in(argv[6]),
-        .directory_size = number_in(argv[7]),
+        .journal = argv[3],
+        .memory = number_in(argv[4]),
+        .processes = number_in(argv[5]),
+        .threads = number_in(argv[6]),
+        .file_size = number_in(argv[7]),
+        .directory_size = number_in(argv[8]),
     };
     errno = ESRCH;
     if (getppid() != harness) give_up("the harness must be the warden's parent");

@@ -1,10 +1,12 @@
 /* The warden seals a command, so that code which is called with odd arguments cannot harm the machine by accident.
  *
- *     crash-warden HARNESS_PID DIRECTORY MEMORY PROCESSES THREADS FILE_SIZE DIRECTORY_SIZE COMMAND...
+ *     crash-warden HARNESS_PID DIRECTORY JOURNAL MEMORY PROCESSES THREADS FILE_SIZE DIRECTORY_SIZE COMMAND...
  *
  * The warden stays outside the seal as the command's parent, holds all its descendants to the caps, and ends as the
  * command did. Sizes are in bytes, and DIRECTORY must hold no symbolic link. Each variable arrives with an extra first
  * character, so that LD_PRELOAD and its like affect only the command. The caller is crash_harness/execute/seal.py.
+ *
+ * On Linux, the warden appends the line `~` to JOURNAL, unless that is empty, whenever it refuses an internet socket.
  *
  * On Linux, Landlock and a seccomp filter make the seal. On macOS the command itself begins with sandbox-exec. */
 #ifndef CRASH_WARDEN_H
@@ -18,7 +20,7 @@
 #include <sys/types.h>
 
 struct seal {
-    const char *directory;
+    const char *directory, *journal;
     uint64_t memory, processes, threads, file_size, directory_size;
 };
 
@@ -88,7 +90,7 @@ void answer_call(int listener);
 judge judge_fork, judge_clone3;
 
 /* messages.c */
-judge judge_message, judge_messages;
+judge judge_internet_socket, judge_message, judge_messages;
 
 /* metadata.c */
 judge judge_path, judge_link, judge_descriptor, judge_path_at, judge_flags_third, judge_flags_fourth, judge_flags_fifth;

@@ -84,15 +84,16 @@ _NEXT_STEP = (
 )
 
 
-def sealed(command: Sequence[str], variables: Mapping[str, str], directory: str) -> Sealed:
+def sealed(command: Sequence[str], variables: Mapping[str, str], directory: str, journal: str = "") -> Sealed:
     """Returns the command inside a seal, in which it may write only below `directory`. That directory must exist.
 
     The new process ends as the command does. SIGTERM makes it kill the command and all the command's descendants.
+    On Linux, the line `~` is appended to `journal` whenever a sealed process is refused an internet socket.
     """
     directory = os.path.realpath(directory)
     if OS == "macos":
         command = sandbox_command(command[0], list(command), dict(variables), [directory], _MACOS_RULES)
-    words = [require_own(WARDEN), str(os.getpid()), directory, *map(str, CAPS), *command]
+    words = [require_own(WARDEN), str(os.getpid()), directory, journal, *map(str, CAPS), *command]
     return Sealed(words, {f"_{name}": value for name, value in variables.items()})  # The warden takes the prefix off.
 
 

@@ -29,11 +29,11 @@ from crash_harness.worker.run_clock import RunClock
 
 _POLL_SECONDS = 0.05
 _SECONDS_TO_START = 300.0
-_SECONDS_TO_EXIT = 3.0
-_GUARDS_SLOWDOWN = 3
+_SECONDS_TO_END = 3.0
 _MOST_CALLS = 50_000  # A process is then replaced, since leaks pile up and guard has only so many blocks.
 _REMEMBERED_SEQUENCES = 40
 _OUTPUT_BYTES = 4096
+_REFUSED_NETWORK = "~"  # The seal itself writes this line in the journal.
 
 
 class CannotStart(Trouble):
@@ -67,11 +67,15 @@ class Agent:
         for file in (self._places.journal, self._output):
             Path(file).write_bytes(b"")
         stop = self._carry_out(batch)
-        results = self._read_journal(batch)
+        lines = output_to_text(Path(self._places.journal).read_bytes()).split("\n")[:-1]
+        if _REFUSED_NETWORK in lines:
+            stop = Stop.NETWORK
+            lines = lines[: lines.index(_REFUSED_NETWORK)]
+        results = self._results_in(lines)[: len(batch.sequences)]
         self._finished.extend(batch.sequences[: len(results) - 1] if stop else batch.sequences)
         self._calls += sum(map(len, results))
         earlier = list(self._finished) if stop is Stop.CRASH else []
-        if self._pid and (batch.is_first or self._package.forks or self._calls > _MOST_CALLS):
+        if self._pid and (stop or batch.is_first or self._package.forks or self._calls > _MOST_CALLS):
             self._end_the_process()
         return BatchResult(results, stop, earlier)
 
@@ -110,7 +114,7 @@ class Agent:
         variables = {**self._setup.variables, **self._package.agent_variables, "TMPDIR": self._places.temporary}
         checker_command(self._setup.checking, str(self._directory), variables)
         words = [*self._package.agent_command(self._setup, self._places), *map(str, theirs)]
-        command, variables = sealed(words, variables, str(self._hunt_directory))
+        command, variables = sealed(words, variables, str(self._hunt_directory), self._places.journal)
         try:
             with self._starting, open(self._output, "ab") as output:
                 if self._is_dismissed:
@@ -134,8 +138,7 @@ class Agent:
             os.write(self._prompts, b"\n")
         except BrokenPipeError:
             pass  # The agent has died, which the next read shows.
-        patience = max(batch.patience, _SECONDS_TO_EXIT * batch.exits) * (_GUARDS_SLOWDOWN if batch.is_guarded else 1)
-        reply = self._await_reply(patience)
+        reply = self._await_reply(batch.seconds_to_wait)
         if reply == "done":
             return None
         if reply is None or (reply and not reply.startswith("ended ")):
@@ -179,7 +182,7 @@ class Agent:
         pid, self._pid = self._pid, 0
         if self._package.forks:
             processes.send_signal(pid, signal.SIGKILL)
-            reply = self._next_reply(_SECONDS_TO_EXIT)
+            reply = self._next_reply(_SECONDS_TO_END)
             if reply and reply.startswith("ended "):
                 return
         self._clear_up()
@@ -188,7 +191,7 @@ class Agent:
         """Ends the program unless it has ended, and returns its exit code, which is negative for a signal."""
         assert self._program
         try:
-            code = self._program.wait(_SECONDS_TO_EXIT if has_ended else 0)
+            code = self._program.wait(_SECONDS_TO_END if has_ended else 0)
         except subprocess.TimeoutExpired:
             self._program.terminate()
             code = self._program.wait()
@@ -202,9 +205,9 @@ class Agent:
             file.seek(max(0, os.fstat(file.fileno()).st_size - _OUTPUT_BYTES))
             return output_to_text(file.read(_OUTPUT_BYTES))
 
-    def _read_journal(self, batch: Batch) -> list[list[CallResult]]:
+    def _results_in(self, journal: list[str]) -> list[list[CallResult]]:
         results: list[list[CallResult]] = [[]]
-        for line in output_to_text(Path(self._places.journal).read_bytes()).split("\n")[:-1]:
+        for line in journal:
             mark, text = line[:1], line[1:]
             if mark == "=":
                 results[-1].append(CallResult(text))
@@ -214,7 +217,7 @@ class Agent:
                 self._package.read_description(text)
             elif mark == ".":
                 results.append([])
-        return results[: len(batch.sequences)]
+        return results
 
 
 class Agents:

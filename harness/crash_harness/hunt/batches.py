@@ -6,6 +6,9 @@ from enum import Enum, auto
 
 from crash_harness.model.sequences import CallResult, Calls
 
+_SECONDS_TO_EXIT = 2.0
+_GUARDS_SLOWDOWN = 2
+
 
 @dataclass(frozen=True)
 class Batch:
@@ -17,12 +20,18 @@ class Batch:
     exits: bool = False  # The process leaves normally afterwards, with the last sequence's objects alive.
     patience: float = 1.0  # A call that takes more seconds than this is given up.
 
+    @property
+    def seconds_to_wait(self) -> float:
+        """The patience, with more time for an exit and for guard."""
+        return max(self.patience, _SECONDS_TO_EXIT * self.exits) * (_GUARDS_SLOWDOWN if self.is_guarded else 1)
+
 
 class Stop(Enum):
     """Why a batch did not run to its end."""
 
     CRASH = auto()
     SLOW = auto()
+    NETWORK = auto()  # The call asked for the network. What followed may be due to the refusal, and is discarded.
     OTHER = auto()  # The process exited, ran out of memory or met one of the caps, and none of that is a find.
 
 

@@ -5,6 +5,7 @@ import threading
 from collections import Counter
 from dataclasses import dataclass, field, replace
 from enum import Enum, auto
+from itertools import product
 
 from crash_harness.diagnose.misuse import smells_of_the_heap
 from crash_harness.engine import Engine
@@ -100,12 +101,12 @@ class Confirmer:
 
     def _fate_of(self, reproduction: Reproduction, attempts: list[_Attempt]) -> Fate:
         best = first = self._attempt(reproduction, attempts)
-        if self._known_bug(first.cell) is None and self._is_worth_the_other_column(first):
+        if self._known_bug(first.cell, reproduction) is None and self._is_worth_the_other_column(first):
             second = self._attempt(replace(reproduction, is_guarded=not reproduction.is_guarded), attempts)
             best = max(first, second, key=self._merit)
         if not self._shows_a_bug(best.cell):
             return Fate.NOT_THE_PACKAGES if best.cell.outcome is Outcome.CRASH else Fate.UNREPRODUCED
-        known = self._known_bug(best.cell)
+        known = self._known_bug(best.cell, reproduction)
         if known is None or _rank(best.reproduction) < _rank(known.reproduction):
             self._measure(best)
         return self._keep(HuntedBug(best.reproduction, best.scenario, best.cell))
@@ -149,16 +150,19 @@ class Confirmer:
         if run.cell().failed < run.runs:
             run.work(max(0, _RUNS_FOR_A_RATE - run.runs))
 
-    def _known_bug(self, cell: Cell) -> HuntedBug | None:
+    def _known_bug(self, cell: Cell, reproduction: Reproduction) -> HuntedBug | None:
         for bug in list(self.bugs):
-            pairs = [(ours, theirs) for ours in cell.findings for theirs in bug.cell.findings]
-            if any(is_same_bug(CellFailure(cell, ours), CellFailure(bug.cell, theirs)) for ours, theirs in pairs):
+            # An identity that says too little matches only within one row, so one callable's finds share a row here.
+            is_of_one_callable = bug.reproduction.subject == reproduction.subject
+            ours = replace(cell, scenario=bug.cell.scenario) if is_of_one_callable else cell
+            pairs = product(ours.findings, bug.cell.findings)
+            if any(is_same_bug(CellFailure(ours, one), CellFailure(bug.cell, other)) for one, other in pairs):
                 return bug
         return None
 
     def _keep(self, bug: HuntedBug) -> Fate:
         with self._lock:
-            known = self._known_bug(bug.cell)
+            known = self._known_bug(bug.cell, bug.reproduction)
             if known is None:
                 self.bugs.append(bug)
                 self._engine.tell(BugFound(bug.scenario.name, bug.cell.findings[0]))

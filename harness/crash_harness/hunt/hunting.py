@@ -132,6 +132,7 @@ class _Hunt:
     def _evidence(self, confirmer: Confirmer, seconds: float, unconfirmed: int) -> HuntEvidence:
         search = self._search
         public, reached, returned = search.knowledge.catalog.public_names(), search.reached(), search.returned()
+        left_out = {**self._package.api.left_out, "asked for the network": list(search.wanted_the_network)}
         return HuntEvidence(
             self._package.name,
             self._request.seed,
@@ -141,7 +142,7 @@ class _Hunt:
             callables=len(public),
             never_reached=tuple(sorted(public - reached)),
             never_returned=tuple(sorted((public & reached) - returned)),
-            left_out={reason: tuple(sorted(names)) for reason, names in self._package.api.left_out.items() if names},
+            left_out={reason: tuple(sorted(names)) for reason, names in left_out.items() if names},
             unreproduced=confirmer.fates[Fate.UNREPRODUCED],
             not_the_packages=confirmer.fates[Fate.NOT_THE_PACKAGES],
             unconfirmed=unconfirmed,

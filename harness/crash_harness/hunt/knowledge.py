@@ -8,7 +8,7 @@ from typing import TypeVar
 
 from crash_harness.hunt.catalog import Catalog
 from crash_harness.hunt.usage import Lifetimes, Usage
-from crash_harness.model.api import Flavor, Operation, Role, Sample
+from crash_harness.model.api import Flavor, Operation, Role, Sample, Standing
 from crash_harness.model.sequences import Argument, CallResult, Calls, Invocation, type_of, with_inputs
 
 T = TypeVar("T")
@@ -130,7 +130,9 @@ class Knowledge:
                 _add_once(experience.accepted[position], type_of(argument))
                 if name := call.operation.slots[position].name:
                     _add_once(self.by_slot_name[name], argument)
-        if call.operation.role is Role.PLAIN and call.type != self.catalog.null.types[0]:
+        # An instance of a subclass is worth a few calls, but a flaw that it has would spoil every sequence.
+        is_a_stand_in = call.operation.standing is Standing.EXTRA and not call.operation.is_method
+        if call.operation.role is Role.PLAIN and not is_a_stand_in and call.type != self.catalog.null.types[0]:
             self._add_to_the_pool(call)
 
     def _add_to_the_pool(self, call: Invocation) -> None:

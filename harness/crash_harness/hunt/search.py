@@ -68,6 +68,8 @@ class Search:
         self.calls = 0
         self.guarded_calls = 0
         self.new_finds: list[Find] = []  # The caller takes these away.
+        self.wanted_the_network: set[str] = set()
+        self._forks = package.forks
         self._restart_cost = package.restart_cost
         self._random = Random(seed)
         self._steering = Steering(self.knowledge.fits)
@@ -113,12 +115,12 @@ class Search:
         line.batches += 1
         is_guarded = line.is_guarded
         sequences = []
-        cost = 0
+        cost = self._restart_cost if self._forks else 0  # Each batch then has a process of its own.
         for _ in range(_MOST_DRAWS):
             if calls := self._steering.without_avoided(line.waiting.popleft() if line.waiting else self._build(line)):
                 sequences.append(calls)
                 cost += sum(_COST_OF_A_ROLE.get(call.operation.role, 1) for call in calls)
-                if cost >= _CALLS_IN_A_BATCH or tactic.has_own_process:
+                if cost >= _CALLS_IN_A_BATCH + 2 * self._restart_cost * self._forks or tactic.has_own_process:
                     break
         line.cost += max(cost, _CALLS_IN_A_BATCH // 4) * (_GUARDS_FACTOR if is_guarded else 1)
         line.cost += self._restart_cost * tactic.has_own_process if sequences else 4 * _CALLS_IN_A_BATCH
@@ -172,11 +174,13 @@ class Search:
             self.knowledge.learn(calls, results)
             self.calls += len(results)
             self.guarded_calls += len(results) * batch.is_guarded
+        for calls in batch.sequences[: len(result.results) - bool(result.stop)]:
+            self._steering.clear(calls, batch.is_guarded)
         if result.stop:
             line = self._lines[planned.tactic]
             line.waiting.extendleft(reversed(batch.sequences[len(result.results) :]))
-            line.cost += self._restart_cost * (not batch.is_first)
-            line.cost += batch.patience * _COST_OF_A_SECOND * (result.stop is Stop.SLOW)
+            line.cost += self._restart_cost * (not (batch.is_first or self._forks))
+            line.cost += batch.seconds_to_wait * _COST_OF_A_SECOND * (result.stop is Stop.SLOW)
             self._learn_from_the_stop(line, batch, result)
 
     def _learn_from_the_stop(self, line: _Line, batch: Batch, result: BatchResult) -> None:
@@ -187,11 +191,17 @@ class Search:
         # After the last call, the oddest call is the best guess at what did the damage.
         circumstance = max(circumstances, key=lambda each: each.usage) if is_afterwards else circumstances[-1]
         key: object = circumstance
-        if is_afterwards and circumstance.usage is Usage.ORDINARY:
-            key = frozenset(call.type for call in calls if call.type in self.knowledge.catalog.types)
+        objects = [call for call in calls if call.type in self.knowledge.catalog.types]
+        if is_afterwards and (suspect := self._steering.suspect_among(objects, batch.is_guarded)):
+            key = suspect
+        elif is_afterwards and circumstance.usage is Usage.ORDINARY:
+            key = frozenset(call.type for call in objects)
         else:
             self._steering.note(circumstance)
             self._fatal.add(circumstance.operation)
+        if result.stop is Stop.NETWORK and not is_afterwards:
+            self._steering.give_up(circumstance.operation)
+            self.wanted_the_network.add(circumstance.operation.name)
         if result.stop is Stop.CRASH and key not in self._crashed:
             self._crashed.add(key)
             line.cost += _COST_OF_A_FIND

@@ -64,14 +64,11 @@ class Shrinker:
         return True
 
     def _reproduce(self) -> bool:
-        """Looks for the crash anywhere. Guard shows damage where it is done, which may be in an earlier sequence."""
+        """Looks for the crash anywhere. Guard goes first, because there it needs no luck with the heap."""
         find = self.find
         with_history = [call for calls in (*find.earlier, find.calls) for call in calls]
         attempts = [
-            (find.calls, find.is_guarded),
-            (find.calls, True),
-            (with_history, True),
-            (with_history, find.is_guarded),
+            (calls, is_guarded) for calls in (find.calls, with_history) for is_guarded in (True, find.is_guarded)
         ]
         for calls, is_guarded in {(len(each[0]), each[1]): each for each in attempts}.values():
             if crashed := self._crash_of(calls, is_guarded, exits=find.is_afterwards):

@@ -7,6 +7,7 @@ from crash_harness.model.api import Operation
 from crash_harness.model.sequences import Calls, Invocation
 
 _MOST_STOPS_OF_ONE_USAGE = 5
+_SUSPICIONS_TO_GIVE_UP = 2
 
 
 class Steering:
@@ -16,16 +17,36 @@ class Steering:
         self._fits = fits
         self._known: set[Circumstance] = set()
         self._counts: dict[Operation, Counter[Usage]] = {}
+        self._cleared: set[tuple[Operation, bool]] = set()  # These have returned in a sequence that ended well.
+        self._suspicions: Counter[Operation] = Counter()
 
     def note(self, circumstance: Circumstance) -> None:
         if circumstance not in self._known:
             self._known.add(circumstance)
             self._counts.setdefault(circumstance.operation, Counter())[circumstance.usage] += 1
 
+    def give_up(self, operation: Operation) -> None:
+        self._suspicions[operation] = _SUSPICIONS_TO_GIVE_UP
+        self._counts.setdefault(operation, Counter())
+
+    def clear(self, calls: Calls, is_guarded: bool) -> None:
+        self._cleared.update((call.operation, is_guarded) for call in calls if not call.error)
+
+    def suspect_among(self, calls: Calls, is_guarded: bool) -> Operation | None:
+        """Blames a crash that came after the last call on the first operation that has never been seen to be harmless."""
+        for call in calls:
+            if not call.error and (call.operation, is_guarded) not in self._cleared:
+                self._suspicions[call.operation] += 1
+                self._counts.setdefault(call.operation, Counter())
+                return call.operation
+        return None
+
     def avoids(self, call: Invocation, lifetimes: Lifetimes) -> bool:
         counts = self._counts.get(call.subject.operation)
         if counts is None:
             return False
+        if self._suspicions[call.subject.operation] >= _SUSPICIONS_TO_GIVE_UP:
+            return True
         circumstance = circumstance_of(call, lifetimes, self._fits)
         if circumstance in self._known or counts[circumstance.usage] >= _MOST_STOPS_OF_ONE_USAGE:
             return True

@@ -71,8 +71,13 @@ def circumstance_of(call: Invocation, lifetimes: Lifetimes, fits: Fit) -> Circum
 
 def plain_circumstance_of(call: Invocation, manner: str = "") -> Circumstance:
     """Describes a call by how its objects were made, since the same method may work well on other objects."""
-    makers = [f"{each.operation.name}({_kinds_of(each)})" for each in call.arguments if isinstance(each, Invocation)]
+    makers = [_making_of(each) for each in call.arguments if isinstance(each, Invocation)]
     return Circumstance(call.operation, Usage.ORDINARY, " ".join([manner, *(makers or [_kinds_of(call)])]))
+
+
+def _making_of(call: Invocation) -> str:
+    flavors = {each.flavor for each in call.arguments if isinstance(each, Sample)} - {Flavor.USUAL}
+    return " ".join([call.operation.name, *sorted(flavor.name for flavor in flavors)])
 
 
 def _kinds_of(call: Invocation) -> str:

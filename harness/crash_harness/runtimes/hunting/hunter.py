@@ -14,6 +14,9 @@ The agent appends each of these lines to the file `journal` at once, so that the
     .                the sequence's objects have been dropped, guard has checked them, and `scratch` is empty again
     ?TEXT            this describes a type that the survey did not see, before the first result of that type
     (an empty line)  the call is still loading code, and so is not merely slow
+
+A call during which an internet socket is asked for is never made again. So if the runtime itself probes the network on
+its first use of something, the agent must bring that about before it is ready.
 """
 
 from __future__ import annotations

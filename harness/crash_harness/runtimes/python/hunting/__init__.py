@@ -54,7 +54,8 @@ def _installed_files(request: SurveyRequest) -> InstalledFiles:
     modules = []
     for path in paths:
         named = _MODULE_FILE.fullmatch(path.name)
-        if named and all(part.isidentifier() for part in path.parent.parts):
+        is_a_plain_library = path.name.startswith("lib") and path.suffixes == [".so"]
+        if named and not is_a_plain_library and all(part.isidentifier() for part in path.parent.parts):
             modules.append(".".join([*path.parent.parts, named["stem"]]).removesuffix(".__init__"))
     is_from_an_index = distribution.read_text("direct_url.json") is None
     extras = re.search(r"\[.*?\]", request.requirement)

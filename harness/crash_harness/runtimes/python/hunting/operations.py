@@ -139,7 +139,12 @@ class Operations:
         if described.is_subclassable:
             subclass = f"My{_short(path)}"
             self.functions.append(
-                replace(extra, callee=subclass, needs=(*extra.needs, f"class {subclass}({path}):\n    pass"))
+                replace(
+                    extra,
+                    name=f"{path}.subclass",
+                    callee=subclass,
+                    needs=(*extra.needs, f"class {subclass}({path}):\n    pass"),
+                )
             )
         slots = (Slot("self", (described.name,), is_declared=True), *extra.slots)
         again = replace(extra, name=f"{path}.__init__", slots=slots, is_method=True, returns=(), callee=".__init__")

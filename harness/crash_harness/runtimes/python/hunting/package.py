@@ -58,7 +58,6 @@ class PythonPackage:
 
     step_key = "python"
     forks = FORKS_SAFELY
-    restart_cost = 60 if forks else 2000
     # Sets then have one order, so that one seed of the hunt gets the same answers.
     agent_variables: Mapping[str, str] = {"PYTHONHASHSEED": "0"}
 
@@ -85,6 +84,8 @@ class PythonPackage:
 
         # What most sequences need is done once, before the agent forks.
         targets = [each for each in operations.functions if each.standing is Standing.PUBLIC]
+        # A fork costs more the larger the package is, and the size of its API is a measure of that.
+        self.restart_cost = (30 + len(targets) // 4) * (1 if self.forks else 30)
         common: list[Sample | PythonOperation] = [*self.api.samples, *samples.own_operations(), *targets]
         self._prelude = dict.fromkeys(need for each in common for need in each.needs)
         self._prelude |= dict.fromkeys(["import copy", "import pickle"])

@@ -65,6 +65,8 @@ def _describe_member(name: Any, owner: type) -> dict[str, Any] | None:
     if not isinstance(name, str) or not name.isidentifier() or (name.startswith("_") and not name.endswith("__")):
         return None
     member = vars(owner)[name]
+    if getattr(member, "__isabstractmethod__", False) is True:
+        return None
     if isinstance(member, (staticmethod, classmethod, types.ClassMethodDescriptorType, types.BuiltinFunctionType)):
         return describe_callable(name, getattr(owner, name), "static")
     if inspect.isdatadescriptor(member) or (hasattr(type(member), "__get__") and not callable(member)):
