@@ -4,7 +4,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from benchmarks import jvm, nights, peers, suites
+from benchmarks import hunting, jvm, nights, peers, suites
 from benchmarks.bench import SPECIMENS, Bench, Command, harness, ratio, say
 
 ADD = "steps: [{load: faults}, {call: add, args: [%d, 2], returns: %d}]"
@@ -207,6 +207,7 @@ CASES = {
         suites.real_suite,
         suites.suite_memory,
         nights.history,
+        hunting.hunt,
         jvm.java,
         jvm.junit,
     )

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from crash_harness.diagnose.identity.compare import Leeway, compare
+from crash_harness.diagnose.identity.compare import Leeway, compare, overflow_in_one_place
 from crash_harness.diagnose.identity.sites import key_of
 from crash_harness.diagnose.ignored_frames import library_frames
 from crash_harness.model.frame import Frame
@@ -11,7 +11,6 @@ from crash_harness.model.results import Failure
 from crash_harness.model.vocabulary import Cause, Outcome
 
 DEPTH = 3
-NEARBY_BYTES = 1024
 
 
 def is_telling(failure: Failure) -> bool:
@@ -51,10 +50,4 @@ def _start_alike(ours: Sequence[Site], theirs: Sequence[Site]) -> bool:
 
 def _share_a_cycle(ours: Sequence[Site], theirs: Sequence[Site]) -> bool:
     cycles = [set(map(key_of, sites)) for sites in (ours, theirs)]
-    if all(cycles) and (cycles[0] <= cycles[1] or cycles[1] <= cycles[0]):
-        return True
-    # A binary without unwind tables gives one bare offset, and which instruction runs out of stack is chance.
-    if len(ours) != 1 or len(theirs) != 1 or ours[0].module != theirs[0].module:
-        return False
-    here, there = key_of(ours[0]), key_of(theirs[0])
-    return here.startswith("+") and there.startswith("+") and abs(int(here, 16) - int(there, 16)) <= NEARBY_BYTES
+    return all(cycles) and (cycles[0] <= cycles[1] or cycles[1] <= cycles[0] or overflow_in_one_place(ours, theirs))

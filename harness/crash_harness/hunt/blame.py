@@ -11,7 +11,8 @@ FAULTS = ("SIGSEGV", "SIGBUS", "SIGFPE", *ABORTING)
 
 # A library may give up with one of these when it is asked for too much, or meets the seal or one of its caps.
 _REFUSAL = re.compile(
-    r"std::(length_error|bad_alloc|bad_array_new_length)|capacity overflow|Cannot allocate memory"
+    r"std::(length_error|bad_alloc|bad_array_new_length)|capacity overflow"
+    r"|(?i:(cannot|could not|unable to|failed to) allocate|out of memory|allocation (of \S+ bytes )?failed)"
     r"|Resource temporarily unavailable|Permission denied|Operation not permitted|File too large"
 )
 _TOP_OF_THE_STACK = 64

@@ -5,6 +5,7 @@ from random import Random
 from typing import TypeVar
 
 from crash_harness.hunt.knowledge import Knowledge
+from crash_harness.hunt.steering import Steering
 from crash_harness.hunt.usage import Lifetimes
 from crash_harness.model.api import Flavor, Operation, Passing, Role, Sample
 from crash_harness.model.sequences import Argument, Invocation, copy_into, type_of
@@ -14,6 +15,7 @@ Weighted = TypeVar("Weighted", Sample, Operation)
 
 _DEEPEST = 3  # An argument may need calls that have never been made, down to this depth.
 _LONGEST_SEQUENCE = 80
+_DRAWS_FOR_A_SOUND_OBJECT = 8
 
 
 class Unbuildable(Exception):
@@ -23,12 +25,13 @@ class Unbuildable(Exception):
 class SequenceBuilder:
     """A sequence under construction. Any method that chooses a value may append the calls that make it."""
 
-    def __init__(self, knowledge: Knowledge, random: Random, is_guarded: bool) -> None:
+    def __init__(self, knowledge: Knowledge, steering: Steering, random: Random, is_guarded: bool) -> None:
         self.is_guarded = is_guarded  # Guard makes long loops and large values too slow to be worth it.
         self.knowledge = knowledge
         self.catalog = knowledge.catalog
         self.random = random
         self.calls: list[Invocation] = []
+        self._steering = steering
         self._lifetimes = Lifetimes()
         self._copies: dict[Invocation, Invocation] = {}
 
@@ -64,7 +67,10 @@ class SequenceBuilder:
         recipes = self.knowledge.of[operation].recipes
         if not recipes:
             return self.guessed_arguments(operation, receiver)
-        arguments = self.arguments_of(self.random.choice(recipes), receiver)
+        recipe = self.random.choice(recipes)
+        if operation.is_method and not receiver and (self._steering.is_broken(recipe) or self.chance(0.25)):
+            receiver = self.receiver_for(operation)
+        arguments = self.arguments_of(recipe, receiver)
         return self.varied(operation, arguments) if self.chance(0.25) else arguments
 
     def arguments_of(self, recipe: Invocation, receiver: Argument | None = None) -> Arguments:
@@ -181,8 +187,13 @@ class SequenceBuilder:
 
     def _recipe_from(self, pool: list[list[Invocation]]) -> Invocation | None:
         """Chooses among operations, with a leaning to the early ones, whose recipes are the short ones."""
-        recipes = pool[min(self.random.randrange(len(pool)), self.random.randrange(len(pool)))]
-        return self.random.choice(recipes) if recipes else None
+        recipe = None
+        for _ in range(_DRAWS_FOR_A_SOUND_OBJECT if self.chance(0.85) else 1):
+            if recipes := pool[min(self.random.randrange(len(pool)), self.random.randrange(len(pool)))]:
+                recipe = self.random.choice(recipes)
+                if not self._steering.is_broken(recipe):
+                    break
+        return recipe
 
     def _made_by(self, maker: Operation, item_types: Sequence[str], depth: int) -> Invocation:
         if maker.role is Role.WRAPS:

@@ -17,7 +17,7 @@ from crash_harness.hunt.finds import Find
 from crash_harness.hunt.knowledge import Knowledge
 from crash_harness.hunt.steering import Steering
 from crash_harness.hunt.tactics import FIRST_CALLS, LEARNING, TACTICS, Tactic
-from crash_harness.hunt.usage import Usage, circumstances_of
+from crash_harness.hunt.usage import Circumstance, Usage, circumstances_of, plain_circumstance_of
 from crash_harness.model.api import Operation, Role, Standing
 from crash_harness.model.sequences import Calls, Invocation, copy_into
 from crash_harness.runtimes.hunting.hunter import HuntedPackage
@@ -28,6 +28,7 @@ _MOST_DRAWS = 200
 # These are costs, in calls.
 _COST_OF_A_SECOND = 8000
 _COST_OF_A_FIND = 500
+_COST_OF_AN_EXIT = 100
 _COST_OF_A_ROLE = {Role.REPEATS: 100, Role.RACES: 60, Role.DROPS: 20}
 _GUARDS_FACTOR = 4
 _CALLS_TO_GIVE_UP = 400
@@ -116,6 +117,7 @@ class Search:
         is_guarded = line.is_guarded
         sequences = []
         cost = self._restart_cost if self._forks else 0  # Each batch then has a process of its own.
+        cost += _COST_OF_AN_EXIT * tactic.has_own_process
         for _ in range(_MOST_DRAWS):
             if calls := self._steering.without_avoided(line.waiting.popleft() if line.waiting else self._build(line)):
                 sequences.append(calls)
@@ -142,7 +144,7 @@ class Search:
         # A class that has crashed under a tactic may do so in every method, and other classes must get their turn.
         if line.tactic is not LEARNING and self._random.random() * (1 + line.stops[_class_of(operation)] / 2) > 1:
             return []
-        builder = SequenceBuilder(self.knowledge, self._random, line.is_guarded)
+        builder = SequenceBuilder(self.knowledge, self._steering, self._random, line.is_guarded)
         with suppress(Unbuildable):
             line.tactic.build(builder, operation)
         return builder.calls if any(call.subject.operation is operation for call in builder.calls) else []
@@ -190,6 +192,8 @@ class Search:
         circumstances = circumstances_of(calls, self.knowledge.fits)
         # After the last call, the oddest call is the best guess at what did the damage.
         circumstance = max(circumstances, key=lambda each: each.usage) if is_afterwards else circumstances[-1]
+        if not is_afterwards and result.stop is Stop.CRASH:
+            circumstance = self._allowing_for_broken_objects(calls[-1].subject, circumstance)
         key: object = circumstance
         objects = [call for call in calls if call.type in self.knowledge.catalog.types]
         if is_afterwards and (suspect := self._steering.suspect_among(objects, batch.is_guarded)):
@@ -207,6 +211,13 @@ class Search:
             line.cost += _COST_OF_A_FIND
             line.stops[_class_of(circumstance.operation)] += 1
             self.new_finds.append(Find(calls, result.earlier, circumstance, batch.is_guarded, is_afterwards))
+
+    def _allowing_for_broken_objects(self, call: Invocation, circumstance: Circumstance) -> Circumstance:
+        """An odd argument says nothing about a crash on a broken object, and must still be tried on sound ones."""
+        plain = plain_circumstance_of(call)
+        if circumstance == plain:
+            self._steering.note_crash_on_object(call)
+        return plain if self._steering.is_broken(call) else circumstance
 
 
 def _class_of(operation: Operation) -> str:

@@ -2,12 +2,21 @@
 
 from collections import Counter
 
-from crash_harness.hunt.usage import Circumstance, Fit, Lifetimes, Usage, circumstance_of, plain_circumstance_of
+from crash_harness.hunt.usage import (
+    Circumstance,
+    Fit,
+    Lifetimes,
+    Usage,
+    circumstance_of,
+    plain_circumstance_of,
+    root_of,
+)
 from crash_harness.model.api import Operation
 from crash_harness.model.sequences import Calls, Invocation
 
 _MOST_STOPS_OF_ONE_USAGE = 5
 _SUSPICIONS_TO_GIVE_UP = 2
+_VICTIMS_OF_A_BROKEN_OBJECT = 3
 
 
 class Steering:
@@ -18,12 +27,21 @@ class Steering:
         self._known: set[Circumstance] = set()
         self._counts: dict[Operation, Counter[Usage]] = {}
         self._cleared: set[tuple[Operation, bool]] = set()  # These have returned in a sequence that ended well.
+        self._victims: dict[Operation, set[Operation]] = {}
         self._suspicions: Counter[Operation] = Counter()
 
     def note(self, circumstance: Circumstance) -> None:
         if circumstance not in self._known:
             self._known.add(circumstance)
             self._counts.setdefault(circumstance.operation, Counter())[circumstance.usage] += 1
+
+    def note_crash_on_object(self, call: Invocation) -> None:
+        """Remembers that a call with nothing odd about it has crashed on what some constructor made."""
+        self._victims.setdefault(root_of(call).operation, set()).add(call.operation)
+
+    def is_broken(self, call: Invocation) -> bool:
+        """Says whether the call's object stems from a constructor whose objects crash whatever is done with them."""
+        return len(self._victims.get(root_of(call).operation, ())) >= _VICTIMS_OF_A_BROKEN_OBJECT
 
     def give_up(self, operation: Operation) -> None:
         self._suspicions[operation] = _SUSPICIONS_TO_GIVE_UP
@@ -33,7 +51,7 @@ class Steering:
         self._cleared.update((call.operation, is_guarded) for call in calls if not call.error)
 
     def suspect_among(self, calls: Calls, is_guarded: bool) -> Operation | None:
-        """Blames a crash that came after the last call on the first operation that has never been seen to be harmless."""
+        """Blames a crash that came after the last call on the first operation that has never proved harmless."""
         for call in calls:
             if not call.error and (call.operation, is_guarded) not in self._cleared:
                 self._suspicions[call.operation] += 1

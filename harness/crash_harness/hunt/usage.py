@@ -70,18 +70,20 @@ def circumstance_of(call: Invocation, lifetimes: Lifetimes, fits: Fit) -> Circum
 
 
 def plain_circumstance_of(call: Invocation, manner: str = "") -> Circumstance:
-    """Describes a call by how its objects were made, since the same method may work well on other objects."""
-    makers = [_making_of(each) for each in call.arguments if isinstance(each, Invocation)]
-    return Circumstance(call.operation, Usage.ORDINARY, " ".join([manner, *(makers or [_kinds_of(call)])]))
+    """Describes a call by where its object came from, since the same method may work well on other objects."""
+    root = root_of(call)
+    if root is call:
+        return Circumstance(call.operation, Usage.ORDINARY, " ".join([manner, *map(type_of, call.arguments)]))
+    is_odd = any(isinstance(each, Sample) and each.flavor is not Flavor.USUAL for each in root.arguments)
+    return Circumstance(call.operation, Usage.ORDINARY, f"{manner} {root.operation.name}{' odd' * is_odd}")
 
 
-def _making_of(call: Invocation) -> str:
-    flavors = {each.flavor for each in call.arguments if isinstance(each, Sample)} - {Flavor.USUAL}
-    return " ".join([call.operation.name, *sorted(flavor.name for flavor in flavors)])
-
-
-def _kinds_of(call: Invocation) -> str:
-    return ",".join(map(type_of, call.arguments))
+def root_of(call: Invocation) -> Invocation:
+    """Returns the constructor or the function from whose result the call's first object stems, or else the call."""
+    source = next(call.inputs(), call)
+    while source.operation.is_method and isinstance(source.arguments[0], Invocation):
+        source = source.arguments[0]
+    return source
 
 
 def _oddity(

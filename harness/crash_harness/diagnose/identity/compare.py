@@ -16,6 +16,7 @@ from crash_harness.model.results import Failure
 from crash_harness.model.vocabulary import LOADER_CAUSES, Cause, Outcome
 
 _DEPTH = 3
+_BYTES_OF_ONE_FUNCTION = 1024
 _KINDRED_SIGNALS = {"SIGBUS": "SIGSEGV", "SIGTRAP": "SIGILL"}  # Platforms differ in which they send for one fault.
 _REPEATED = re.compile(r" # \d+$")
 
@@ -159,11 +160,19 @@ def _same_path(one: Identity, other: Identity) -> bool:
     if one.cause is Cause.STACK_OVERFLOW:
         # An optimiser may inline part of a cycle of functions.
         cycles = [set(map(key_of, sites)) for sites in (ours, theirs)]
-        return cycles[0] <= cycles[1] or cycles[1] <= cycles[0]
+        return cycles[0] <= cycles[1] or cycles[1] <= cycles[0] or overflow_in_one_place(ours, theirs)
     # A tail call leaves no frame, so one path may end sooner than the other.
     if all(map(_same_site, ours[:_DEPTH], theirs[:_DEPTH])):
         return True
     return _lost_callers_to_the_compiler(ours, theirs) or _lost_callers_to_the_compiler(theirs, ours)
+
+
+def overflow_in_one_place(ours: Sequence[Site], theirs: Sequence[Site]) -> bool:
+    """Compares overflows in code without names or unwind tables, where chance decides which instruction faults."""
+    if len(ours) > 1 or len(theirs) > 1 or ours[0].module != theirs[0].module:
+        return False
+    places = [site.fingerprint for site in (*ours, *theirs) if site.fingerprint and site.fingerprint.startswith("+")]
+    return len(places) == 2 and abs(int(places[0], 16) - int(places[1], 16)) < _BYTES_OF_ONE_FUNCTION
 
 
 def _same_site(one: Site, other: Site) -> bool:

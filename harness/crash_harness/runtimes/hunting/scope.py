@@ -11,7 +11,7 @@ from crash_harness.runtimes.hunting.names import words_in
 UNSAFE = "meant to be unsafe"
 SKIPPED = "named by --skip"
 
-_UNSAFE_NAME = re.compile(r"\b(unsafe|unchecked|ctypes|cffi|(from|at) (raw )?(address|addr|pointer|ptr|handle))\b")
+_UNSAFE_NAME = re.compile(r"\b(unsafe|unchecked|ctypes|cffi|from (raw )?(address|addr|pointer|ptr|handle))\b")
 _ADDRESS = re.compile(r"\b(address|addr|pointer|ptr|handle|voidp)e?s?$")
 
 

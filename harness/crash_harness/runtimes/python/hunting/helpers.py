@@ -2,7 +2,7 @@
 
 import re
 
-_MODULES = ("copy", "datetime", "decimal", "gc", "io", "itertools", "numpy", "os", "pickle", "sys", "threading")
+_MODULES = ("copy", "datetime", "decimal", "gc", "io", "itertools", "numpy", "os", "pickle", "sys", "threading", "time")
 _DEFINITIONS = {
     "suppress": "from contextlib import suppress",
     "numbers": "numbers = itertools.count()",

@@ -54,6 +54,7 @@ _ROWS: Sequence[tuple[str, Flavor, float, Sequence[str]]] = (
     ("slice", USUAL, 0.3, ["slice(0, 2)"]),
     ("slice", EDGE, 1, ["slice(0, 0)", "slice(None, None, -1)", "slice(5, 1)", "slice(-2**63, 2**63, 2**62)"]),
     ("function", USUAL, 0.5, ["lambda *args: None", "lambda value, *args: value", "lambda *args: 1"]),
+    ("function", USUAL, 0.3, ["lambda *args: time.sleep(0)"]),  # This lets another thread in.
     ("BytesIO file", USUAL, 0.5, ["io.BytesIO()", "io.BytesIO(b'abc')"]),
     ("StringIO file", USUAL, 0.3, ["io.StringIO('a,b\\n1,2\\n')"]),
     ("BytesIO file", EDGE, 1, ["closed_file()"]),

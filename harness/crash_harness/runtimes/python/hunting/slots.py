@@ -60,7 +60,10 @@ def types_in(text: str, own_types: Mapping[str, str]) -> tuple[str, ...]:
 
 def slots_of(parameter: WrittenParameter, own_types: Mapping[str, str]) -> Iterator[Slot]:
     """Yields the parameter's slot. `*args` has two, and `**kwargs` has none."""
-    if parameter.kind == "var_keyword" or (parameter.kind == "keyword_only" and keyword.iskeyword(parameter.name)):
+    # pybind11 makes up names such as arg0, and takes no keywords for those.
+    name = parameter.name
+    is_nameless = not name.isidentifier() or keyword.iskeyword(name) or bool(re.fullmatch(r"arg\d+", name))
+    if parameter.kind == "var_keyword" or (parameter.kind == "keyword_only" and is_nameless):
         return
     default = _default_of(parameter)
     declared = types_in(parameter.annotation, own_types)
@@ -75,14 +78,13 @@ def slots_of(parameter: WrittenParameter, own_types: Mapping[str, str]) -> Itera
     words = _QUOTED_WORD.findall(parameter.annotation)
     choices = [text_sample(word) for word in words if word not in own_types][:_MOST_SUGGESTIONS]
     is_variadic = parameter.kind == "var_positional"
-    is_numbered = bool(re.fullmatch(r"arg\d+", parameter.name))  # pybind11 makes such names up, and takes no keywords.
     for _ in range(2 if is_variadic else 1):
         yield Slot(
-            "" if is_numbered else parameter.name,
+            "" if is_nameless else parameter.name,
             tuple(dict.fromkeys(types)),
             is_declared,
             is_optional=bool(parameter.default) or is_variadic,
-            passing=Passing.BY_POSITION if is_numbered else _PASSING.get(parameter.kind, Passing.BY_POSITION),
+            passing=Passing.BY_POSITION if is_nameless else _PASSING.get(parameter.kind, Passing.BY_POSITION),
             suggestions=(*choices, *([default] if choices and default else ())),
         )
 

@@ -63,7 +63,8 @@ class _Agent:
         self._pause_guard = getattr(libc, "crash_guard_note_import", lambda change: None)
         self._names: dict[str, Any] = {"__name__": SUBCLASSES}
         for code in settings["prelude"]:
-            exec(code, self._names)
+            with suppress(Exception):  # The calls that need this then raise.
+                exec(code, self._names)
         sys.meta_path.insert(0, self)
 
     def find_spec(self, *_: object) -> None:

@@ -24,6 +24,8 @@ def main(request_file: str, progress_file: str, survey_file: str) -> None:
         request = json.load(file)
     survey = _Survey(Ownership(request["own_modules"]))
     for name in request["public_modules"]:
+        if any(name.startswith(f"{each}.") for each in survey.failed):
+            continue  # Such a module may seem to import, from what its package's failure has left behind.
         with open(progress_file, "w", encoding="utf-8") as file:
             file.write(name)
         try:
