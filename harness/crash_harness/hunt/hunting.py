@@ -57,6 +57,7 @@ class HuntOutcome:
     project: Project
     tasks: list[Task]
     cells: list[Cell]
+    codes: dict[str, str]  # This has the code of each scenario, by its name.
     columns: dict[str, Column]
     evidence: HuntEvidence
     problems: list[str]
@@ -122,7 +123,8 @@ class _Hunt:
         problems = [*workers.problems, *(["the hunt was interrupted"] if was_interrupted else [])]
         columns = {HOST: plain.column, GUARD: guarded.column}
         cells = [bug.cell for bug in bugs]
-        return HuntOutcome(self._project.project, tasks, cells, columns, evidence, problems, was_interrupted)
+        codes = {bug.scenario.name: bug.reproduction.code for bug in bugs}
+        return HuntOutcome(self._project.project, tasks, cells, codes, columns, evidence, problems, was_interrupted)
 
     def _finished(self, bug: HuntedBug, environment: Environment) -> Task:
         return Task(self._project.finish(bug.scenario, bug.repeat, bug.other_ways), environment, bug.cell.runs)
@@ -130,6 +132,7 @@ class _Hunt:
     def _evidence(self, confirmer: Confirmer, seconds: float, unconfirmed: int) -> HuntEvidence:
         search = self._search
         public, reached, returned = search.knowledge.catalog.public_names(), search.reached(), search.returned()
+        left_out = {**self._package.api.left_out, "asked for the network": list(search.wanted_the_network)}
         return HuntEvidence(
             self._package.name,
             self._request.seed,
@@ -139,7 +142,7 @@ class _Hunt:
             callables=len(public),
             never_reached=tuple(sorted(public - reached)),
             never_returned=tuple(sorted((public & reached) - returned)),
-            left_out={reason: tuple(sorted(names)) for reason, names in self._package.api.left_out.items() if names},
+            left_out={reason: tuple(sorted(names)) for reason, names in left_out.items() if names},
             unreproduced=confirmer.fates[Fate.UNREPRODUCED],
             not_the_packages=confirmer.fates[Fate.NOT_THE_PACKAGES],
             unconfirmed=unconfirmed,

@@ -8,7 +8,7 @@ from typing import TypeVar
 
 from crash_harness.hunt.catalog import Catalog
 from crash_harness.hunt.usage import Lifetimes, Usage
-from crash_harness.model.api import Flavor, Operation, Role, Sample
+from crash_harness.model.api import Flavor, Operation, Role, Sample, Standing
 from crash_harness.model.sequences import Argument, CallResult, Calls, Invocation, type_of, with_inputs
 
 T = TypeVar("T")
@@ -37,6 +37,8 @@ class Experience:
     hinted_types: list[str] = field(default_factory=list)  # The errors have named these types and words.
     hinted_words: list[Sample] = field(default_factory=list)
     result_type: str = ""
+    # These slots have had the usual edges. Each gets them once more when the other arguments are known to be valid.
+    edges_tried: set[tuple[int, bool]] = field(default_factory=set)
     needs_preparation: bool = False  # A copy of a recipe has failed, so other calls must have prepared its objects.
     signatures: dict[tuple[str, ...], int] = field(default_factory=dict)
 
@@ -128,7 +130,9 @@ class Knowledge:
                 _add_once(experience.accepted[position], type_of(argument))
                 if name := call.operation.slots[position].name:
                     _add_once(self.by_slot_name[name], argument)
-        if call.operation.role is Role.PLAIN and call.type != self.catalog.null.types[0]:
+        # An instance of a subclass is worth a few calls, but a flaw that it has would spoil every sequence.
+        is_a_stand_in = call.operation.standing is Standing.EXTRA and not call.operation.is_method
+        if call.operation.role is Role.PLAIN and not is_a_stand_in and call.type != self.catalog.null.types[0]:
             self._add_to_the_pool(call)
 
     def _add_to_the_pool(self, call: Invocation) -> None:

@@ -17,7 +17,7 @@ from crash_harness.hunt.finds import Find
 from crash_harness.hunt.knowledge import Knowledge
 from crash_harness.hunt.steering import Steering
 from crash_harness.hunt.tactics import FIRST_CALLS, LEARNING, TACTICS, Tactic
-from crash_harness.hunt.usage import Usage, circumstances_of
+from crash_harness.hunt.usage import Circumstance, Usage, circumstances_of, plain_circumstance_of
 from crash_harness.model.api import Operation, Role, Standing
 from crash_harness.model.sequences import Calls, Invocation, copy_into
 from crash_harness.runtimes.hunting.hunter import HuntedPackage
@@ -26,10 +26,11 @@ _MOST_BATCHES_AHEAD = 8
 _CALLS_IN_A_BATCH = 250
 _MOST_DRAWS = 200
 # These are costs, in calls.
-_COST_OF_A_SECOND = 5000
+_COST_OF_A_SECOND = 8000
 _COST_OF_A_FIND = 500
+_COST_OF_AN_EXIT = 100
 _COST_OF_A_ROLE = {Role.REPEATS: 100, Role.RACES: 60, Role.DROPS: 20}
-_GUARDS_FACTOR = 3
+_GUARDS_FACTOR = 4
 _CALLS_TO_GIVE_UP = 400
 
 
@@ -43,6 +44,12 @@ class _Line:
     deck: list[Operation] = field(default_factory=list)  # The operations are drawn from the end.
     waiting: deque[Calls] = field(default_factory=deque)  # These sequences are built, and have not run yet.
     stops: Counter[str] = field(default_factory=Counter)  # This counts the crashes in each class.
+
+    @property
+    def is_guarded(self) -> bool:
+        """Says whether the latest batch runs under guard."""
+        share = self.tactic.guarded_share
+        return int(self.batches * share + share / 2) > int((self.batches - 1) * share + share / 2)
 
 
 @dataclass(frozen=True)
@@ -62,6 +69,8 @@ class Search:
         self.calls = 0
         self.guarded_calls = 0
         self.new_finds: list[Find] = []  # The caller takes these away.
+        self.wanted_the_network: set[str] = set()
+        self._forks = package.forks
         self._restart_cost = package.restart_cost
         self._random = Random(seed)
         self._steering = Steering(self.knowledge.fits)
@@ -104,16 +113,17 @@ class Search:
     def _batch_of(self, line: _Line) -> Batch:
         """Returns a tactic's next batch, which is empty if the tactic has nothing to work on yet."""
         tactic = line.tactic
+        line.batches += 1
+        is_guarded = line.is_guarded
         sequences = []
-        cost = 0
+        cost = self._restart_cost if self._forks else 0  # Each batch then has a process of its own.
+        cost += _COST_OF_AN_EXIT * tactic.has_own_process
         for _ in range(_MOST_DRAWS):
             if calls := self._steering.without_avoided(line.waiting.popleft() if line.waiting else self._build(line)):
                 sequences.append(calls)
                 cost += sum(_COST_OF_A_ROLE.get(call.operation.role, 1) for call in calls)
-                if cost >= _CALLS_IN_A_BATCH or tactic.has_own_process:
+                if cost >= _CALLS_IN_A_BATCH + 2 * self._restart_cost * self._forks or tactic.has_own_process:
                     break
-        line.batches += 1
-        is_guarded = line.batches * tactic.guarded_share % 1 < tactic.guarded_share
         line.cost += max(cost, _CALLS_IN_A_BATCH // 4) * (_GUARDS_FACTOR if is_guarded else 1)
         line.cost += self._restart_cost * tactic.has_own_process if sequences else 4 * _CALLS_IN_A_BATCH
         return Batch(sequences, is_guarded, tactic.has_own_process, tactic.has_own_process, tactic.patience)
@@ -134,7 +144,7 @@ class Search:
         # A class that has crashed under a tactic may do so in every method, and other classes must get their turn.
         if line.tactic is not LEARNING and self._random.random() * (1 + line.stops[_class_of(operation)] / 2) > 1:
             return []
-        builder = SequenceBuilder(self.knowledge, self._random)
+        builder = SequenceBuilder(self.knowledge, self._steering, self._random, line.is_guarded)
         with suppress(Unbuildable):
             line.tactic.build(builder, operation)
         return builder.calls if any(call.subject.operation is operation for call in builder.calls) else []
@@ -166,11 +176,13 @@ class Search:
             self.knowledge.learn(calls, results)
             self.calls += len(results)
             self.guarded_calls += len(results) * batch.is_guarded
+        for calls in batch.sequences[: len(result.results) - bool(result.stop)]:
+            self._steering.clear(calls, batch.is_guarded)
         if result.stop:
             line = self._lines[planned.tactic]
             line.waiting.extendleft(reversed(batch.sequences[len(result.results) :]))
-            line.cost += self._restart_cost * (not batch.is_first)
-            line.cost += batch.patience * _COST_OF_A_SECOND * (result.stop is Stop.SLOW)
+            line.cost += self._restart_cost * (not (batch.is_first or self._forks))
+            line.cost += batch.seconds_to_wait * _COST_OF_A_SECOND * (result.stop is Stop.SLOW)
             self._learn_from_the_stop(line, batch, result)
 
     def _learn_from_the_stop(self, line: _Line, batch: Batch, result: BatchResult) -> None:
@@ -180,17 +192,32 @@ class Search:
         circumstances = circumstances_of(calls, self.knowledge.fits)
         # After the last call, the oddest call is the best guess at what did the damage.
         circumstance = max(circumstances, key=lambda each: each.usage) if is_afterwards else circumstances[-1]
+        if not is_afterwards and result.stop is Stop.CRASH:
+            circumstance = self._allowing_for_broken_objects(calls[-1].subject, circumstance)
         key: object = circumstance
-        if is_afterwards and circumstance.usage is Usage.ORDINARY:
-            key = frozenset(call.type for call in calls if call.type in self.knowledge.catalog.types)
+        objects = [call for call in calls if call.type in self.knowledge.catalog.types]
+        if is_afterwards and (suspect := self._steering.suspect_among(objects, batch.is_guarded)):
+            key = suspect
+        elif is_afterwards and circumstance.usage is Usage.ORDINARY:
+            key = frozenset(call.type for call in objects)
         else:
             self._steering.note(circumstance)
             self._fatal.add(circumstance.operation)
+        if result.stop is Stop.NETWORK and not is_afterwards:
+            self._steering.give_up(circumstance.operation)
+            self.wanted_the_network.add(circumstance.operation.name)
         if result.stop is Stop.CRASH and key not in self._crashed:
             self._crashed.add(key)
             line.cost += _COST_OF_A_FIND
             line.stops[_class_of(circumstance.operation)] += 1
             self.new_finds.append(Find(calls, result.earlier, circumstance, batch.is_guarded, is_afterwards))
+
+    def _allowing_for_broken_objects(self, call: Invocation, circumstance: Circumstance) -> Circumstance:
+        """An odd argument says nothing about a crash on a broken object, and must still be tried on sound ones."""
+        plain = plain_circumstance_of(call)
+        if circumstance == plain:
+            self._steering.note_crash_on_object(call)
+        return plain if self._steering.is_broken(call) else circumstance
 
 
 def _class_of(operation: Operation) -> str:
