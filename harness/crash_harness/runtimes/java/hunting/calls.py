@@ -53,7 +53,7 @@ class CallMaker:
             _words_of(member, declarer, role),
             tuple(parameters),
             known_as if returned.is_exact and known_as.endswith(">") else self._static_type(returned.name),
-            known_as if known_as in PRIMITIVES or known_as.endswith(">") else "",
+            _reported_type(known_as),
             holder,
             member,
         )
@@ -87,6 +87,13 @@ class CallMaker:
             return (self.containers.empty[name],)
         can_be_made = name in self.sample_types or items_in(name) or self._classes.is_own(name)
         return () if can_be_made or self._classes.heirs.get(name) else (NULL_SAMPLE,)
+
+
+def _reported_type(name: str) -> str:
+    """A number that a call returns gets a type that no slot takes. It may be a handle, and a sample reads better."""
+    if name in PRIMITIVES:
+        return f"returned {name}"
+    return name if name.endswith(">") else ""
 
 
 def _words_of(member: JavaMember, declarer: JavaClass, role: Role) -> tuple[str, ...]:

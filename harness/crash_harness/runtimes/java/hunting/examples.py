@@ -3,6 +3,8 @@
 An argument that cannot be read, such as the result of a test's own helper, is replaced by a plain sample of its type.
 """
 
+from __future__ import annotations
+
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress

@@ -88,7 +88,9 @@ class ExpressionWriter:
 
     def _has_both_types(self, value: TypedCode, other: str) -> bool:
         """The compiler refuses a cast between two types that no object can have at once."""
-        return value.actual != NULL and all(self._classes.is_subtype(value.actual, name) for name in (value.type, other))
+        return value.actual != NULL and all(
+            self._classes.is_subtype(value.actual, name) for name in (value.type, other)
+        )
 
     def _value(self, argument: Argument | None) -> TypedCode:
         if isinstance(argument, Invocation):

@@ -66,7 +66,9 @@ class JavaOperations:
     def known_types(self) -> list[ApiType]:
         """Returns the types that the search must know from the start: the hunted ones, and those that calls return."""
         names = [each.name for each in self.hunted]
-        names += [name for operation in (*self.targets, *self.support) for name in (operation.owner, *operation.returns)]
+        names += [
+            name for operation in (*self.targets, *self.support) for name in (operation.owner, *operation.returns)
+        ]
         names = [name for name in dict.fromkeys(names) if name not in self.calls.sample_types]
         return [each for name in names if self._has_own_objects(name) and (each := self.type_named(name))]
 
@@ -111,7 +113,9 @@ class JavaOperations:
         seen = {member.signature for each in above for member in each.members if not member.is_abstract}
         own = {member.signature for each in lineage if each.is_own for member in each.members}
         if described.name in self.public:
-            yield from ((member, described) for member in described.members if not self._is_redundant(member, described))
+            yield from (
+                (member, described) for member in described.members if not self._is_redundant(member, described)
+            )
             seen |= {member.signature for member in described.members}
         for each in lineage:
             for member in each.members if each.name not in self.public else ():
@@ -219,5 +223,5 @@ def _iterator_methods() -> list[JavaOperation]:
             reported=reported,
             template=f"#0.{name}()",
         )
-        for name, result, reported in (("hasNext", "boolean", "boolean"), ("next", OBJECT, ""))
+        for name, result, reported in (("hasNext", "boolean", "returned boolean"), ("next", OBJECT, ""))
     ]

@@ -25,7 +25,7 @@ _QUICK_START = (
 )
 _OF_THE_AGENT = (
     "-XX:+SuppressFatalErrorMessage",  # The JVM then aborts at once. The cold run of a find writes the crash log.
-    "-XX:-BytecodeVerificationRemote",  # The survey has verified the classes.
+    *("-XX:+UnlockDiagnosticVMOptions", "-XX:-BytecodeVerificationRemote"),  # The survey has verified the classes.
     "-Xmn16m",
     # Most methods are called only a few times, which does not repay generating code for the call.
     *("-Dsun.reflect.inflationThreshold=2147483647", "-Djdk.reflect.useNativeAccessorOnly=true"),

@@ -145,7 +145,8 @@ _WRAPPERS = (
     (BYTES, "Arrays.copyOf(#0, 12)"),
 )
 FAILURE = "fail()"
-_CODES = list(dict.fromkeys([*(code for row in _ROWS for code in row.codes), *dict(map(reversed, _WRAPPERS)), FAILURE]))
+_CODES = list(dict.fromkeys(code for row in _ROWS for code in row.codes))
+_CODES += [*(code for _, code in _WRAPPERS), FAILURE]
 
 # The survey must describe these classes, whether or not the package mentions them.
 JDK_TYPES = tuple(

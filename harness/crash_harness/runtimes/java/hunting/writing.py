@@ -52,7 +52,9 @@ class _Step:
         body = "\n".join(["try {", textwrap.indent("\n".join(lines), "    "), _ANY_EXCEPTION])
         own = list(dict.fromkeys(self._writer.definitions))
         fields = [f"static {self._declaration(call)};" for call in self._fields]
-        return with_imports("\n\n".join([*helpers.definitions_for("\n".join([*own, body])), *own, *fields, body])) + "\n"
+        return (
+            with_imports("\n\n".join([*helpers.definitions_for("\n".join([*own, body])), *own, *fields, body])) + "\n"
+        )
 
     def _note_uses(self, call: Invocation) -> None:
         for each in (call, *_bodies_in(call)):

@@ -9,6 +9,7 @@ import java.io.InputStream;
 import java.io.InputStreamReader;
 import java.io.OutputStream;
 import java.lang.management.ManagementFactory;
+import java.net.InetAddress;
 import java.nio.charset.StandardCharsets;
 import java.nio.file.Files;
 
@@ -30,6 +31,8 @@ public final class Agent {
         if (guard != null) {
             System.load(guard);
         }
+        // The JDK tries out sockets as it loads its library for files and networks, which no call must be blamed for.
+        InetAddress.getLoopbackAddress();
         Heartbeat heartbeat = new Heartbeat(journal);
         heartbeat.start();
         replies.write("ready ".concat(pid()).concat("\n").getBytes(StandardCharsets.US_ASCII));

@@ -51,6 +51,11 @@ final class Expression {
         }
     }
 
+    boolean isReceiver(Object value, Sequence sequence) {
+        boolean isOnAResult = words[0].equals("method") && operands[0].words[0].equals("result");
+        return isOnAResult && value == sequence.result(inputs.get(0)) && !words[2].equals("iterator");
+    }
+
     private Object[] operandsIn(Sequence sequence) throws Throwable {
         Object[] values = new Object[operands.length];
         for (int index = 0; index < values.length; index++) {

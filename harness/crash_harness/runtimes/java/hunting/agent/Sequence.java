@@ -49,7 +49,8 @@ final class Sequence {
             } else if (step.isReported) {
                 results[index] = result;
                 isThere[index] = true;
-                journal.returned(result, step.declaredType);
+                // A setter that returns its own receiver has made nothing, and counts as returning nothing.
+                journal.returned(step.expression.isReceiver(result, this) ? null : result, step.declaredType);
             }
         }
     }
