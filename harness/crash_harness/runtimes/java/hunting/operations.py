@@ -169,7 +169,7 @@ class JavaOperations:
             return None
         if not is_public or (declarer.is_of_the_jdk and standing is Standing.PUBLIC):
             standing = Standing.EXTRA
-        weight = 1.0 if declarer.is_of_the_jdk else self._weights.of(member, owner.name)
+        weight = 1.0 if declarer.is_of_the_jdk else self._weights.of(member, owner)
         return self.calls.operation(member, declarer, owner, names[0], standing, weight)
 
     def _may_be_called(self, hidden: JavaClass) -> bool:

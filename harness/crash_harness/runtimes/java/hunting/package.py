@@ -32,7 +32,7 @@ class JavaPackage:
 
     step_key = "java"
     forks = False
-    restart_cost = 1000
+    restart_cost = 300
     agent_variables: Mapping[str, str] = {}
 
     def __init__(self, request: SurveyRequest, name: str, survey: JavaSurvey, directories: Sequence[Path]) -> None:

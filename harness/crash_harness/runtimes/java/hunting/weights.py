@@ -4,7 +4,6 @@ A large binding has thousands of members, and most are the getters and setters o
 """
 
 import re
-from collections import Counter
 from collections.abc import Sequence
 
 from crash_harness.runtimes.hunting.names import words_in
@@ -15,9 +14,14 @@ _ACCESSOR = re.compile(r"(?:set|get|is|has|with)(?P<property>[A-Z].*)")
 _OF_PURE_JAVA = 0.05
 _OF_A_MINOR_CLASS = 0.3
 _OF_THE_MAIN_CLASS = 3.0
-_OF_A_BASIC_VERB = 3.0  # A name of one word, such as `read` or `next`, is one of a class's basic operations.
-_OF_A_MAKER = 2.0
-_ACCESSORS_OF_FULL_WEIGHT = 4  # All the accessors of a class together weigh no more than this many other methods.
+_OF_A_CONSTRUCTOR = 2.0
+_OF_A_STATIC_METHOD = 2.0
+_OF_AN_ENTRY_POINT = 8.0  # This is a static method of the main class.
+_OF_ONE_WORD = 2.0  # A class's basic operations have the shortest names.
+_OF_MOVING_DATA = 30.0
+_MOVING_DATA = ("get", "put", "read", "write", "next", "add")
+_OF_A_LONGER_OVERLOAD = 0.15  # Overloads mostly share their bugs, and the shortest gives the plainest scenario.
+_ACCESSORS_OF_FULL_WEIGHT = 2  # All the accessors of a class together weigh no more than this many other methods.
 
 
 class Weights:
@@ -35,19 +39,27 @@ class Weights:
                 for each in classes.lineage(name):
                     self._centrality[each.name] = max(self._centrality.get(each.name, 0.0), 0.5)
 
-    def of(self, member: JavaMember, holder: str) -> float:
-        centrality = self._centrality.get(holder, 0.0)
-        weight = _OF_A_MINOR_CLASS + (_OF_THE_MAIN_CLASS - _OF_A_MINOR_CLASS) * centrality**2
-        accessors = self._accessors.get(holder, set())
-        if member in accessors:
-            weight *= min(0.5, _ACCESSORS_OF_FULL_WEIGHT / len(accessors))
-        elif not member.has_receiver:
-            weight *= _OF_A_MAKER
-        elif " " not in words_in(member.name):
-            weight *= _OF_A_BASIC_VERB
+    def of(self, member: JavaMember, holder: JavaClass) -> float:
+        centrality = self._centrality.get(holder.name, 0.0)
+        weight = _OF_A_MINOR_CLASS + (_OF_THE_MAIN_CLASS - _OF_A_MINOR_CLASS) * centrality
         if self._has_native_code and not member.reaches_native_code:
             weight *= _OF_PURE_JAVA
-        return weight / max(1.0, len(member.parameters) / 2)
+        overloads = [each for each in holder.members if each.name == member.name]
+        if member is not min(overloads, key=lambda each: (len(each.parameters), _objects_in(each)), default=member):
+            return weight * (_OF_A_LONGER_OVERLOAD if member.has_receiver else 1.0)
+        return weight * self._of_its_kind(member, holder.name, centrality)
+
+    def _of_its_kind(self, member: JavaMember, holder: str, centrality: float) -> float:
+        accessors = self._accessors.get(holder, set())
+        if member in accessors:
+            return min(0.5, _ACCESSORS_OF_FULL_WEIGHT / len(accessors))
+        if not member.name:
+            return _OF_A_CONSTRUCTOR
+        if member.is_static:
+            return _OF_AN_ENTRY_POINT if centrality == 1 else _OF_A_STATIC_METHOD
+        if member.name in _MOVING_DATA:
+            return max(_OF_ONE_WORD, _OF_MOVING_DATA * min(1.0, 2 * centrality))
+        return 1.0 if " " in words_in(member.name) else _OF_ONE_WORD
 
     def _working_members(self, described: JavaClass) -> list[JavaMember]:
         members = [each for each in described.members if each not in self._accessors[described.name]]
@@ -56,9 +68,13 @@ class Weights:
 
 def _accessors_of(described: JavaClass) -> set[JavaMember]:
     """Returns the getters and the setters. A getter may lack its `get`, and is then known by its setter."""
-    properties = Counter(named["property"].lower() for each in described.members if (named := _named(each)))
+    properties = {named["property"].lower() for each in described.members if (named := _named(each))}
     return {each for each in described.members if _named(each) or each.name.lower() in properties}
 
 
 def _named(member: JavaMember) -> re.Match[str] | None:
     return _ACCESSOR.fullmatch(member.name) if member.has_receiver else None
+
+
+def _objects_in(member: JavaMember) -> int:
+    return sum("." in name for name in member.signature[1:])

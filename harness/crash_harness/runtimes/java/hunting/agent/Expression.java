@@ -51,9 +51,22 @@ final class Expression {
         }
     }
 
+    boolean makesAnObject() {
+        return words[0].equals("new") || words[0].equals("static");
+    }
+
+    /** Returns the inputs other than the receiver. A loop or a race passes nothing on. */
+    List<Integer> arguments() {
+        boolean isATool = words[0].equals("repeat") || words[0].equals("race");
+        return inputs.subList(isATool ? inputs.size() : isOnAResult() ? 1 : 0, inputs.size());
+    }
+
     boolean isReceiver(Object value, Sequence sequence) {
-        boolean isOnAResult = words[0].equals("method") && operands[0].words[0].equals("result");
-        return isOnAResult && value == sequence.result(inputs.get(0)) && !words[2].equals("iterator");
+        return isOnAResult() && value == sequence.result(inputs.get(0)) && !words[2].equals("iterator");
+    }
+
+    private boolean isOnAResult() {
+        return (words[0].equals("method") || words[0].equals("closing")) && operands[0].words[0].equals("result");
     }
 
     private Object[] operandsIn(Sequence sequence) throws Throwable {

@@ -72,20 +72,28 @@ final class Sequence {
     }
 
     /**
-     * Closes what the sequence has left open, from the newest, since few bindings free anything by themselves and a lock
-     * that is still held would make later sequences fail. An object whose parent has gone is left, as it may dangle.
+     * Closes what constructors and static methods have left open, from the newest, since few bindings free anything by
+     * themselves. The scenario of a find makes no such call, so an object that is risky to close is left: one that
+     * another may own because it was an argument or a method's result, and one whose parent has gone.
      */
     void closeTheRest() {
-        boolean[] mayDangle = new boolean[calls.size()];
-        List<AutoCloseable> open = new ArrayList<>();
-        Set<Object> seen = Collections.newSetFromMap(new IdentityHashMap<Object, Boolean>());
+        boolean[] isRisky = new boolean[calls.size()];
         for (int index = 0; index < calls.size(); index++) {
-            mayDangle[index] = !isThere[index] || closed.contains(results[index]);
+            isRisky[index] = !isThere[index] || closed.contains(results[index]);
             for (int input : calls.get(index).expression.inputs) {
-                mayDangle[index] |= mayDangle[input];
+                isRisky[index] |= isRisky[input];
             }
-            if (results[index] instanceof AutoCloseable && seen.add(results[index]) && !mayDangle[index]) {
-                open.add(0, (AutoCloseable) results[index]);
+        }
+        List<AutoCloseable> open = new ArrayList<>();
+        Set<Object> left = Collections.newSetFromMap(new IdentityHashMap<Object, Boolean>());
+        for (int index = calls.size() - 1; index >= 0; index--) {
+            Expression call = calls.get(index).expression;
+            boolean isOwned = call.makesAnObject() && !isRisky[index];
+            if (isOwned && results[index] instanceof AutoCloseable && left.add(results[index])) {
+                open.add((AutoCloseable) results[index]);
+            }
+            for (int input : call.arguments()) {
+                left.add(results[input]);
             }
         }
         for (AutoCloseable each : open) {
