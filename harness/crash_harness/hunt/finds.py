@@ -1,11 +1,14 @@
 """The crashes that agents have met, while they wait to be shrunk and confirmed."""
 
+import math
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 from crash_harness.hunt.usage import Circumstance, Usage
 from crash_harness.model.sequences import Calls
+
+_HEAVIEST_ORDINARY_WEIGHT = 2.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,7 +36,10 @@ class Backlog:
         return find
 
     def _rank(self, find: Find) -> tuple[float, float]:
-        return find.circumstance.usage + self._taken[_group_of(find)] / 2, -find.circumstance.operation.weight
+        weight = find.circumstance.operation.weight
+        # A large API yields more finds than can be confirmed, and users meet those in its central calls first.
+        head_start = math.log2(max(1.0, weight / _HEAVIEST_ORDINARY_WEIGHT))
+        return find.circumstance.usage + self._taken[_group_of(find)] / 2 - head_start, -weight
 
 
 def _group_of(find: Find) -> tuple[Usage, str]:

@@ -112,7 +112,8 @@ class Shrinker:
         return False
 
     def _crash_of(self, calls: Calls, is_guarded: bool, exits: bool) -> Find | None:
-        has_a_race = any(call.operation.role is Role.RACES for call in calls)
+        # Without forks, a race that is only in the find's history is not worth several new processes.
+        has_a_race = any(call.operation.role is Role.RACES for call in (calls if self._forks else self.find.calls))
         for _ in range(_TRIES_OF_A_RACE if has_a_race else 1):
             if self._tries_left <= 0:
                 return None
