@@ -21,12 +21,13 @@ class Grammar:
     blocks: tuple[str, ...]  # These kinds of node hold a list of statements, members or cases.
     control_flow: tuple[str, ...]  # The body of one of these statements can take the place of the whole statement.
     indent: str
+    function: str = "language"  # This function of the package returns the grammar.
 
     def parse(self, source: bytes) -> SyntaxNode:
         """Returns the root of the tree. Code that the grammar does not know gives error nodes, and raises nothing."""
         import tree_sitter  # It is imported here so that a project with no such steps never loads it.
 
-        language = tree_sitter.Language(import_module(self.package).language())
+        language = tree_sitter.Language(getattr(import_module(self.package), self.function)())
         return tree_sitter.Parser(language).parse(source).root_node
 
 

@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from crash_harness.model.plan import Environment, Scenario
     from crash_harness.model.setup import Setup, Toolchain
     from crash_harness.runtimes.adoption import Adoption, Layout
+    from crash_harness.runtimes.hunting.hunter import Hunter
     from crash_harness.runtimes.reported import ReportedLanguage
     from crash_harness.runtimes.scope import Scope, WrittenStep
     from crash_harness.worker.protocol import Driver, RuntimeReport
@@ -102,6 +103,11 @@ class NodeJs(Runtime):
         from crash_harness.runtimes.node.export import JavaScriptExporter
 
         return JavaScriptExporter()
+
+    def hunter(self) -> Hunter:
+        from crash_harness.runtimes.node.hunting import NodeHunter
+
+        return NodeHunter()
 
     def reported_language(self) -> ReportedLanguage:
         from crash_harness.runtimes.node.reported import ReportedJavaScript

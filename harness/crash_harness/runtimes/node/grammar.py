@@ -1,4 +1,6 @@
-"""Describes JavaScript's tree-sitter grammar."""
+"""Describes the tree-sitter grammars of JavaScript and TypeScript."""
+
+from dataclasses import replace
 
 from crash_harness.runtimes.driven.syntax import Grammar
 
@@ -16,3 +18,4 @@ JAVASCRIPT_GRAMMAR = Grammar(
     ),
     indent="  ",
 )
+TYPESCRIPT_GRAMMAR = replace(JAVASCRIPT_GRAMMAR, package="tree_sitter_typescript", function="language_typescript")

@@ -1,0 +1,52 @@
+"""Node's part in `hunt`: it surveys an installed npm package by loading its modules."""
+
+import json
+from collections.abc import Sequence
+from pathlib import Path
+
+from pydantic import TypeAdapter
+
+from crash_harness.model.errors import Trouble
+from crash_harness.model.plan import Environment
+from crash_harness.model.text import one_line
+from crash_harness.runtimes.hunting.hunter import HuntedPackage, SurveyRequest
+from crash_harness.runtimes.node import NodeJs
+from crash_harness.runtimes.node.hunting.descriptions import NpmSurvey
+from crash_harness.runtimes.node.hunting.installed import installed_package
+from crash_harness.runtimes.node.hunting.package import NpmPackage, program_command
+
+
+class NodeHunter:
+    """Surveys an npm package."""
+
+    example_suffixes: tuple[str, ...] = NodeJs.script_suffixes
+
+    def column(self, environment: Environment) -> Environment:
+        return environment
+
+    def survey(self, request: SurveyRequest) -> HuntedPackage:
+        installed = installed_package(request.requirement, request.setup)
+        modules = [module for module in installed.modules if not request.scope.is_skipped([module])]
+        fatal: list[str] = []
+        while isinstance(answer := _survey(request, installed.name, modules, fatal), str):
+            fatal.append(answer)
+        fatal_modules = [module for module in modules if module in fatal]
+        if not answer.modules and (answer.failed or fatal_modules):
+            module, error = next(iter(answer.failed.items()), (modules[0], "loading it ends the process"))
+            advice = "add what it needs with --with" if answer.failed else "`crash-harness probe` shows why"
+            raise Trouble(f"{module} cannot be loaded ({one_line(error)}); {advice}")
+        return NpmPackage(request, installed, answer, fatal_modules)
+
+
+def _survey(request: SurveyRequest, root: str, modules: Sequence[str], fatal: Sequence[str]) -> NpmSurvey | str:
+    """Returns the survey, or else the name of the module or the property whose code ended the process."""
+    files = [Path(request.directory, name) for name in ("request.json", "progress", "survey.json")]
+    request_file, progress, survey = files
+    request_file.write_text(json.dumps({"root": root, "modules": modules, "fatal": fatal}), "utf-8")
+    progress.write_text("")
+    ended = request.run_sealed([*program_command(request.setup, "surveying.cjs"), *map(str, files)])
+    if survey.exists():
+        return TypeAdapter(NpmSurvey).validate_python(json.loads(survey.read_bytes()))
+    if step := progress.read_text("utf-8").rpartition("\n")[2]:
+        return step
+    raise Trouble(f"the survey of {request.requirement} failed: {one_line(ended.stderr[-400:], 400)}")
