@@ -39,7 +39,7 @@ class NpmPackage:
 
     step_key = "node"
     forks = False
-    restart_cost = 600
+    restart_cost = 500
     agent_variables: Mapping[str, str] = {}
 
     def __init__(

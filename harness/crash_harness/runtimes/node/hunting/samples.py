@@ -70,7 +70,7 @@ _ROWS: Sequence[tuple[str, Flavor, float, Sequence[str]]] = (
     ("RegExp", USUAL, 0.1, ["/a+/g"]),
     ("Map", USUAL, 0.1, ['new Map([["a", 1]])']),
     ("Set", USUAL, 0.1, ["new Set([1, 2])"]),
-    ("Error", USUAL, 0.1, ['new Error("a")']),
+    ("object", USUAL, 0.1, ['new Error("a")']),
     ("function", HOSTILE, 1, ["fail", "() => { throw null; }", "() => Symbol()", "async () => fail()"]),
     (_CONVERTIBLE, HOSTILE, 1, ["{ valueOf: fail, toString: fail }"]),
     ("object", HOSTILE, 1, ["new Proxy({}, { get: fail, has: fail, ownKeys: fail })", 'withGetter({}, "a", fail)']),
@@ -88,7 +88,7 @@ _WRAPPERS = (
     ("object", "{ a: @@0 }", [()]),
     ("Buffer", "@@0.subarray(0, -1)", [("Buffer",)]),
     ("Buffer", "Buffer.from(@@0).fill(255, 4, 8)", [("Buffer",)]),
-    ("Buffer", "Buffer.from(new Uint8Array(@@0).buffer)", [("Buffer",)]),
+    ("Buffer", "Buffer.from(Uint8Array.from(@@0).buffer)", [("Buffer",)]),
 )
 
 

@@ -27,12 +27,12 @@ _MOST_SUGGESTIONS = 16
 _MOST_OPTIONS = 16
 _SAME_NAMES = (
     *("number", "string", "boolean", "bigint", "symbol", "object", "Buffer", "ArrayBuffer", "DataView", "TypedArray"),
-    *("Date", "RegExp", "Map", "Set", "Error", *TYPED_ARRAYS),
+    *("Date", "RegExp", "Map", "Set", *TYPED_ARRAYS),
 )
 _PLAIN_TYPES = {
     **{name: (name,) for name in _SAME_NAMES},
     **dict.fromkeys(("null", "undefined", "void", "never"), ("null",)),
-    **dict.fromkeys(("Record", "Object"), ("object",)),
+    **dict.fromkeys(("Record", "Object", "Error"), ("object",)),
     **dict.fromkeys(("ArrayBufferLike", "SharedArrayBuffer"), ("ArrayBuffer",)),
     **dict.fromkeys(("Iterator", "IterableIterator", "Generator", "AsyncIterableIterator"), ("iterator",)),
     "ArrayBufferView": ("TypedArray", "DataView"),

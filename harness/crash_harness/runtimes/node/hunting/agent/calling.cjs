@@ -9,6 +9,14 @@ const LONGEST_MESSAGE = 200;
 // ../writing.py knows these two marks, and leaves such calls out of a scenario or does not await them.
 const NOT_MADE = "!NotMade";
 const UNSETTLED = "!Unsettled";
+// The search takes a hint from a type that an error names, if the error spells that type as the samples do.
+const SPELLINGS = [
+  [/`?\b(Number|[Ii]nteger|[fiu](8|16|32|64|size))\b`?/g, "number"],
+  [/`?\b[Bb]ool\b`?/g, "boolean"],
+  [/`?\b(String|Boolean|Function|BigInt)\b`?/g, (_, word) => word.toLowerCase()],
+  [/\bbuffer\b/g, "Buffer"],
+  [/\barray\b/g, "Array"],
+];
 
 const [settingsFile, guard, ordersFile, journalFile, prompts, replies] = process.argv.splice(2);
 const settings = JSON.parse(fs.readFileSync(settingsFile, "utf8"));
@@ -62,7 +70,8 @@ function compile(code) {
 
 function lineFor(error) {
   try {
-    const message = String(error?.message ?? error).slice(0, LONGEST_MESSAGE);
+    const written = String(error?.message ?? error).slice(0, LONGEST_MESSAGE);
+    const message = SPELLINGS.reduce((text, [pattern, spelling]) => text.replace(pattern, spelling), written);
     return `!${error?.name ?? "Thrown"}: ${message}`.replace(/\s+/g, " ");
   } catch {
     return "!Thrown";
