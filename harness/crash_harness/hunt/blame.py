@@ -13,6 +13,7 @@ FAULTS = ("SIGSEGV", "SIGBUS", "SIGFPE", *ABORTING)
 _REFUSAL = re.compile(
     r"std::(length_error|bad_alloc|bad_array_new_length)|capacity overflow|Cannot allocate memory"
     r"|Resource temporarily unavailable|Permission denied|Operation not permitted|File too large"
+    r"|Fatal \w+ invalid (size error|array length|table size)"  # V8 says this of an array or a table that is too large.
 )
 _TOP_OF_THE_STACK = 64
 

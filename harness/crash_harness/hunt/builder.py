@@ -83,11 +83,14 @@ class SequenceBuilder:
         arguments: Arguments = [receiver or self.receiver_for(operation, depth)] if operation.is_method else []
         # A call with few of its optional arguments is likelier to return.
         share_of_optional = self.random.choice((0.0, 0.2, 0.7))
+        # But if nobody knows how many arguments it takes, a call that has only ever raised may need more.
+        experience = self.knowledge.of[operation]
+        share_of_unnamed = 0.9 if experience.calls and not experience.returns else 0.3
         for position in range(len(arguments), len(operation.slots)):
             slot = operation.slots[position]
             follows_a_gap = slot.passing is Passing.BY_POSITION and None in arguments
             is_left_out = slot.is_optional and (
-                follows_a_gap or not self.chance(share_of_optional or 0.3 * (not slot.name))
+                follows_a_gap or not self.chance(share_of_optional or share_of_unnamed * (not slot.name))
             )
             arguments.append(None if is_left_out else self.argument_for(operation, position, depth))
         return arguments

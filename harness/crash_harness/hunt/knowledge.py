@@ -126,7 +126,7 @@ class Knowledge:
         experience.signatures[signature] = count + 1
         experience.recipes.append(call)
         for position, argument in enumerate(call.arguments):
-            if argument is not None and argument is not self.catalog.null:
+            if argument is not None and argument not in self.catalog.samples("", Flavor.NULL):
                 _add_once(experience.accepted[position], type_of(argument))
                 if name := call.operation.slots[position].name:
                     _add_once(self.by_slot_name[name], argument)

@@ -97,7 +97,7 @@ class HuntProject:
     def _write(self, folder: str, reproduction: Reproduction, suffix: str) -> tuple[str, Path]:
         usage = reproduction.usage
         group = f"{usage.value}-{usage.name.lower().replace('_', '-')}"  # The number keeps the rows in this order.
-        stem = file_name(".".join(reproduction.subject.split(".")[-2:]))
+        stem = file_name(".".join(reproduction.subject.split(".")[-2:])).lstrip("-")
         document = {
             "title": title_of(reproduction),
             "crashed_with": [relative_to(self.directory / folder / group, each) for each in self._requirements],

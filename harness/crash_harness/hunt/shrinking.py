@@ -23,6 +23,7 @@ _TRIES_OF_A_RACE = 4
 _TRIES_WITH_FORKS = 120
 _TRIES_WITHOUT_FORKS = 14
 _TRIES_TO_SIMPLIFY_WITHOUT_FORKS = 2
+_COST_OF_A_SLOW_RESTART = 2000  # A runtime that restarts for a third of this cost gets three times those tries.
 
 Plainest = Callable[[str], Argument | None]  # Such a function returns the simplest value of a type.
 
@@ -30,12 +31,13 @@ Plainest = Callable[[str], Argument | None]  # Such a function returns the simpl
 class Shrinker:
     """Shrinks one find. Once it has reproduced, `find` has always been seen to crash a new process by itself."""
 
-    def __init__(self, find: Find, agents: Agents, plainest: Plainest, forks: bool) -> None:
+    def __init__(self, find: Find, agents: Agents, plainest: Plainest, forks: bool, restart_cost: int) -> None:
         self.find = find
         self._agents = agents
         self._plainest = plainest
         self._forks = forks
-        self._tries_left = _TRIES_WITH_FORKS if forks else _TRIES_WITHOUT_FORKS
+        self._speed = max(1, _COST_OF_A_SLOW_RESTART // restart_cost)
+        self._tries_left = _TRIES_WITH_FORKS if forks else _TRIES_WITHOUT_FORKS * self._speed
 
     def run(self) -> Find | None:
         """Returns None if the find does not crash again."""
@@ -44,7 +46,7 @@ class Shrinker:
                 return None
             self._drop_calls()
         if not self._forks:
-            self._tries_left = min(self._tries_left, _TRIES_TO_SIMPLIFY_WITHOUT_FORKS)
+            self._tries_left = min(self._tries_left, _TRIES_TO_SIMPLIFY_WITHOUT_FORKS * self._speed)
         self._simplify()
         return self.find
 

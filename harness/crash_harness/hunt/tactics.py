@@ -82,7 +82,7 @@ def _odd_value(builder: SequenceBuilder, operation: Operation, position: int, ar
     name = builder.likely_type(operation, position)
     draw = builder.random.random()
     if draw < 0.2 and operation.slots[position].is_nullable:
-        return catalog.null
+        return builder.pick(catalog.samples("", Flavor.NULL))  # A language may have more than one.
     if draw < 0.3 and (others := [each for each in arguments if isinstance(each, Invocation)]):
         other = builder.random.choice(others)  # The object is passed to itself, or twice.
         if not catalog.is_statically_typed or name in catalog.kinds_of(other.type):
