@@ -21,6 +21,7 @@ class JsMember:
     name: str
     method: JsFunction | None = None
     is_settable: bool = False
+    has_javascript_getter: bool = False
 
 
 @dataclass(frozen=True)

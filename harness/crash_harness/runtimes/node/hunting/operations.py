@@ -110,11 +110,12 @@ class JsOperations:
                 yield from _with_its_promise(operation, callee, "@@0")
         elif standing := self._scope.standing_of(names, _is_unsafe(member.name, (), ())):
             field = next((shape.fields[member.name] for shape in shapes if member.name in shape.fields), None)
-            reading = JsForm(f"@@0.{member.name}", _WEIGHT_OF_A_PROPERTY).operation(names[0], owner, standing)
+            weight = _WEIGHT_OF_A_PROPERTY / (4 if member.has_javascript_getter else 1)
+            reading = JsForm(f"@@0.{member.name}", weight).operation(names[0], owner, standing)
             yield replace(reading, returns=self._slots.result_of(field.type if field else None))
             if member.is_settable:
                 value = replace(self._slots.of_parameter(field), is_optional=False) if field else Slot(member.name)
-                setting = JsForm(f"@@0.{member.name} = @@1", 2 * _WEIGHT_OF_A_PROPERTY, (value,))
+                setting = JsForm(f"@@0.{member.name} = @@1", 2 * weight, (value,))
                 yield replace(setting.operation(names[0], owner, _unlisted(standing)), is_assignment=True)
 
     def _of_declared_members(
@@ -128,7 +129,7 @@ class JsOperations:
                 is_a_hook = is_method and field.is_optional
                 member = JsMember(name, _UNKNOWN_FUNCTION if is_method and not is_a_hook else None, is_a_hook)
                 for each in self._of_member(member, owner, holders, shapes):
-                    yield replace(each, standing=Standing.EXTRA, weight=each.weight / 2)
+                    yield replace(each, standing=Standing.EXTRA, weight=each.weight / 4)
 
     def _extras(self, described: JsClass, present: set[str]) -> Iterator[JsOperation]:
         owner = described.name

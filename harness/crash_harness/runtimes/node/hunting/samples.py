@@ -41,8 +41,8 @@ _ROWS: Sequence[tuple[str, Flavor, float, Sequence[str]]] = (
     ("path string", USUAL, 0.3, ['"data"', '"other.bin"', "existingFile()", "existingDirectory()"]),
     ("path string", EDGE, 0.3, ['"missing/data"']),
     ("symbol", USUAL, 0.1, ['Symbol("a")']),
-    # Guard watches the end of a Buffer only if it is too long for V8's own heap, and not cut from Node's pool.
-    (_BUFFER, USUAL, 1, ['Buffer.from("abc")', "Buffer.alloc(32)", "Buffer.alloc(4)", "Buffer.alloc(128, 1)"]),
+    # Guard watches the end of a Buffer only if it starts as zeros, and is too long for V8's own heap.
+    (_BUFFER, USUAL, 1, ['Buffer.from("abc")', "Buffer.alloc(32)", "Buffer.alloc(4)", "Buffer.alloc(128)"]),
     (_BUFFER, USUAL, 0.3, ["Buffer.alloc(16, 1)", "Buffer.from('{\"a\": [1, 2]}')"]),
     (_BUFFER, EDGE, 3, ["Buffer.alloc(0)"]),
     (_BUFFER, EDGE, 1, ["Buffer.from(new ArrayBuffer(1))", "Buffer.alloc(16, 255)", "Buffer.alloc(129).subarray(1)"]),

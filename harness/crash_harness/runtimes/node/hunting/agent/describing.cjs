@@ -49,9 +49,14 @@ function publicKeysOf(holder) {
 // `read(name, key)` returns the value of a member that has no accessor function.
 function membersOf(holder, read) {
   return publicKeysOf(holder).map(([name, key]) => {
-    const isSettable = Boolean(setterOf.call(holder, key));
-    const value = isSettable || getterOf.call(holder, key) ? undefined : read(name, key);
-    return { name, method: typeof value === "function" ? describeFunction(value) : null, is_settable: isSettable };
+    const [getter, setter] = [getterOf.call(holder, key), setterOf.call(holder, key)];
+    const value = getter || setter ? undefined : read(name, key);
+    return {
+      name,
+      method: typeof value === "function" ? describeFunction(value) : null,
+      is_settable: Boolean(setter),
+      has_javascript_getter: Boolean(getter) && !isNative(getter),
+    };
   });
 }
 
