@@ -111,7 +111,7 @@ def test_an_es_module_that_misbehaves_is_survived_and_gives_no_find(project):
     """
     exports = {".": {"import": "./index.js"}, "./extra": "./extra.cjs", "./cli": "./cli.cjs", "./data": "./data.json"}
     files = {"index.js": code, "extra.cjs": "module.exports = function twice() {};", "cli.cjs": "process.exit(1);"}
-    hunt_until(project, has_planned(30), package(project, "odd", files, type="module", exports=exports), "--verbose")
+    hunt_until(project, has_planned(20), package(project, "odd", files, type="module", exports=exports), "--verbose")
     evidence = evidence_of(project)
     assert project.results()["cells"] == []
     assert (evidence["callables"], evidence["never_reached"]) == (13, [])
@@ -123,7 +123,7 @@ def test_an_es_module_that_misbehaves_is_survived_and_gives_no_find(project):
 def test_valid_calls_are_learnt_from_the_readme_from_examples_and_from_a_types_package(project):
     code = """
         const only = (wanted) => (given) => { if (JSON.stringify(given) !== JSON.stringify(wanted)) throw Error(); };
-        class Drawer { pull(word) { only("from a test")(word); } }
+        class Drawer { pull(word) { only("from a test")(word); } slam() {} }
         module.exports = class Safe {
           constructor(word) { only("from the readme")(word); }
           drawer(key) { only({ code: [4, 2] })(key); return new Drawer(); }
@@ -152,11 +152,12 @@ def test_valid_calls_are_learnt_from_the_readme_from_examples_and_from_a_types_p
     project.write(
         "examples/one.yaml", 'steps:\n  - node: import Safe from "safe"\n  - node: Safe.dial("from a scenario")'
     )
-    words = [safe, "--with", typings, "--examples", "examples", "--skip", "wipe", "--verbose"]
-    hunt_until(project, has_planned(10), *words)
+    words = [safe, "--with", typings, "--examples", "examples", "--skip", "wipe", "--skip", "Drawer.slam"]
+    hunt_until(project, has_planned(10), *words, "--verbose")
     evidence = evidence_of(project)
     assert (evidence["callables"], evidence["never_reached"], evidence["never_returned"]) == (6, [], ["safe.guess"])
-    assert evidence["left_out"] == {"named by --skip": ["safe.wipe"]}
+    assert evidence["left_out"] == {"named by --skip": ["safe.Drawer.slam", "safe.wipe"]}
+    assert "--skip slamm fits nothing in safe" in project.harness("hunt", safe, "--skip", "slamm", code=2).text
 
     project.write("examples/test.js", "const a = 1;\nlet = = 3;")
     assert "examples/test.js:2: not valid JavaScript" in project.harness("hunt", *words, code=2).text

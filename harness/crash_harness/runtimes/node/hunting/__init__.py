@@ -12,7 +12,7 @@ from crash_harness.model.text import one_line
 from crash_harness.runtimes.hunting.hunter import HuntedPackage, SurveyRequest
 from crash_harness.runtimes.node import NodeJs
 from crash_harness.runtimes.node.hunting.descriptions import NpmSurvey
-from crash_harness.runtimes.node.hunting.installed import installed_package
+from crash_harness.runtimes.node.hunting.installed import installed_package, is_mentioned
 from crash_harness.runtimes.node.hunting.package import NpmPackage, program_command
 
 
@@ -35,7 +35,12 @@ class NodeHunter:
             module, error = next(iter(answer.failed.items()), (modules[0], "loading it ends the process"))
             advice = "add what it needs with --with" if answer.failed else "`crash-harness probe` shows why"
             raise Trouble(f"{module} cannot be loaded ({one_line(error)}); {advice}")
-        return NpmPackage(request, installed, answer, fatal_modules)
+        package = NpmPackage(request, installed, answer, fatal_modules)
+        # No survey sees a class that only appears as a result, so a --skip for one would be refused as misspelt.
+        for pattern in request.scope.unused_skips():
+            if is_mentioned(pattern, request.setup):
+                request.scope.is_skipped([pattern])
+        return package
 
 
 def _survey(request: SurveyRequest, root: str, modules: Sequence[str], fatal: Sequence[str]) -> NpmSurvey | str:

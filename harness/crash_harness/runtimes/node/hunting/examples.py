@@ -105,7 +105,7 @@ class _JsTranslation:
         if len(self._calls) > first:
             kept = with_inputs(filter(_is_of_the_package, self._calls[first if is_alone else 0 :]))
             yield _copied([call for call in self._calls if call in kept][:_LONGEST_SEQUENCE])
-        for inner in self._bodies:
+        for inner in dict.fromkeys(self._bodies):
             translation = _JsTranslation(self._reader, dict(self._names), list(self._calls), self._is_trusted)
             yield from translation.sequences_of(inner, is_alone)
 
@@ -275,7 +275,8 @@ class _JsTranslation:
         code = edited(self._checked(text_of(node)), edits)
         needs = helpers.needs_of(code)
         if not (arguments or node.type in _CALLS):
-            return Sample(code, ("bigint" if re.fullmatch(r"\d+n", code) else _TYPES.get(node.type, "object"),))
+            kind = "bigint" if re.fullmatch(r"\d+n", code) else _TYPES.get(node.type, "object")
+            return Sample(code, (kind,), needs=needs)
         slots = (Slot(),) * len(arguments)
         operation = JsOperation("expression", slots, standing=Standing.SUPPORT, template=code, needs=needs)
         return self._append(Invocation(operation, tuple(arguments)))

@@ -1,6 +1,7 @@
 """Finds the hunted package among a column's packages, and the files that say how it is to be used."""
 
 import os
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,6 +12,7 @@ from crash_harness.sources.npm import PREFIX, modules_of, name_in
 from crash_harness.sources.npm.tree import read_manifest
 
 _DECLARATIONS = (".d.ts", ".d.cts", ".d.mts")
+_WITH_NAMES = (".js", ".cjs", ".mjs", ".node", *_DECLARATIONS)
 _NO_CODE = (".json", ".css", ".md", ".wasm", ".node", *_DECLARATIONS)
 
 
@@ -47,6 +49,16 @@ def installed_package(requirement: str, setup: Setup) -> InstalledNpmPackage:
     )
 
 
+def is_mentioned(pattern: str, setup: Setup) -> bool:
+    """Says whether the column's code has each word of a --skip, as it must if that names a member of a hidden class."""
+    missing = {re.compile(rb"\b%s\b" % word.encode(), re.IGNORECASE) for word in re.findall(r"\w+", pattern)}
+    for file in Path(modules_of(setup).directory).rglob("*"):
+        if missing and file.name.endswith(_WITH_NAMES) and file.is_file():
+            contents = file.read_bytes()
+            missing = {word for word in missing if not word.search(contents)}
+    return not missing
+
+
 def _name_of_a_file_or_url(spec: str, column: Path) -> str:
     dependencies: dict[str, str] = read_manifest(column / "package.json").get("dependencies", {})
     for name, origin in dependencies.items():
@@ -62,7 +74,8 @@ def _specifiers(name: str, exports: object) -> Iterator[str]:
     if not subpaths or "." in subpaths:
         yield name
     for subpath, target in subpaths.items():
-        if target and subpath != "." and "*" not in subpath and not subpath.endswith(("/", *_NO_CODE)):
+        is_code = target and not str(target).endswith(("/", *_NO_CODE))
+        if is_code and subpath != "." and "*" not in subpath:
             yield name + subpath[1:]
 
 

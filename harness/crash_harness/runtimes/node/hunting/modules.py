@@ -25,12 +25,12 @@ class ModuleNames:
             candidates = [own_names.get(module.specifier, ""), in_camel_case(words), in_camel_case(["the", *words])]
             free = (name for name in candidates if name.isidentifier() and name not in taken)
             self.variables[module.specifier] = variable = next(free, f"module{len(self.variables)}")
-            self.imports[module.specifier] = f"const {variable} = {loading_of(module)};"
+            self.imports[module.specifier] = f"const {variable} = {_loading_of(module)};"
             taken.add(variable)
 
     def code_of(self, path: ExportPath) -> str:
         return ".".join([self.variables[path.module], *path.keys])
 
 
-def loading_of(module: JsModule) -> str:
+def _loading_of(module: JsModule) -> str:
     return f"{'await import' if module.is_es_module else 'require'}({json.dumps(module.specifier)})"

@@ -76,6 +76,8 @@ class JsOperations:
         lineage = [self._classes[each] for each in (name, *described.bases) if each in self._classes]
         present = {member.name for each in lineage for member in each.members}
         shapes = self._declarations.lineage(self._declarations.name_of_class(_short(name), present))
+        declared = [self._slots.type_declared_as(each) for each in shapes]
+        names = [*names, *declared]
         self._methods[name] = {
             member.name: list(self._of_member(member, name, names, list(shapes.values())))
             for member in described.members
@@ -86,7 +88,6 @@ class JsOperations:
         if self._scope.is_wanted(names) and not self._scope.is_skipped(names):
             methods += self._of_declared_members(name, names, list(shapes.values()), present)
             methods += self._extras(described, present)
-        declared = map(self._slots.type_declared_as, shapes)
         supertypes = tuple(each for each in dict.fromkeys([*described.bases, *declared]) if each != name)
         # The search learns of a later class's option objects only if they come along with its methods.
         self.types[name] = ApiType(name, supertypes, (*methods, *self._new_wrappers()))

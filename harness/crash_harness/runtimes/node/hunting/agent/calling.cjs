@@ -126,7 +126,8 @@ class Sequence {
 
   #kindsOf(value) {
     const codes = () => [...this.#statements.map(({ code }) => code), ...definitions];
-    const isOfTheHunt = (callable) => codes().some((code) => code.includes(sourceOf(callable)));
+    const isOfTheHunt = (callable) =>
+      this.values.includes(callable) || codes().some((code) => code.includes(sourceOf(callable)));
     try {
       const lineage = types.lineageOf(value, isOfTheHunt);
       const classes = types.describe(lineage, (level, name, key) => readFrom(value, key));
