@@ -66,7 +66,7 @@ class Catalog:
         operation = call.subject.operation
         methods = self.methods_of(operation.owner)
         is_the_packages = operation.standing is Standing.PUBLIC or any(m.standing is Standing.PUBLIC for m in methods)
-        source = next(call.inputs(), None) if operation.is_method else None
+        source = next(call.inputs(), None) if operation.is_method or operation.role is Role.DROPS else None
         return self.name_for(source) if source and not is_the_packages else operation.name
 
     def public_names(self) -> set[str]:

@@ -18,6 +18,7 @@ from crash_harness.model.sequences import (
     type_of,
     with_inputs,
 )
+from crash_harness.runtimes.hunting.hunter import HuntedPackage
 
 _TRIES_OF_A_RACE = 4
 _TRIES_WITH_FORKS = 120
@@ -31,18 +32,19 @@ Plainest = Callable[[str], Argument | None]  # Such a function returns the simpl
 class Shrinker:
     """Shrinks one find. Once it has reproduced, `find` has always been seen to crash a new process by itself."""
 
-    def __init__(self, find: Find, agents: Agents, plainest: Plainest, forks: bool, restart_cost: int) -> None:
+    def __init__(self, find: Find, agents: Agents, plainest: Plainest, package: HuntedPackage) -> None:
         self.find = find
         self._agents = agents
         self._plainest = plainest
-        self._forks = forks
-        self._speed = max(1, _COST_OF_A_SLOW_RESTART // restart_cost)
-        self._tries_left = _TRIES_WITH_FORKS if forks else _TRIES_WITHOUT_FORKS * self._speed
+        self._package = package
+        self._forks = package.forks
+        self._speed = max(1, _COST_OF_A_SLOW_RESTART // package.restart_cost)
+        self._tries_left = _TRIES_WITH_FORKS if package.forks else _TRIES_WITHOUT_FORKS * self._speed
 
     def run(self) -> Find | None:
         """Returns None if the find does not crash again."""
         if not self._keep_only_the_inputs():
-            if not self._reproduce():
+            if not (self._reproduce() or self._reproduce_by_dropping()):
                 return None
             self._drop_calls()
         if not self._forks:
@@ -77,6 +79,16 @@ class Shrinker:
                 self.find = crashed
                 return True
         return False
+
+    def _reproduce_by_dropping(self) -> bool:
+        """Has the objects collected, since a runtime need not run their finalizers as it exits."""
+        find = self.find
+        drop = next(each for each in self._package.api.functions if each.role is Role.DROPS)
+        objects = [call for call in reversed(find.calls) if self._package.type_named(call.type)]
+        calls = [*find.calls, *(Invocation(drop, (each,)) for each in objects)]
+        crashed = self._crash_of(calls, find.is_guarded, exits=False) if find.is_afterwards and objects else None
+        self.find = crashed or find
+        return bool(crashed)
 
     def _drop_calls(self) -> None:
         calls = self.find.calls

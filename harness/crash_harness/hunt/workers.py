@@ -139,7 +139,7 @@ class Workers:
 
     def _settle(self, find: Find, agents: Agents) -> None:
         started = time.monotonic()
-        shrunk = Shrinker(find, agents, self._plainest, self._package.forks, self._package.restart_cost).run()
+        shrunk = Shrinker(find, agents, self._plainest, self._package).run()
         if self._is_stopped:
             return
         try:
