@@ -131,9 +131,10 @@ def test_valid_calls_are_learnt_from_the_readme_from_examples_and_from_a_types_p
           static dial(word) { only("from a scenario")(word); }
           static guess(word) { only("from nowhere")(word); }
           static wipe() {}
+          static binding = { crack() {} };
         };
     """
-    readme = b'```sh\r\nnpm i safe\r\n```\r\n\r\n```js\r\nconst safe = new Safe("from the readme");\r\n```\r\n'
+    readme = b'```sh\r\nnpm i safe\r\n```\r\n\r\n```js\r\nconst safe = new Safe("from the readme", options);\r\n```\r\n'
     safe = package(project, "safe", {"index.js": code, "README.md": readme})
     declared = 'declare class Safe { static hint(word: "declared"): void }\nexport = Safe;'
     typings = package(project, "typings", {"index.d.ts": declared}, name="@types/safe")
@@ -156,7 +157,10 @@ def test_valid_calls_are_learnt_from_the_readme_from_examples_and_from_a_types_p
     hunt_until(project, has_planned(10), *words, "--verbose")
     evidence = evidence_of(project)
     assert (evidence["callables"], evidence["never_reached"], evidence["never_returned"]) == (6, [], ["safe.guess"])
-    assert evidence["left_out"] == {"named by --skip": ["safe.Drawer.slam", "safe.wipe"]}
+    assert evidence["left_out"] == {
+        "named by --skip": ["safe.Drawer.slam", "safe.wipe"],
+        "not declared, and so hunted only if --module names it": ["safe.binding"],
+    }
     assert "--skip slamm fits nothing in safe" in project.harness("hunt", safe, "--skip", "slamm", code=2).text
 
     project.write("examples/test.js", "const a = 1;\nlet = = 3;")

@@ -1,18 +1,20 @@
 """Node's part in `hunt`: it surveys an installed npm package by loading its modules."""
 
 import json
-from collections.abc import Sequence
+import re
+from collections.abc import Mapping
 from pathlib import Path
 
 from pydantic import TypeAdapter
 
+from crash_harness.model.decoding import to_text
 from crash_harness.model.errors import Trouble
 from crash_harness.model.plan import Environment
 from crash_harness.model.text import one_line
 from crash_harness.runtimes.hunting.hunter import HuntedPackage, SurveyRequest
 from crash_harness.runtimes.node import NodeJs
 from crash_harness.runtimes.node.hunting.descriptions import NpmSurvey
-from crash_harness.runtimes.node.hunting.installed import installed_package, is_mentioned
+from crash_harness.runtimes.node.hunting.installed import InstalledNpmPackage, installed_package, is_mentioned
 from crash_harness.runtimes.node.hunting.package import NpmPackage, program_command
 
 
@@ -28,7 +30,8 @@ class NodeHunter:
         installed = installed_package(request.requirement, request.setup)
         modules = [module for module in installed.modules if not request.scope.is_skipped([module])]
         fatal: list[str] = []
-        while isinstance(answer := _survey(request, installed.name, modules, fatal), str):
+        settings = {"root": installed.name, "modules": modules, "declared_words": _declared_words(installed, request)}
+        while isinstance(answer := _survey(request, settings | {"fatal": fatal}), str):
             fatal.append(answer)
         fatal_modules = [module for module in modules if module in fatal]
         if not answer.modules and (answer.failed or fatal_modules):
@@ -43,11 +46,18 @@ class NodeHunter:
         return package
 
 
-def _survey(request: SurveyRequest, root: str, modules: Sequence[str], fatal: Sequence[str]) -> NpmSurvey | str:
+def _declared_words(installed: InstalledNpmPackage, request: SurveyRequest) -> list[str] | None:
+    """Returns the words of the declarations and of --module, or None if the package declares nothing."""
+    texts = [*(to_text(file.read_bytes()) for file in installed.declarations), *request.scope.modules]
+    code = re.sub(r"/\*.*?\*/", "", "\n".join(texts), flags=re.DOTALL)
+    return sorted(set(re.findall(r"[\w$]+", code))) if installed.declarations else None
+
+
+def _survey(request: SurveyRequest, settings: Mapping[str, object]) -> NpmSurvey | str:
     """Returns the survey, or else the name of the module or the property whose code ended the process."""
     files = [Path(request.directory, name) for name in ("request.json", "progress", "survey.json")]
     request_file, progress, survey = files
-    request_file.write_text(json.dumps({"root": root, "modules": modules, "fatal": fatal}), "utf-8")
+    request_file.write_text(json.dumps(settings), "utf-8")
     progress.write_text("")
     ended = request.run_sealed([*program_command(request.setup, "surveying.cjs"), *map(str, files)])
     if survey.exists():

@@ -68,6 +68,7 @@ class NpmSurvey:
     failed: dict[str, str]  # This has the error of each module that could not be loaded.
     exports: tuple[JsExport, ...]
     classes: tuple[JsClass, ...]
+    internals: tuple[str, ...]  # These exports are named like a raw addon, and the declarations do not have them.
 
 
 @dataclass(frozen=True)

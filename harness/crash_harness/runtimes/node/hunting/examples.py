@@ -39,6 +39,7 @@ _READS_A_FILE = ("fs.readFileSync", "path.join", "path.resolve")
 _TYPES = {"template_string": "string", "array": "Array", "regex": "RegExp", "true": "boolean", "false": "boolean"}
 _TYPES |= {"undefined": "null", "unary_expression": "number", "binary_expression": "number"}
 _TYPES |= {name: name for name in ("string", "number", "null")} | dict.fromkeys(_FUNCTIONS, "function")
+_RANDOM_BYTES = re.compile(r"(crypto\.)?randomBytes\((?P<size>\d+)\)")  # A scenario needs the same bytes on each run.
 _DOES_NOTHING = Sample("() => {}", ("function",))
 # A scenario is run without the seal, so a path or an address that a README happens to have must not get into one.
 _LEADS_OUTSIDE = re.compile(r"""['"`](/|~|\.\./|\w+://)""")
@@ -193,6 +194,8 @@ class _JsTranslation:
         if node.type in _FUNCTIONS:
             self._add(node)
             return self._closed_function(node)
+        if random := _RANDOM_BYTES.fullmatch(text_of(node)):
+            return Sample(f"Buffer.alloc({random['size']}, 7)", ("Buffer", "Uint8Array", "TypedArray"))
         if not self._involves_the_package(node):
             return self._other_expression(node)
         return self._call(node) if node.type in _CALLS else self._member(node, None)
@@ -241,7 +244,13 @@ class _JsTranslation:
         written = call.child_by_field_name("arguments")
         if written and written.type != "arguments":
             raise _NotTranslatable  # It is a tagged template.
-        return tuple(self._value(each) for each in (written.named_children if written else ()) if not each.is_extra)
+        parts = [each for each in (written.named_children if written else ()) if not each.is_extra]
+        # A README often ends a call with a name such as `options`, which it never defines.
+        while (
+            not self._is_trusted and parts and parts[-1].type == "identifier" and text_of(parts[-1]) not in self._names
+        ):
+            parts.pop()
+        return tuple(map(self._value, parts))
 
     def _overloads_at(self, place: _Place) -> list[JsOperation]:
         return next(filter(None, map(self._reader.operations.at_path.get, _spellings(place))), [])

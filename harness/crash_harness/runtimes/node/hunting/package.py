@@ -24,6 +24,7 @@ from crash_harness.runtimes.node.hunting.operations import JsOperations
 from crash_harness.runtimes.node.hunting.writing import JsOperation
 
 _NOT_LOADABLE = "cannot be loaded"
+_INTERNAL = "not declared, and so hunted only if --module names it"
 # A distribution's Node is linked to shared copies of the libraries that Node's own builds hold.
 _NODES_LIBRARIES = re.compile(r"lib(uv|v8\w*|icu\w+|ssl|crypto|z|zstd|cares|nghttp\d|brotli\w+|ada|simd\w+)\..*")
 _NEWS = TypeAdapter(AgentNews)
@@ -55,6 +56,8 @@ class NpmPackage:
         self._lingers = False
         for module in (*survey.failed, *fatal):
             request.scope.leave_out(module, _NOT_LOADABLE)
+        for name in survey.internals:
+            request.scope.leave_out(name, _INTERNAL)
         self.api = Api(
             (*operations.functions, *samples.own_operations()),
             tuple(operations.types.values()),

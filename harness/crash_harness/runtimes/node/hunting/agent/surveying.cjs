@@ -4,12 +4,13 @@
 // process dies, the harness starts it again with that name among the `fatal` ones.
 "use strict";
 const fs = require("fs");
-const { types: { isModuleNamespaceObject, isProxy } } = require("util");
+const { isModuleNamespaceObject, isProxy } = require("util").types;
 const { Types, describeFunction, getterOf, isNative, publicKeysOf, sourceOf } = require("./describing.cjs");
 const { isBuiltIn, isPublicName, nameOfFunction } = require("./ownership.cjs");
 
 const DEEPEST = 4;
 const OF_EVERY_FUNCTION = ["length", "name", "prototype", "arguments", "caller", "super_"];
+const SOUNDS_INTERNAL = /native|addon|binding|internal/i;
 const NEEDS_IMPORT = ["ERR_REQUIRE_ESM", "ERR_REQUIRE_ASYNC_MODULE", "ERR_PACKAGE_PATH_NOT_EXPORTED"];
 // Compilers turn an ES module's exports into such getters.
 const ONLY_FORWARDS = /^(\(\)\s*=>\s*[\w$.]+|[\w\s]*\(\)\s*\{\s*return [\w$.]+(\[\w+\])?;?\s*\})$/;
@@ -19,6 +20,7 @@ const request = JSON.parse(fs.readFileSync(requestFile, "utf8"));
 const progress = fs.openSync(progressFile, "a");
 const { writeFileSync, writeSync } = fs;
 const { reallyExit } = process;
+const internals = [];
 
 function beginStep(name) {
   writeSync(progress, `\n${name}`);
@@ -86,6 +88,11 @@ function keysOf(holder) {
   return found;
 }
 
+// A package may export the raw addon behind its API, whose functions trust their caller and often take addresses.
+function isUndeclaredInternal(value, key = "") {
+  return typeof value === "object" && SOUNDS_INTERNAL.test(key) && request.declared_words?.includes(key) === false;
+}
+
 // The walk is breadth first, so the first path to each value is its shortest. Returns each value with its paths.
 function walk(modules) {
   const objects = new Map();
@@ -95,6 +102,8 @@ function walk(modules) {
     const path = pathTo(value, module, keys);
     if (Object(value) !== value) {
       others.push({ value, paths: [path] });
+    } else if (isUndeclaredInternal(value, keys.at(-1))) {
+      internals.push(path.name);
     } else if (objects.has(value)) {
       objects.get(value).paths.push(path);
     } else if (!isBuiltIn(value)) {
@@ -156,7 +165,7 @@ async function main() {
   }
   beginStep("");
   const modules = loaded.map(({ specifier, isEsModule }) => ({ specifier, is_es_module: isEsModule }));
-  writeFileSync(surveyFile, JSON.stringify({ modules, failed, ...describeAll(walk(loaded)) }));
+  writeFileSync(surveyFile, JSON.stringify({ modules, failed, ...describeAll(walk(loaded)), internals }));
 }
 
 // The process leaves at once, since the package may have started a timer or a thread.
