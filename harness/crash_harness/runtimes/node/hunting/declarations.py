@@ -77,7 +77,7 @@ class TsShape:
             self.fields.setdefault(name, TsParameter(name, written, "?" in words))
 
 
-class Declarations:
+class TsDeclarations:
     """All that a package's declaration files say, by name."""
 
     def __init__(self, files: Sequence[Path]) -> None:

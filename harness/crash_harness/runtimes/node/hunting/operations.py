@@ -10,7 +10,7 @@ from crash_harness.runtimes.driven.syntax import text_of
 from crash_harness.runtimes.hunting.names import role_of, words_in
 from crash_harness.runtimes.hunting.scope import HuntScope, is_address
 from crash_harness.runtimes.node.hunting import forms, helpers
-from crash_harness.runtimes.node.hunting.declarations import Declarations, TsShape, TsSignature
+from crash_harness.runtimes.node.hunting.declarations import TsDeclarations, TsShape, TsSignature
 from crash_harness.runtimes.node.hunting.descriptions import (
     ExportPath,
     JsClass,
@@ -41,7 +41,7 @@ _Key = tuple[str, ...]  # This is a module, and then the properties to follow fr
 class JsOperations:
     """The package's operations so far. An agent may describe more classes at any time."""
 
-    def __init__(self, survey: NpmSurvey, modules: ModuleNames, declarations: Declarations, scope: HuntScope) -> None:
+    def __init__(self, survey: NpmSurvey, modules: ModuleNames, declarations: TsDeclarations, scope: HuntScope) -> None:
         self.functions: list[JsOperation] = []
         self.at_path: dict[_Key, list[JsOperation]] = defaultdict(list)
         self.constants: dict[_Key, Sample] = {}

@@ -15,7 +15,7 @@ from crash_harness.runtimes.hunting.example_files import example_code
 from crash_harness.runtimes.hunting.hunter import AgentPlaces, SurveyRequest
 from crash_harness.runtimes.node import NodeJs
 from crash_harness.runtimes.node.hunting import samples, writing
-from crash_harness.runtimes.node.hunting.declarations import Declarations
+from crash_harness.runtimes.node.hunting.declarations import TsDeclarations
 from crash_harness.runtimes.node.hunting.descriptions import AgentNews, NpmSurvey
 from crash_harness.runtimes.node.hunting.examples import JsExampleReader
 from crash_harness.runtimes.node.hunting.installed import InstalledNpmPackage
@@ -49,7 +49,7 @@ class NpmPackage:
         self.name = f"{installed.name} {installed.version}"
         self.pinned = installed.pinned
         modules = ModuleNames(installed.name, survey)
-        declarations = Declarations(installed.declarations)
+        declarations = TsDeclarations(installed.declarations)
         self._operations = operations = JsOperations(survey, modules, declarations, request.scope)
         self._lock = threading.Lock()
         self._awaited: set[str] = set()

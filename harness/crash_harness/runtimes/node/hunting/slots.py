@@ -10,7 +10,7 @@ from crash_harness.model.api import Sample, Slot
 from crash_harness.runtimes.driven.syntax import SyntaxNode, field_text, text_of
 from crash_harness.runtimes.hunting.names import suggests_a_path, words_in
 from crash_harness.runtimes.node.hunting.declarations import (
-    Declarations,
+    TsDeclarations,
     TsParameter,
     TsShape,
     TsSignature,
@@ -79,7 +79,7 @@ class _Reading:
 class SlotMaker:
     """Makes the slots of one package. `wrappers` gathers the operations that make its option objects."""
 
-    def __init__(self, declarations: Declarations, root: str, classes: Mapping[str, str]) -> None:
+    def __init__(self, declarations: TsDeclarations, root: str, classes: Mapping[str, str]) -> None:
         """`classes` has the types of the exported classes, by their short names."""
         self.wrappers: list[JsOperation] = []
         self._declarations = declarations
