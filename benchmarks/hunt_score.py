@@ -5,13 +5,13 @@ import subprocess
 import sys
 import tempfile
 from dataclasses import dataclass
+from itertools import product, starmap
 from pathlib import Path
 
 import yaml
 
 from benchmarks.same_crash import is_same_crash, is_telling
 from crash_harness.model.results import Cell, Failure
-from crash_harness.model.vocabulary import ExitCode
 from crash_harness.report.ownership import RESULTS_FILE
 from crash_harness.report.storage import load_results
 
@@ -37,7 +37,7 @@ class HuntScore:
 
     matches: list[str]  # These cells of the hunt show the reported crash.
     bugs: int
-    is_incomplete: bool
+    duration: str
 
 
 class UnscoredError(Exception):
@@ -49,8 +49,8 @@ def read_case(file: Path) -> ReportedCrash:
     return ReportedCrash(file, keys["title"], keys["issue"], keys["crashed_with"], "guard" in keys.get("tags", ()))
 
 
-def run_harness(words: list[str], out: Path) -> tuple[tuple[Cell, ...], int]:
-    """Returns a command's cells and its exit code. Its output goes to a log beside `out`."""
+def run_harness(words: list[str], out: Path) -> tuple[Cell, ...]:
+    """Returns a command's cells. Its output goes to a log beside `out`."""
     out.parent.mkdir(parents=True, exist_ok=True)
     (out / RESULTS_FILE).unlink(missing_ok=True)  # An earlier command's results must not count for this one.
     log = out.with_suffix(".log")
@@ -59,31 +59,33 @@ def run_harness(words: list[str], out: Path) -> tuple[tuple[Cell, ...], int]:
         code = subprocess.run([HARNESS, *words, "--out", out], cwd=out.parent, check=False, **streams).returncode
     if not (out / RESULTS_FILE).exists():
         raise UnscoredError(f"`{words[0]}` exited with {code} and wrote no results; see {log}")
-    return load_results(out).cells, code
+    return load_results(out).cells
 
 
 def reported_failures(case: ReportedCrash, directory: Path) -> list[Failure]:
     """Runs the reproducer with and without `guard`, since a hunt may meet the crash in either way."""
     words = ["run", str(case.file), "--with", " ".join(case.packages), "--repeat", str(REPEAT)]
-    cells, _ = run_harness([*words, "--checker", "guard"], directory / "reported-guard")
+    cells = run_harness([*words, "--checker", "guard"], directory / "reported-guard")
     if not case.needs_guard:
-        cells += run_harness(words, directory / "reported-plain")[0]
+        cells += run_harness(words, directory / "reported-plain")
     failures = [failure for cell in cells for failure in cell.failures if is_telling(failure)]
     if not failures:
         raise UnscoredError(f"the reproducer did not crash in the library; see {directory}")
     return failures
 
 
-def score(case: ReportedCrash, duration: str, directory: Path) -> HuntScore:
+def score(case: ReportedCrash, durations: list[str], directory: Path) -> HuntScore:
+    """Hunts for each of the durations in turn, until a hunt finds the crash."""
     reported = reported_failures(case, directory)
     artifact, *pins = case.packages
-    words = ["hunt", artifact, *(word for pin in pins for word in ("--with", pin)), "--for", duration, "--seed", "1"]
-    cells, code = run_harness(words, directory / "hunt")
-    bugs = [cell for cell in cells if cell.findings]
-    matches = [
-        bug.scenario for bug in bugs if any(is_same_crash(found, known) for found in bug.findings for known in reported)
-    ]
-    return HuntScore(matches, len(bugs), code == ExitCode.INCOMPLETE)
+    words = ["hunt", artifact, *(word for pin in pins for word in ("--with", pin)), "--seed", "1"]
+    for duration in durations:
+        cells = run_harness([*words, "--for", duration], directory / "hunt")
+        bugs = [cell for cell in cells if cell.findings]
+        matches = [bug.scenario for bug in bugs if any(starmap(is_same_crash, product(bug.findings, reported)))]
+        if matches:
+            break
+    return HuntScore(matches, len(bugs), duration)
 
 
 def print_row(case: ReportedCrash, found: str, bugs: str) -> None:
@@ -96,7 +98,7 @@ def main() -> int:
     files = {file.stem: file for file in sorted(SCENARIOS.resolve().glob("*.yaml"))}
     parser = argparse.ArgumentParser(prog="python -m benchmarks.hunt_score")
     parser.add_argument("names", nargs="*", metavar="NAME", help="scenarios of the set (default: all)")
-    parser.add_argument("--for", dest="duration", default="120s", help="the length of each hunt (default: 120s)")
+    parser.add_argument("--for", dest="durations", default="15s,120s", help="the hunts to try (default: 15s,120s)")
     parser.add_argument("--out", type=Path, help="where to keep the reports (default: a new temporary directory)")
     options = parser.parse_args()
     if unknown := [name for name in options.names if name not in files]:
@@ -109,13 +111,12 @@ def main() -> int:
     for name in names:
         case = read_case(files[name])
         try:
-            result = score(case, options.duration, directory / name)
+            result = score(case, options.durations.split(","), directory / name)
         except UnscoredError as error:
             print_row(case, f"not scored: {error}", "")
             continue
         scores.append(result)
-        remark = " (incomplete)" if result.is_incomplete else ""
-        print_row(case, "yes" if result.matches else "no", f"{result.bugs}{remark}")
+        print_row(case, f"{'yes' if result.matches else '**no**'}, in {result.duration}", str(result.bugs))
         (directory / name / "matches.txt").write_text("".join(f"{match}\n" for match in result.matches))
     found = sum(bool(result.matches) for result in scores)
     print(f"\nThe hunts found {found} of {len(names)} reported crashes. Their reports are in {directory}.")

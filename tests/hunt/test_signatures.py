@@ -28,7 +28,7 @@ def slots_in(doc):
         ("Reader.read(self, int64_t count, Schema layout=None)\n\nReads.", [["count:int", "layout?:pkg.Schema|None"]]),
         ("read(self: pkg.Reader, arg0: List[Dict[str, int]]) -> None\n", [[":list|dict|str|int"]]),
         (
-            "read(*args, **kwargs)\nOverloaded function.\n\n1. read(self, a: int) -> int\n\n2. read(self, a: str) -> int",
+            "read(*args, **kwargs)\nOverloaded function.\n\n1. read(self, a: int) -> int\n\n2. read(self, a: str)",
             [["a:int"], ["a:str"]],
         ),
         ("read(text[, start[, end]]) -> int", [["text:str", "start?:int", "end?:int"]]),
