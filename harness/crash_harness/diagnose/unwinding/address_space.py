@@ -8,7 +8,8 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import NamedTuple
 
-_MAP_LINE = re.compile(r"([0-9a-f]+)-([0-9a-f]+) ([r-][w-][x-])\S \S+ \S+ \d+ *(.*)")
+_MAP_LINE = re.compile(r"([0-9a-f]+)-([0-9a-f]+) ([r-][w-][x-])\S (\S+) \S+ \d+ *(.*)")
+_LARGEST_PAGE = 1 << 16
 
 
 class Region(NamedTuple):
@@ -19,6 +20,7 @@ class Region(NamedTuple):
     access: str
     path: str = ""
     base: int = 0
+    starts_its_file: bool = False
 
 
 @dataclass(frozen=True)
@@ -72,10 +74,18 @@ def regions_of(map_lines: Iterable[str]) -> tuple[Region, ...]:
     regions: list[Region] = []
     for region in filter(None, map(_region, map_lines)):
         previous = next((earlier for earlier in reversed(regions[-3:]) if earlier.path), None)
-        if region.path and previous and previous.path == region.path:
+        if region.path and previous and previous.path == region.path and not _is_mapped_anew(region, previous):
             region = region._replace(base=previous.base)
         regions.append(region)
     return tuple(sorted(regions))
+
+
+def _is_mapped_anew(region: Region, previous: Region) -> bool:
+    """Tells a load from a plain mapping of the same file just before it, as Rust makes to print a backtrace.
+
+    A small library's segments may all start in the file's first page, with inaccessible gaps between them.
+    """
+    return region.starts_its_file and previous.access != "---" and previous.end - previous.start > _LARGEST_PAGE
 
 
 @lru_cache(maxsize=16384)  # Runs that are forked from one server have nearly the same map.
@@ -83,4 +93,4 @@ def _region(line: str) -> Region | None:
     match = _MAP_LINE.fullmatch(line)
     if match is None:
         return None
-    return Region(int(match[1], 16), int(match[2], 16), match[3], match[4], int(match[1], 16))
+    return Region(int(match[1], 16), int(match[2], 16), match[3], match[5], int(match[1], 16), not match[4].strip("0"))
