@@ -121,7 +121,7 @@ class Search:
         for _ in range(_MOST_DRAWS):
             if calls := self._steering.without_avoided(line.waiting.popleft() if line.waiting else self._build(line)):
                 sequences.append(calls)
-                cost += sum(_COST_OF_A_ROLE.get(call.operation.role, 1) for call in calls)
+                cost += _cost_of(calls)
                 if cost >= _CALLS_IN_A_BATCH + 2 * self._restart_cost * self._forks or tactic.has_own_process:
                     break
         line.cost += max(cost, _CALLS_IN_A_BATCH // 4) * (_GUARDS_FACTOR if is_guarded else 1)
@@ -180,7 +180,10 @@ class Search:
             self._steering.clear(calls, batch.is_guarded)
         if result.stop:
             line = self._lines[planned.tactic]
-            line.waiting.extendleft(reversed(batch.sequences[len(result.results) :]))
+            unrun = batch.sequences[len(result.results) :]
+            line.waiting.extendleft(reversed(unrun))
+            if not self._forks:  # These are charged again when they run, which would starve a tactic that finds much.
+                line.cost -= sum(map(_cost_of, unrun)) * (_GUARDS_FACTOR if batch.is_guarded else 1)
             line.cost += self._restart_cost * (not (batch.is_first or self._forks))
             line.cost += batch.seconds_to_wait * _COST_OF_A_SECOND * (result.stop is Stop.SLOW)
             self._learn_from_the_stop(line, batch, result)
@@ -218,6 +221,10 @@ class Search:
         if circumstance == plain:
             self._steering.note_crash_on_object(call)
         return plain if self._steering.is_broken(call) else circumstance
+
+
+def _cost_of(calls: Calls) -> int:
+    return sum(_COST_OF_A_ROLE.get(call.operation.role, 1) for call in calls)
 
 
 def _class_of(operation: Operation) -> str:
