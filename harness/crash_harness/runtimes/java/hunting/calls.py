@@ -29,6 +29,11 @@ class CallMaker:
         is_callable = is_identifier(member.name) if member.name else not (declarer.is_abstract or declarer.is_inner)
         return is_callable and all(map(self._classes.can_be_written, member.signature[1:]))
 
+    def may_mix_types(self, member: JavaMember) -> bool:
+        """Says whether the receiver's type arguments decide which objects fit. The hunt does not follow those."""
+        uses = [parameter.type for parameter in member.parameters]
+        return any(use.depends_on_the_receiver and use.name in self._classes.specialised for use in uses)
+
     def operation(
         self, member: JavaMember, declarer: JavaClass, owner: JavaClass, name: str, standing: Standing, weight: float
     ) -> JavaOperation:
@@ -67,6 +72,8 @@ class CallMaker:
     def _slot(self, parameter: JavaParameter, member: JavaMember) -> Slot:
         name = self.containers.name_of(parameter.type)
         self.containers.provide(name)
+        if name in self._classes.specialised:
+            name = parameter.type.whole
         return Slot(
             parameter.name,
             (PATH, STRING) if name == STRING and suggests_a_path(parameter.name) else (name,),

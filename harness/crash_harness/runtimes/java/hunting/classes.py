@@ -33,6 +33,12 @@ class ClassIndex:
         for each in self.own:
             for name in each.supertypes:
                 self.heirs[name].append(each)
+        # Some subtype fixes the type arguments of each of these generic types, so not every object of it fits a slot.
+        self.specialised = {use.name for each in self.own for use in each.bound_supertypes if use.is_exact}
+
+    def bindings_of(self, name: str) -> list[str]:
+        """Returns the generic supertypes whose arguments the class fixes, with those arguments."""
+        return [use.whole for each in self.lineage(name) for use in each.bound_supertypes if use.is_exact]
 
     def lineage(self, name: str) -> list[JavaClass]:
         """Returns the class and then its supertypes, or nothing for a type that was not surveyed."""

@@ -30,6 +30,7 @@ def _samples_of(holder: JavaClass, classes: ClassIndex) -> Iterator[tuple[str, J
         expression = _expression_of(holder, constant, classes)
         if expression and name != "boolean" and is_identifier(constant.name) and classes.can_be_written(name):
             types = tuple(each.name for each in classes.lineage(name) if each.is_own) or (name,)
+            types += tuple(classes.bindings_of(name))
             code = f"{classes.written(holder.name)}.{constant.name}"
             static_type = f"{name}<?>" if constant.type.is_generic else name
             sample = JavaSample(code, types, static_type=static_type, expression=expression)

@@ -12,6 +12,12 @@ class TypeUse:
     items: tuple[str, ...] = ()  # These are the erasures of the type arguments.
     is_generic: bool = False  # The declaration says more than the erasure does.
     is_exact: bool = False  # Each type argument is a plain class, so the type can be written from `name` and `items`.
+    depends_on_the_receiver: bool = False  # A type argument is a type variable of the class.
+
+    @property
+    def whole(self) -> str:
+        """The name with the type arguments, if those are exact."""
+        return f"{self.name}<{','.join(self.items)}>" if self.is_exact else self.name
 
 
 @dataclass(frozen=True)
@@ -72,6 +78,7 @@ class JavaClass:
     is_generic: bool = False
     is_inner: bool = False
     supertypes: tuple[str, ...] = ()  # The superclasses come first, from the nearest.
+    bound_supertypes: tuple[TypeUse, ...] = ()  # It gives type arguments to these direct supertypes of the package's.
     members: tuple[JavaMember, ...] = ()  # The class itself declares these, and they are public.
     to_implement: tuple[JavaMember, ...] = ()
     constants: tuple[JavaConstant, ...] = ()

@@ -74,10 +74,11 @@ class ExpressionWriter:
     def _as(self, value: TypedCode, wanted: TypeUse, must_be_exact: bool) -> str:
         """Returns the value's code, with a cast if the compiler would otherwise refuse it or choose differently."""
         fits = self._classes.is_subtype(value.type, wanted.name)
-        whole = f"{wanted.name}<{','.join(wanted.items)}>" if wanted.is_exact else wanted.name
+        whole = wanted.whole
         if wanted.name in PRIMITIVES or value.type in (wanted.name, whole):
             return value.code
-        has_the_items = wanted.is_exact and value.type.partition("<")[2] == whole.partition("<")[2]
+        is_bound_so = whole in self._classes.bindings_of(value.type)
+        has_the_items = wanted.is_exact and (is_bound_so or value.type.partition("<")[2] == whole.partition("<")[2])
         may_have_other_items = wanted.is_generic and not (has_the_items or value.type == NULL or wanted.name == OBJECT)
         if fits and not must_be_exact and not may_have_other_items:
             return value.code

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from crash_harness.model.api import ApiType, Operation, Slot, Standing
 from crash_harness.runtimes.hunting.scope import UNSAFE, HuntScope
 from crash_harness.runtimes.java.hunting.calls import CallMaker
-from crash_harness.runtimes.java.hunting.classes import OBJECT, ClassIndex
+from crash_harness.runtimes.java.hunting.classes import OBJECT, ClassIndex, erasure_of
 from crash_harness.runtimes.java.hunting.containers import items_in
 from crash_harness.runtimes.java.hunting.descriptions import JavaClass, JavaMember, TypeUse
 from crash_harness.runtimes.java.hunting.exclusions import takes_an_address, why_left_out
@@ -17,6 +17,7 @@ from crash_harness.runtimes.java.hunting.weights import Weights
 
 # A stream inherits these from the JDK, and they call its own methods with arguments that fit.
 _STREAM_METHOD = re.compile(r"java\.io\.(InputStream|OutputStream|Reader|Writer)\.(read|write|flush|close)")
+_GENERIC = "its arguments must suit the type arguments of its object"
 _DEPTH_OF_SUPPORT = 3
 _MOST_MAKERS_OF_A_TYPE = 40
 
@@ -88,7 +89,7 @@ class JavaOperations:
                     methods.setdefault(operation.declaration.signature, operation)
         if ITERATOR in (name, *supertypes) and not lineage:
             methods |= {(each.member,): each for each in self._iteration}
-        return ApiType(name, supertypes, tuple(methods.values()))
+        return ApiType(name, (*supertypes, *self._classes.bindings_of(name)), tuple(methods.values()))
 
     def _is_public(self, described: JavaClass) -> bool:
         if not self._classes.can_be_written(described.name):
@@ -167,6 +168,10 @@ class JavaOperations:
         standing = self._scope.standing_of(names, takes_an_address(member, self._classes))
         if standing is None or not (is_public or self._may_be_called(owner)):
             return None
+        if self.calls.may_mix_types(member):
+            if standing is Standing.PUBLIC:
+                self._scope.leave_out(names[0], _GENERIC)
+            return None
         if not is_public or (declarer.is_of_the_jdk and standing is Standing.PUBLIC):
             standing = Standing.EXTRA
         weight = 1.0 if declarer.is_of_the_jdk else self._weights.of(member, owner)
@@ -206,7 +211,7 @@ class JavaOperations:
 def _types_taken_by(operations: list[JavaOperation]) -> Iterator[str]:
     for operation in operations:
         for slot in operation.slots:
-            yield from items_in(slot.types[0]) or slot.types
+            yield from (erasure_of(slot.types[0]), *items_in(slot.types[0]))
 
 
 def _iterator_methods() -> list[JavaOperation]:

@@ -123,8 +123,21 @@ public final class Survey {
                 .with("is_generic", type.getTypeParameters().length > 0)
                 .with("is_inner", isInner(type))
                 .with("supertypes", supertypes)
+                .with("bound_supertypes", boundSupertypesOf(type))
                 .with("members", describe(members))
                 .with("to_implement", describe(toImplement(type)));
+    }
+
+    private List<Json> boundSupertypesOf(Class<?> type) {
+        List<Type> parents = new ArrayList<>(Arrays.asList(type.getGenericInterfaces()));
+        parents.add(type.getGenericSuperclass());
+        List<Json> bound = new ArrayList<>();
+        for (Type parent : parents) {
+            if (parent instanceof ParameterizedType && ownNames.contains(erasureOf(parent).getName())) {
+                bound.add(describeUse(erasureOf(parent), parent));
+            }
+        }
+        return bound;
     }
 
     private static boolean isPublic(Class<?> type) {
@@ -224,15 +237,18 @@ public final class Survey {
     private Json describeUse(Class<?> erased, Type generic) {
         List<String> items = new ArrayList<>();
         boolean isExact = generic instanceof ParameterizedType;
+        boolean isOpen = false;
         for (Type item : isExact ? ((ParameterizedType) generic).getActualTypeArguments() : new Type[0]) {
             items.add(nameOf(erasureOf(item)));
             isExact &= item instanceof Class;
+            isOpen |= item instanceof TypeVariable && ((TypeVariable<?>) item).getGenericDeclaration() instanceof Class;
         }
         return new Json()
                 .with("name", nameOf(erased))
                 .with("items", items)
                 .with("is_generic", generic != null && generic != erased)
-                .with("is_exact", isExact);
+                .with("is_exact", isExact)
+                .with("depends_on_the_receiver", isOpen);
     }
 
     private static Class<?> erasureOf(Type type) {
