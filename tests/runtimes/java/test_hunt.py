@@ -122,7 +122,7 @@ def test_a_pure_java_jar_has_no_find_even_if_it_ends_the_jvm(project):
 
 def test_a_module_or_an_example_that_is_wrong_is_refused(project, ledger):
     assert "has nothing public there" in project.harness("hunt", ledger, "--module", "books.Leger", code=2).text
-    project.write("notes.java", "\n\nthese ) are } notes")
+    project.write("notes.java", "int one;\n\nthese ) are } notes")
     assert "notes.java:3: " in project.harness("hunt", ledger, "--examples", "notes.java", code=2).text
 
 

@@ -11,6 +11,7 @@ from crash_harness.runtimes.java.literals import is_identifier
 
 _QUERIES = tuple(map(text_sample, ["select 1", "select ?", "create table t (a integer)"]))
 _MOST_COMPARED_TEXTS = 8
+_OF_EVERY_ENUM = (("values",), ("valueOf", STRING))  # The compiler writes these, and the package does not.
 _NOT_FOR_USERS = (("main", f"{STRING}[]"), ("finalize",))
 
 
@@ -25,6 +26,8 @@ class CallMaker:
 
     def can_be_written(self, member: JavaMember, declarer: JavaClass) -> bool:
         if member.signature in _NOT_FOR_USERS or member.has_joint_bounds:
+            return False
+        if member.is_static and member.signature in _OF_EVERY_ENUM and "java.lang.Enum" in declarer.supertypes:
             return False
         is_callable = is_identifier(member.name) if member.name else not (declarer.is_abstract or declarer.is_inner)
         return is_callable and all(map(self._classes.can_be_written, member.signature[1:]))

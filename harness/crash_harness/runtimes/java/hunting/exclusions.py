@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 
+from crash_harness.runtimes.hunting.names import words_in
 from crash_harness.runtimes.hunting.scope import UNSAFE, is_address
 from crash_harness.runtimes.java.hunting.classes import ClassIndex, item_of
 from crash_harness.runtimes.java.hunting.descriptions import JavaClass, JavaMember
@@ -15,6 +16,7 @@ _RAW = re.compile(
     r"|java\.lang\.foreign\.MemorySegment|(sun|jdk\.internal)\.misc\.Unsafe|.*\.SWIGTYPE_\w+"
 )
 _DESCRIPTOR = re.compile(r"fd|.*Fd|.*[dD]escriptor")
+_LOADS_A_LIBRARY = re.compile(r"\bload .*\b(lib|library|libraries)\b")
 _LEAST_FUNCTIONS_OF_A_MIRROR = 3
 
 
@@ -26,7 +28,10 @@ def why_left_out(described: JavaClass, classes: ClassIndex, modules: Sequence[st
     return INTERNAL if _is_internal(described.package) and not is_asked_for else None
 
 
-def takes_an_address(member: JavaMember, classes: ClassIndex) -> bool:
+def is_meant_to_be_unsafe(member: JavaMember, classes: ClassIndex) -> bool:
+    """Says whether the member takes an address, or loads a library of the caller's choice."""
+    if member.loads_a_library and member.parameters and _LOADS_A_LIBRARY.search(words_in(member.name)):
+        return True
     for parameter in member.parameters:
         name = item_of(parameter.type.name)
         is_named_so = is_address(parameter.name) or _DESCRIPTOR.fullmatch(parameter.name)

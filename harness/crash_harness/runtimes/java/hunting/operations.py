@@ -10,7 +10,7 @@ from crash_harness.runtimes.java.hunting.calls import CallMaker
 from crash_harness.runtimes.java.hunting.classes import OBJECT, ClassIndex, erasure_of
 from crash_harness.runtimes.java.hunting.containers import items_in
 from crash_harness.runtimes.java.hunting.descriptions import JavaClass, JavaMember, TypeUse
-from crash_harness.runtimes.java.hunting.exclusions import takes_an_address, why_left_out
+from crash_harness.runtimes.java.hunting.exclusions import is_meant_to_be_unsafe, why_left_out
 from crash_harness.runtimes.java.hunting.forms import JavaOperation
 from crash_harness.runtimes.java.hunting.samples import ITERATOR
 from crash_harness.runtimes.java.hunting.weights import Weights
@@ -165,7 +165,7 @@ class JavaOperations:
         if member.has_receiver:
             holders += [each.spelling for each in self._classes.heirs.get(owner.name, ()) if each.spelling]
         names = [f"{holder}.{member.name}" if member.name else holder for holder in holders]
-        standing = self._scope.standing_of(names, takes_an_address(member, self._classes))
+        standing = self._scope.standing_of(names, is_meant_to_be_unsafe(member, self._classes))
         if standing is None or not (is_public or self._may_be_called(owner)):
             return None
         if self.calls.may_mix_types(member):

@@ -45,6 +45,9 @@ final class Heartbeat extends Thread {
     }
 
     private boolean isLoading(Step current) {
+        if (caller.getState() != State.RUNNABLE) {
+            return false; // The call sleeps or waits, perhaps for ever.
+        }
         if (current.loadsALibrary && !hasLoadedALibrary) {
             return true;
         }
