@@ -32,6 +32,7 @@ _COST_OF_AN_EXIT = 100
 _COST_OF_A_ROLE = {Role.REPEATS: 100, Role.RACES: 60, Role.DROPS: 20}
 _GUARDS_FACTOR = 4
 _CALLS_TO_GIVE_UP = 400
+_WEIGHT_OF_A_TURN = 75
 
 
 @dataclass
@@ -156,7 +157,9 @@ class Search:
             urgency = self._urgency(operation) if tactic is LEARNING else 1.0
             if self._random.random() < urgency * min(1.0, operation.weight):
                 key = self._random.expovariate(urgency * operation.weight)
-                keyed += [(key * turn, operation) for turn in range(1, 1 + max(1, int(urgency)))]
+                # A round of a large API never ends, so a very heavy operation needs its further turns within it.
+                turns = max(1, int(urgency), int(operation.weight / _WEIGHT_OF_A_TURN))
+                keyed += [(key * turn, operation) for turn in range(1, 1 + turns)]
         deck = [operation for _, operation in sorted(keyed, key=lambda pair: pair[0])]
         return (_one_of_each_class_first(deck) if tactic is FIRST_CALLS else deck)[::-1]
 
