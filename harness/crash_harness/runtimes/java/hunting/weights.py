@@ -16,9 +16,9 @@ _OF_A_MINOR_CLASS = 0.3
 _OF_THE_MAIN_CLASS = 3.0
 _OF_A_CONSTRUCTOR = 2.0
 _OF_A_STATIC_METHOD = 2.0
-_OF_AN_ENTRY_POINT = 8.0  # This is a static method of the main class.
+_OF_AN_ENTRY_POINT = 60.0  # This is a static method of the main class.
 _OF_ONE_WORD = 2.0  # A class's basic operations have the shortest names.
-_OF_MOVING_DATA = 30.0
+_OF_MOVING_DATA = 200.0  # A dozen such methods must outweigh the thousands of others.
 _MOVING_DATA = ("get", "put", "read", "write", "next", "add")
 _OF_A_LONGER_OVERLOAD = 0.15  # Overloads mostly share their bugs, and the shortest gives the plainest scenario.
 _ACCESSORS_OF_FULL_WEIGHT = 2  # All the accessors of a class together weigh no more than this many other methods.
@@ -58,7 +58,7 @@ class Weights:
         if member.is_static:
             return _OF_AN_ENTRY_POINT if centrality == 1 else _OF_A_STATIC_METHOD
         if member.name in _MOVING_DATA:
-            return max(_OF_ONE_WORD, _OF_MOVING_DATA * min(1.0, 2 * centrality))
+            return max(_OF_ONE_WORD, _OF_MOVING_DATA * min(1.0, 2 * centrality) ** 2)
         return 1.0 if " " in words_in(member.name) else _OF_ONE_WORD
 
     def _working_members(self, described: JavaClass) -> list[JavaMember]:
