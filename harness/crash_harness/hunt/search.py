@@ -91,7 +91,7 @@ class Search:
                 return None
             self._learn(*self._results.pop(self._learnt))
             self._learnt += 1
-        line = min(self._lines.values(), key=lambda each: each.cost / each.tactic.share)
+        line = min(self._lines.values(), key=lambda each: each.cost / self._share_of(each.tactic))
         self._planned += 1
         return PlannedBatch(self._planned - 1, line.tactic, self._batch_of(line))
 
@@ -110,6 +110,9 @@ class Search:
     def returned(self) -> set[str]:
         returned = [operation for operation, experience in self.knowledge.of.items() if experience.returns]
         return {operation.name for operation in returned if operation.standing is Standing.PUBLIC}
+
+    def _share_of(self, tactic: Tactic) -> float:
+        return tactic.share * (1.0 if self._forks else tactic.boost_without_forks)
 
     def _batch_of(self, line: _Line) -> Batch:
         """Returns a tactic's next batch, which is empty if the tactic has nothing to work on yet."""

@@ -22,6 +22,7 @@ class Tactic:
     share: float
     guarded_share: float = 0.25  # This share of its batches runs under guard.
     patience: float = 0.3
+    boost_without_forks: float = 1.0  # The share is multiplied by this where a hunt can afford only a few crashes.
     has_own_process: bool = False  # Each sequence is its process's first, and the process exits normally after it.
 
 
@@ -304,7 +305,7 @@ TACTICS = (
     LEARNING,
     Tactic("odd arguments", _edges, share=24),
     Tactic("walks", _walk, share=10),
-    Tactic("use after close", _after_close, share=9, guarded_share=0.5),
+    Tactic("use after close", _after_close, share=9, guarded_share=0.5, boost_without_forks=3),
     Tactic("children", _outlive, share=7, guarded_share=0.5),
     Tactic("uninitialised objects", _uninitialised, share=4, guarded_share=0.1),
     Tactic("callbacks", _call_back, share=6, guarded_share=0.5),
