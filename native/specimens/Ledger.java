@@ -8,7 +8,7 @@ import java.util.Iterator;
 import java.util.List;
 
 /**
- * A specimen JNI binding for `hunt`, with bugs planted on purpose. ledger_jni.c labels each, and has none if it is built
+ * A specimen JNI binding for `hunt`, with bugs planted on purpose. ledger_jni.c labels each, and has none when built
  * with SOUND. Users must call loadLibrary first.
  */
 public final class Ledger extends Book<String> implements AutoCloseable {

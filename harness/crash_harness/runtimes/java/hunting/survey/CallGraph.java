@@ -79,7 +79,7 @@ final class CallGraph {
         return variable;
     }
 
-    /** Follows the initialisers of the method's class and then its calls, in their order, as if no branch were taken. */
+    /** Follows the initialisers of the method's class and then its calls, in order, as if no branch were taken. */
     Start startOf(MethodBody method) {
         if (starts.putIfAbsent(method, Start.NOTHING_NATIVE) != null) {
             return starts.get(method);
