@@ -9,6 +9,7 @@ from crash_harness.hunt.usage import Circumstance, Usage
 from crash_harness.model.sequences import Calls
 
 _HEAVIEST_ORDINARY_WEIGHT = 2.0
+_LONGEST_HEAD_START = 1.25
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,7 +39,9 @@ class Backlog:
     def _rank(self, find: Find) -> tuple[float, float]:
         weight = find.circumstance.operation.weight
         # A large API yields more finds than can be confirmed, and users meet those in its central calls first.
-        head_start = math.log2(max(1.0, weight / _HEAVIEST_ORDINARY_WEIGHT))
+        head_start = min(_LONGEST_HEAD_START, math.log2(max(1.0, weight / _HEAVIEST_ORDINARY_WEIGHT)))
+        # Guard saw this in a new process, so it cannot be damage that an earlier sequence did.
+        head_start += find.is_guarded and not find.earlier
         return find.circumstance.usage + self._taken[_group_of(find)] / 2 - head_start, -weight
 
 
