@@ -12,7 +12,7 @@ from pathlib import Path
 
 from crash_harness.diagnose.classify import classify
 from crash_harness.execute.seal import sealed
-from crash_harness.hunt.batches import Batch, BatchResult, Stop
+from crash_harness.hunt.batches import BatchResult, HuntBatch, Stop
 from crash_harness.hunt.blame import FAULTS, was_refused
 from crash_harness.model.decoding import output_to_text
 from crash_harness.model.errors import Trouble
@@ -60,7 +60,7 @@ class Agent:
         self._calls = 0
         self._finished: deque[Calls] = deque(maxlen=_REMEMBERED_SEQUENCES)
 
-    def run(self, batch: Batch) -> BatchResult:
+    def run(self, batch: HuntBatch) -> BatchResult:
         """Raises Trouble if the agent cannot be started."""
         self._get_ready()
         Path(self._places.orders).write_text(self._package.order(batch.sequences, batch.exits), "utf-8")
@@ -133,7 +133,7 @@ class Agent:
             for descriptor in theirs:
                 os.close(descriptor)
 
-    def _carry_out(self, batch: Batch) -> Stop | None:
+    def _carry_out(self, batch: HuntBatch) -> Stop | None:
         try:
             os.write(self._prompts, b"\n")
         except BrokenPipeError:
@@ -231,7 +231,7 @@ class Agents:
             for is_first in (False, True)
         }
 
-    def run(self, batch: Batch) -> BatchResult:
+    def run(self, batch: HuntBatch) -> BatchResult:
         return self._agents[batch.is_guarded, batch.is_first and not self._forks].run(batch)
 
     def dismiss(self) -> None:

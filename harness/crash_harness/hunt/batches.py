@@ -11,7 +11,7 @@ _GUARDS_SLOWDOWN = 2
 
 
 @dataclass(frozen=True)
-class Batch:
+class HuntBatch:
     """Sequences that one process runs in turn, until it dies."""
 
     sequences: Sequence[Calls]

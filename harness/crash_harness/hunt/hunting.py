@@ -15,7 +15,7 @@ from crash_harness.execute.setup import Needs, set_up
 from crash_harness.hunt.agents import Agents
 from crash_harness.hunt.confirming import Confirmer, Fate, HuntedBug
 from crash_harness.hunt.project import GUARD, HOST, HuntProject
-from crash_harness.hunt.search import Search
+from crash_harness.hunt.search import ApiSearch
 from crash_harness.hunt.workers import Workers
 from crash_harness.model.errors import BadInput, Trouble, suggest
 from crash_harness.model.events import HuntStarted, Listener
@@ -94,7 +94,7 @@ class _Hunt:
         self._package = package
         self._project = project
         self._tell = tell
-        self._search = Search(package, request.seed)
+        self._search = ApiSearch(package, request.seed)
 
     def run(self, directory: Path, runtime: str) -> HuntOutcome:
         request, environments = self._request, self._project.project.environments

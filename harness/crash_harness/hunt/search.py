@@ -10,7 +10,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from random import Random
 
-from crash_harness.hunt.batches import Batch, BatchResult, Stop
+from crash_harness.hunt.batches import BatchResult, HuntBatch, Stop
 from crash_harness.hunt.builder import SequenceBuilder, Unbuildable
 from crash_harness.hunt.catalog import Catalog
 from crash_harness.hunt.finds import Find
@@ -59,10 +59,10 @@ class PlannedBatch:
 
     number: int
     tactic: Tactic
-    batch: Batch
+    batch: HuntBatch
 
 
-class Search:
+class ApiSearch:
     """The search of one package. Only one thread at a time may use it."""
 
     def __init__(self, package: HuntedPackage, seed: int) -> None:
@@ -114,7 +114,7 @@ class Search:
     def _share_of(self, tactic: Tactic) -> float:
         return tactic.share * (1.0 if self._forks else tactic.boost_without_forks)
 
-    def _batch_of(self, line: _Line) -> Batch:
+    def _batch_of(self, line: _Line) -> HuntBatch:
         """Returns a tactic's next batch, which is empty if the tactic has nothing to work on yet."""
         tactic = line.tactic
         line.batches += 1
@@ -130,7 +130,7 @@ class Search:
                     break
         line.cost += max(cost, _CALLS_IN_A_BATCH // 4) * (_GUARDS_FACTOR if is_guarded else 1)
         line.cost += self._restart_cost * tactic.has_own_process if sequences else 4 * _CALLS_IN_A_BATCH
-        return Batch(sequences, is_guarded, tactic.has_own_process, tactic.has_own_process, tactic.patience)
+        return HuntBatch(sequences, is_guarded, tactic.has_own_process, tactic.has_own_process, tactic.patience)
 
     def _build(self, line: _Line) -> Calls:
         calls = self._build_one(line)
@@ -194,7 +194,7 @@ class Search:
             line.cost += batch.seconds_to_wait * _COST_OF_A_SECOND * (result.stop is Stop.SLOW)
             self._learn_from_the_stop(line, batch, result)
 
-    def _learn_from_the_stop(self, line: _Line, batch: Batch, result: BatchResult) -> None:
+    def _learn_from_the_stop(self, line: _Line, batch: HuntBatch, result: BatchResult) -> None:
         calls = batch.sequences[len(result.results) - 1]
         is_afterwards = len(result.results[-1]) >= len(calls)
         calls = calls[: len(result.results[-1]) + 1]

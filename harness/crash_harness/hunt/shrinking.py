@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import replace
 
 from crash_harness.hunt.agents import Agents
-from crash_harness.hunt.batches import Batch, Stop
+from crash_harness.hunt.batches import HuntBatch, Stop
 from crash_harness.hunt.finds import Find
 from crash_harness.investigate.minimize import shrink
 from crash_harness.model.api import Flavor, Passing, Role, Sample, Standing
@@ -132,7 +132,7 @@ class Shrinker:
             if self._tries_left <= 0:
                 return None
             self._tries_left -= 1
-            result = self._agents.run(Batch([calls], is_guarded, is_first=True, exits=exits))
+            result = self._agents.run(HuntBatch([calls], is_guarded, is_first=True, exits=exits))
             if result.stop is Stop.CRASH:
                 (results,) = result.results
                 made = _with_changes(calls[: len(results) + 1], {})

@@ -11,7 +11,7 @@ from crash_harness.hunt.batches import BatchResult
 from crash_harness.hunt.confirming import Confirmer, Fate
 from crash_harness.hunt.finds import Backlog, Find
 from crash_harness.hunt.project import Reproduction
-from crash_harness.hunt.search import PlannedBatch, Search
+from crash_harness.hunt.search import ApiSearch, PlannedBatch
 from crash_harness.hunt.shrinking import Shrinker
 from crash_harness.hunt.usage import circumstances_of
 from crash_harness.model.errors import Trouble, describe_flaw
@@ -29,7 +29,7 @@ class Workers:
     """Runs a hunt on one thread for each set of agents. `problems` makes the hunt incomplete."""
 
     def __init__(
-        self, package: HuntedPackage, search: Search, confirmer: Confirmer, seconds: float, tell: Listener
+        self, package: HuntedPackage, search: ApiSearch, confirmer: Confirmer, seconds: float, tell: Listener
     ) -> None:
         self.problems: list[str] = []
         self.is_verbose = False

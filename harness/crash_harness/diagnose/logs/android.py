@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from itertools import islice, takewhile
 
-from crash_harness.diagnose.logs.findings import LogFinding, Role
+from crash_harness.diagnose.logs.findings import FindingRole, LogFinding
 from crash_harness.diagnose.logs.frames import after_signal_handler, make_frame, with_its_top
 from crash_harness.diagnose.logs.scanning import (
     ADDRESS,
@@ -47,12 +47,12 @@ def read(text: str) -> Iterator[LogFinding]:
         # The C library logs one line, and then the system writes the tombstone.
         source = "android-libc" if head["brief"] else "android"
         evidence = replace(_fault(head, body), arch=arch)
-        yield LogFinding(head.start(), source, Role.FAULT, _with_stack(evidence, _first_stack(body)))
+        yield LogFinding(head.start(), source, FindingRole.FAULT, _with_stack(evidence, _first_stack(body)))
     if not reports and (stack := _first_stack(text)) and int(stack[0]["n"]) == 0:
         evidence = _with_stack(Evidence(os="android", arch=arch), stack)
         if any(frame.symbol == "abort" for frame in evidence.frames[:4]):
             evidence = replace(evidence, signal="SIGABRT")
-        yield LogFinding(stack[0].start(), "android", Role.FAULT, evidence)
+        yield LogFinding(stack[0].start(), "android", FindingRole.FAULT, evidence)
 
 
 def _first_stack(text: str) -> FrameLines:

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from crash_harness.diagnose.ignored_frames import library_frames
 from crash_harness.diagnose.logs import dotnet, faulthandler, handlers, hotspot
-from crash_harness.diagnose.logs.findings import LogFinding, Role
+from crash_harness.diagnose.logs.findings import FindingRole, LogFinding
 from crash_harness.diagnose.logs.platforms import system_of
 from crash_harness.diagnose.logs.reporters import without_foreign_frames
 from crash_harness.diagnose.logs.signals import MEMORY_SIGNALS
@@ -111,11 +111,11 @@ class _Crash:
             return is_plain_abort and self.evidence.os == "macos"
         if self._has_survivable_message and not self.is_proven and finding.evidence.signal in _SIGNALS_NO_PANIC_RAISES:
             return False  # The panic was caught, and the process died later.
-        if finding.role is Role.STACK:
+        if finding.role is FindingRole.STACK:
             return True
-        if finding.role is Role.MESSAGE:
+        if finding.role is FindingRole.MESSAGE:
             return self._accepts_message(finding)
-        if finding.role is Role.ENDING:
+        if finding.role is FindingRole.ENDING:
             return self._accepts_ending(finding)
         return self._accepts_fault(finding)
 
@@ -153,7 +153,7 @@ class _Crash:
         return not differ(known.os, new.os) and not _lie_apart(known.frames, new.frames)
 
     def add(self, finding: LogFinding) -> None:
-        is_first_fault = finding.role is Role.FAULT and not self._fault_sources
+        is_first_fault = finding.role is FindingRole.FAULT and not self._fault_sources
         if is_first_fault and finding.evidence.signal:
             self.evidence = replace(self.evidence, signal=finding.evidence.signal)
         self._note_kind(finding)
@@ -163,13 +163,13 @@ class _Crash:
     def _note_kind(self, finding: LogFinding) -> None:
         if finding.is_proof:
             self._has_fatal_stack = True
-        if finding.role is Role.FAULT:
+        if finding.role is FindingRole.FAULT:
             self._fault_sources.add(finding.source)
-        elif finding.role is Role.ENDING:
+        elif finding.role is FindingRole.ENDING:
             self._has_ended = True
-        elif finding.role is Role.MESSAGE and finding.is_survivable:
+        elif finding.role is FindingRole.MESSAGE and finding.is_survivable:
             self._has_survivable_message = True
-        elif finding.role is Role.MESSAGE:
+        elif finding.role is FindingRole.MESSAGE:
             self._fatal_message_sources.add(finding.source)
 
     def _is_aftermath(self, finding: LogFinding) -> bool:
@@ -177,10 +177,10 @@ class _Crash:
         known = self.evidence
         if finding.evidence.signal == "SIGABRT" and known.signal not in (None, "SIGABRT"):
             return True
-        if finding.evidence.signal == "SIGABRT" and finding.role is Role.ENDING and known.signal is None:
+        if finding.evidence.signal == "SIGABRT" and finding.role is FindingRole.ENDING and known.signal is None:
             return self._aborts_after_fault and not self._has_message  # The line that named the fault is missing.
         has_faulted = known.signal in ("SIGSEGV", "SIGBUS", "SIGFPE")
-        return finding.role is Role.MESSAGE and has_faulted and not known.last_words
+        return finding.role is FindingRole.MESSAGE and has_faulted and not known.last_words
 
 
 def merged(known: Evidence, new: Evidence) -> Evidence:

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from crash_harness.diagnose.ignored_frames import is_ignored_frame
 from crash_harness.diagnose.logs import macos, sanitizer
-from crash_harness.diagnose.logs.findings import LogFinding, Role
+from crash_harness.diagnose.logs.findings import FindingRole, LogFinding
 from crash_harness.diagnose.logs.frames import (
     ABORTS,
     SIGNAL_TRAMPOLINES,
@@ -116,7 +116,9 @@ def _findings(source: str, lines: FrameLines, frames: Sequence[Frame]) -> Iterat
         below = below[trampoline + 1 :]
     if lines[0].groupdict().get("top"):
         below = _from_the_fault(frames[0], after_signal_handler(frames[1:]))
-    yield LogFinding(lines[0].start(), source, Role.STACK, Evidence(signal=signal, frames=below), is_proof=is_proof)
+    yield LogFinding(
+        lines[0].start(), source, FindingRole.STACK, Evidence(signal=signal, frames=below), is_proof=is_proof
+    )
 
 
 def _from_the_fault(fault: Frame, listed: tuple[Frame, ...]) -> tuple[Frame, ...]:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from crash_harness.diagnose.logs.findings import LogFinding, Role
+from crash_harness.diagnose.logs.findings import FindingRole, LogFinding
 from crash_harness.diagnose.logs.managed import at_lines
 from crash_harness.diagnose.logs.scanning import sections
 from crash_harness.model.evidence import Evidence
@@ -22,4 +22,4 @@ def read(text: str) -> Iterator[LogFinding]:
         # .NET cannot see native frames, so the managed method that called them stands in for them.
         frames = tuple(Frame(symbol=method.partition("(")[0].strip()) for method in stack[:1])
         evidence = Evidence(signal="SIGSEGV", frames=frames, managed_stack=stack, managed_runtime=SOURCE)
-        yield LogFinding(head.start(), SOURCE, Role.FAULT, evidence)
+        yield LogFinding(head.start(), SOURCE, FindingRole.FAULT, evidence)

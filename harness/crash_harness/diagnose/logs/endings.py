@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from itertools import islice
 
-from crash_harness.diagnose.logs.findings import LogFinding, Role
+from crash_harness.diagnose.logs.findings import FindingRole, LogFinding
 from crash_harness.diagnose.logs.prose import is_a_guess, is_in_a_sentence
 from crash_harness.diagnose.logs.signals import DESCRIBED_SIGNALS, FATAL_SIGNAL, WINDOWS_FAULTS
 from crash_harness.model.evidence import Evidence
@@ -83,12 +83,14 @@ def read(text: str) -> Iterator[LogFinding]:
                 continue
             if signal_number or evidence != Evidence():
                 is_hearsay = is_in_a_sentence(text, match.start())
-                yield LogFinding(match.end(), "ending", Role.ENDING, evidence, signal_number, is_hearsay=is_hearsay)
+                yield LogFinding(
+                    match.end(), "ending", FindingRole.ENDING, evidence, signal_number, is_hearsay=is_hearsay
+                )
     for match in islice(_UNEXPLAINED.finditer(text), _MOST_MATCHES):
-        yield LogFinding(match.end(), "ending", Role.ENDING, Evidence())
+        yield LogFinding(match.end(), "ending", FindingRole.ENDING, Evidence())
     for signal, words in _TRANSLATED.items():
         if found := re.search(words, text):
-            yield LogFinding(found.end(), "ending", Role.ENDING, Evidence(signal=signal))
+            yield LogFinding(found.end(), "ending", FindingRole.ENDING, Evidence(signal=signal))
 
 
 def _signal_number(fields: dict[str, str]) -> int | None:

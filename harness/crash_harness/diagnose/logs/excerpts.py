@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from crash_harness.diagnose.logs.findings import LogFinding, Role
+from crash_harness.diagnose.logs.findings import FindingRole, LogFinding
 from crash_harness.diagnose.logs.scanning import ADDRESS, find_hex
 from crash_harness.model.evidence import Evidence
 from crash_harness.model.facts import NULL_PAGE
@@ -31,10 +31,10 @@ _LONGEST_DUMP = 2000
 
 def read(text: str) -> Iterator[LogFinding]:
     if dump := _APPLE.search(text):
-        yield LogFinding(dump.start(), SOURCE, Role.STACK, _apple_registers(dump, text), is_proof=True)
+        yield LogFinding(dump.start(), SOURCE, FindingRole.STACK, _apple_registers(dump, text), is_proof=True)
     # Go also prints its registers when it is asked to quit.
     if (heading := _OTHERS.search(text)) and "SIGQUIT: quit" not in text:
-        yield LogFinding(heading.start(), SOURCE, Role.STACK, Evidence(), is_proof=True)
+        yield LogFinding(heading.start(), SOURCE, FindingRole.STACK, Evidence(), is_proof=True)
 
 
 def _apple_registers(dump: re.Match[str], text: str) -> Evidence:

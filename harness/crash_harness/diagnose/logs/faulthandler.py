@@ -6,7 +6,7 @@ from dataclasses import replace
 from itertools import islice
 
 from crash_harness.diagnose.ignored_frames import SYSTEM_MODULES
-from crash_harness.diagnose.logs.findings import LogFinding, Role
+from crash_harness.diagnose.logs.findings import FindingRole, LogFinding
 from crash_harness.diagnose.logs.frames import SIGNAL_TRAMPOLINES, make_frame
 from crash_harness.diagnose.logs.scanning import ADDRESS, parse_hex, sections
 from crash_harness.diagnose.logs.signals import DESCRIBED_SIGNALS, WINDOWS_FAULTS
@@ -34,13 +34,15 @@ def read(text: str) -> Iterator[LogFinding]:
         # A stack without a header follows another fatal error, or else the paste has lost its first line.
         for head, body in sections(_STACK_ALONE, text):
             evidence = Evidence(python_stack=_python_stack(body), frames=_c_frames(body))
-            yield LogFinding(head.start(), SOURCE, Role.STACK, evidence, is_proof="\nExtension modules: " in body)
+            yield LogFinding(
+                head.start(), SOURCE, FindingRole.STACK, evidence, is_proof="\nExtension modules: " in body
+            )
         # faulthandler also lists the threads on a timeout, so a listing proves a death only beside these words.
         if (thread := _ANY_THREAD.search(text)) and "fatal python error" in text.lower():
-            yield LogFinding(thread.start(), SOURCE, Role.STACK, Evidence(), is_proof=True)
+            yield LogFinding(thread.start(), SOURCE, FindingRole.STACK, Evidence(), is_proof=True)
     for head, body in sections(_HEAD, text):
         evidence = replace(_fault(head), python_stack=_python_stack(body), frames=_c_frames(body))
-        yield LogFinding(head.start(), SOURCE, Role.FAULT, evidence)
+        yield LogFinding(head.start(), SOURCE, FindingRole.FAULT, evidence)
 
 
 def _fault(head: re.Match[str]) -> Evidence:

@@ -6,7 +6,7 @@ from enum import Enum, auto
 from crash_harness.model.evidence import Evidence
 
 
-class Role(Enum):
+class FindingRole(Enum):
     """The part that a finding plays in the account of a crash."""
 
     FAULT = auto()  # The process, a debugger or the kernel reports the signal.
@@ -21,7 +21,7 @@ class LogFinding:
 
     position: int  # This is an index into the cleaned text.
     source: str  # This names the tool that wrote the passage, or the kind of message.
-    role: Role
+    role: FindingRole
     evidence: Evidence
     signal_number: int | None = None  # A reader gives the number where the signal's name depends on the platform.
     is_survivable: bool = False  # The message would explain a death, but does not prove one.

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 
-from crash_harness.diagnose.logs.findings import LogFinding, Role
+from crash_harness.diagnose.logs.findings import FindingRole, LogFinding
 from crash_harness.diagnose.logs.frames import (
     PAGE_SIZE,
     is_waiting,
@@ -47,14 +47,14 @@ def read(text: str) -> Iterator[LogFinding]:
     stops = list(sections(_HEAD, text))
     for head, body in stops:
         evidence = _evidence(_signal(head), body, head["thread"] or _MAIN_THREAD)
-        yield LogFinding(head.start(), "gdb", Role.FAULT, evidence)
+        yield LogFinding(head.start(), "gdb", FindingRole.FAULT, evidence)
     if stops or _NOT_A_CRASH.search(text):
         return
     # People often paste the backtrace without the line that names the signal.
     for stack in stacks(_FRAME, text):
         if _is_from_gdb(stack) and not is_waiting(_frame(stack[0])):
             start = stack[0].start()
-            yield LogFinding(start, "gdb", Role.FAULT, _evidence(None, text[start:], _MAIN_THREAD))
+            yield LogFinding(start, "gdb", FindingRole.FAULT, _evidence(None, text[start:], _MAIN_THREAD))
             return
 
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 
-from crash_harness.diagnose.logs.findings import LogFinding, Role
+from crash_harness.diagnose.logs.findings import FindingRole, LogFinding
 from crash_harness.diagnose.logs.scanning import ADDRESS, facts_in, find_hex, find_text, parse_hex, sections
 from crash_harness.diagnose.logs.signals import FATAL_SIGNAL, WINDOWS_FAULTS
 from crash_harness.model.evidence import Evidence
@@ -22,7 +22,7 @@ _WAITING_GOROUTINE = re.compile(r"\ngoroutine \d+ \[(?!syscall|running|idle)")
 
 def read(text: str) -> Iterator[LogFinding]:
     for head, body in sections(_HEAD, text):
-        yield LogFinding(head.start(), "go", Role.FAULT, _evidence(head, body), parse_hex(head["number"]))
+        yield LogFinding(head.start(), "go", FindingRole.FAULT, _evidence(head, body), parse_hex(head["number"]))
 
 
 def _evidence(head: re.Match[str], body: str) -> Evidence:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from itertools import islice
 
 from crash_harness.diagnose.logs import managed
-from crash_harness.diagnose.logs.findings import LogFinding, Role
+from crash_harness.diagnose.logs.findings import FindingRole, LogFinding
 from crash_harness.diagnose.logs.scanning import ADDRESS
 from crash_harness.diagnose.logs.signals import DESCRIBED_SIGNALS, FATAL_SIGNAL, MEMORY_SIGNALS
 from crash_harness.model.evidence import Evidence
@@ -68,7 +68,7 @@ def read(text: str) -> Iterator[LogFinding]:
     if "[BUG]" not in text and (heading := _RUBY_HEADING.search(text)):
         stack = managed.runtime_stack("ruby", text)
         evidence = Evidence(managed_stack=stack, managed_runtime="ruby" if stack else None)
-        yield LogFinding(heading.start(), "ruby", Role.STACK, evidence, is_proof=True)
+        yield LogFinding(heading.start(), "ruby", FindingRole.STACK, evidence, is_proof=True)
 
 
 def _finding(source: str, head: re.Match[str], body: str) -> LogFinding:
@@ -90,4 +90,4 @@ def _finding(source: str, head: re.Match[str], body: str) -> LogFinding:
         managed_stack=stack,
         managed_runtime=source if stack and source != "jna" else None,
     )
-    return LogFinding(head.start(), source, Role.FAULT, evidence, number)
+    return LogFinding(head.start(), source, FindingRole.FAULT, evidence, number)

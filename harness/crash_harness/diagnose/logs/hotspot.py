@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from crash_harness.diagnose.ignored_frames import JAVA
-from crash_harness.diagnose.logs.findings import LogFinding, Role
+from crash_harness.diagnose.logs.findings import FindingRole, LogFinding
 from crash_harness.diagnose.logs.frames import PAGE_SIZE, make_frame, stack_facts
 from crash_harness.diagnose.logs.scanning import ADDRESS, facts_in, find_hex, find_text, parse_hex, sections
 from crash_harness.diagnose.logs.signals import FATAL_SIGNAL, WINDOWS_FAULTS, has_fault_address
@@ -59,7 +59,7 @@ def read(text: str) -> Iterator[LogFinding]:
     reports = list(sections(_HEAD, text))
     for head, body in reports:
         evidence = _evidence(_fault(head), parse_hex(head["pc"]), body)
-        yield LogFinding(head.start(), SOURCE, Role.FAULT, evidence)
+        yield LogFinding(head.start(), SOURCE, FindingRole.FAULT, evidence)
     if not reports:
         yield from _read_without_header(text)
 
@@ -76,7 +76,7 @@ def _read_without_header(text: str) -> Iterator[LogFinding]:
         number = int(clipped["code"], 16) if len(clipped["code"]) == 1 else None
     evidence = _evidence(fault, None, text)
     if evidence.signal or number or evidence.frames or "fatal error has" in text:
-        yield LogFinding(piece.start(), SOURCE, Role.FAULT, evidence, number)
+        yield LogFinding(piece.start(), SOURCE, FindingRole.FAULT, evidence, number)
 
 
 def _fault(line: re.Match[str]) -> Evidence:

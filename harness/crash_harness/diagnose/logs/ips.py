@@ -8,7 +8,7 @@ from dataclasses import replace
 from itertools import islice, pairwise
 from typing import Any
 
-from crash_harness.diagnose.logs.findings import LogFinding, Role
+from crash_harness.diagnose.logs.findings import FindingRole, LogFinding
 from crash_harness.diagnose.logs.frames import make_frame, with_stack
 from crash_harness.diagnose.logs.macos import exception_evidence, first_signal
 from crash_harness.diagnose.logs.scanning import find_text
@@ -33,7 +33,7 @@ def read(text: str) -> Iterator[LogFinding]:
             continue
         signal = first_signal(head["mach"], find_text(rf'"signal" ?: ?"({FATAL_SIGNAL})', report))
         evidence = exception_evidence(signal, details=report, process=report)
-        yield LogFinding(start + head.start(), "ips", Role.FAULT, with_stack(evidence, _frames(report)))
+        yield LogFinding(start + head.start(), "ips", FindingRole.FAULT, with_stack(evidence, _frames(report)))
 
 
 def _frames(report: str) -> tuple[Frame, ...]:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 
-from crash_harness.diagnose.logs.findings import LogFinding, Role
+from crash_harness.diagnose.logs.findings import FindingRole, LogFinding
 from crash_harness.diagnose.logs.frames import make_frame
 from crash_harness.diagnose.logs.scanning import ADDRESS, first_stack, sections
 from crash_harness.diagnose.logs.signals import DESCRIBED_SIGNALS, WINDOWS_EXCEPTIONS
@@ -38,7 +38,7 @@ def read(text: str) -> Iterator[LogFinding]:
         evidence = replace(
             _fault(head), frames=tuple(frames), managed_stack=tuple(own_functions), managed_runtime="julia"
         )
-        yield LogFinding(head.start(), "julia", Role.FAULT, evidence)
+        yield LogFinding(head.start(), "julia", FindingRole.FAULT, evidence)
 
 
 def _fault(head: re.Match[str]) -> Evidence:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from crash_harness.diagnose.logs.findings import LogFinding, Role
+from crash_harness.diagnose.logs.findings import FindingRole, LogFinding
 from crash_harness.diagnose.logs.frames import make_frame, stack_facts
 from crash_harness.diagnose.logs.scanning import HEX, parse_hex, sections
 from crash_harness.model.evidence import Evidence
@@ -42,14 +42,14 @@ _INSTRUCTION_FETCH = 0x10
 
 def read(text: str) -> Iterator[LogFinding]:
     for head, body in sections(_HEAD, text):
-        yield LogFinding(head.start(), "kernel", Role.FAULT, _evidence(head, body[:1500]))
+        yield LogFinding(head.start(), "kernel", FindingRole.FAULT, _evidence(head, body[:1500]))
     for line in _SHORTENED.finditer(text):
         frames = (make_frame(line["name"], None),)
         evidence = Evidence(signal="SIGSEGV", os="linux", address=int(line["address"], 16), frames=frames)
-        yield LogFinding(line.start(), "kernel", Role.FAULT, evidence)
+        yield LogFinding(line.start(), "kernel", FindingRole.FAULT, evidence)
     if killed := _OUT_OF_MEMORY.search(text):
         evidence = Evidence(signal="SIGKILL", os="linux", facts=frozenset({Fact.OOM_KILLER}))
-        yield LogFinding(killed.start(), "kernel", Role.FAULT, evidence)
+        yield LogFinding(killed.start(), "kernel", FindingRole.FAULT, evidence)
 
 
 def _evidence(head: re.Match[str], body: str) -> Evidence:

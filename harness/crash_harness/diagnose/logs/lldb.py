@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from itertools import groupby
 
-from crash_harness.diagnose.logs.findings import LogFinding, Role
+from crash_harness.diagnose.logs.findings import FindingRole, LogFinding
 from crash_harness.diagnose.logs.frames import make_frame, with_its_top, with_source_line, with_stack
 from crash_harness.diagnose.logs.scanning import (
     ADDRESS,
@@ -42,11 +42,13 @@ def read(text: str) -> Iterator[LogFinding]:
     # `bt` prints the stop reason again, so consecutive sections with the same first line are one stop.
     for _, repeats in groupby(sections(_HEAD, text), key=lambda section: section[0].group()):
         heads, bodies = zip(*repeats, strict=True)
-        yield LogFinding(heads[0].start(), "lldb", Role.FAULT, _evidence(heads[0], bodies))
+        yield LogFinding(heads[0].start(), "lldb", FindingRole.FAULT, _evidence(heads[0], bodies))
     if not _HEAD.search(text):
         for stack in stacks(_FRAME, text):
             evidence = with_stack(Evidence(), _frames(stack))
-            yield LogFinding(stack[0].start(), "lldb", Role.STACK, evidence, is_proof=evidence.signal is not None)
+            yield LogFinding(
+                stack[0].start(), "lldb", FindingRole.STACK, evidence, is_proof=evidence.signal is not None
+            )
 
 
 def _evidence(head: re.Match[str], bodies: tuple[str, ...]) -> Evidence:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from crash_harness.diagnose.logs.findings import LogFinding, Role
+from crash_harness.diagnose.logs.findings import FindingRole, LogFinding
 from crash_harness.diagnose.logs.frames import make_frame, with_its_top, with_source_line, with_stack
 from crash_harness.diagnose.logs.scanning import ADDRESS, facts_in, find_hex, first_stack, sections
 from crash_harness.diagnose.logs.signals import FATAL_SIGNAL, MACH_SIGNALS
@@ -42,12 +42,12 @@ def read(text: str) -> Iterator[LogFinding]:
         signal = first_signal(head["mach"], head["signal"])
         # The process's details come before the exception.
         evidence = exception_evidence(signal, details=body, process=text[previous_end : head.start()])
-        yield LogFinding(head.start(), "macos", Role.FAULT, with_stack(evidence, _crashed_frames(body)))
+        yield LogFinding(head.start(), "macos", FindingRole.FAULT, with_stack(evidence, _crashed_frames(body)))
         previous_end = head.end()
     if not reports and (crashed := _CRASHED.search(text)):  # The paste has lost the report's header.
         signal = "SIGSEGV" if "KERN_INVALID_ADDRESS" in text else None
         evidence = exception_evidence(signal, details=text, process=text)
-        yield LogFinding(crashed.start(), "macos", Role.FAULT, with_stack(evidence, _crashed_frames(text)))
+        yield LogFinding(crashed.start(), "macos", FindingRole.FAULT, with_stack(evidence, _crashed_frames(text)))
 
 
 def first_signal(exception: str | None, last_signal: str | None) -> str | None:

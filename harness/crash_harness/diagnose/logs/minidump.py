@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 
-from crash_harness.diagnose.logs.findings import LogFinding, Role
+from crash_harness.diagnose.logs.findings import FindingRole, LogFinding
 from crash_harness.diagnose.logs.frames import make_frame, with_its_top
 from crash_harness.diagnose.logs.scanning import ADDRESS, facts_in, find_hex, first_stack, parse_hex, sections
 from crash_harness.diagnose.logs.signals import FATAL_SIGNAL, MACH_SIGNALS, WINDOWS_EXCEPTIONS, has_fault_address
@@ -39,7 +39,7 @@ def read(text: str) -> Iterator[LogFinding]:
         if has_fault_address(fault.signal, facts):
             address = find_hex(rf"Crash address: {{1,9}}({ADDRESS})", body)
         evidence = replace(fault, address=address, facts=fault.facts | facts, frames=_crashed_frames(body))
-        yield LogFinding(head.start(), "minidump", Role.FAULT, evidence)
+        yield LogFinding(head.start(), "minidump", FindingRole.FAULT, evidence)
 
 
 def _fault(head: re.Match[str]) -> Evidence:

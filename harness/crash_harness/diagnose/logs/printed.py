@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from crash_harness.diagnose.logs.findings import LogFinding, Role
+from crash_harness.diagnose.logs.findings import FindingRole, LogFinding
 from crash_harness.diagnose.logs.managed import with_stacks_around
 from crash_harness.diagnose.messages import DEATH_MESSAGES, LOADER_MESSAGES, MessagePattern, search
 from crash_harness.model.evidence import Evidence
@@ -41,7 +41,9 @@ def _findings(text: str, table: tuple[MessagePattern, ...], outcome: Outcome) ->
         if not is_listed and first_line not in taken_lines and last_line not in taken_lines:
             evidence = Evidence(outcome, os=message.os, last_words=text[first_line : match.end + 1])
             evidence = with_stacks_around(evidence, text, first_line, match.end)
-            yield LogFinding(match.start, message.pattern, Role.MESSAGE, evidence, is_survivable=message.is_survivable)
+            yield LogFinding(
+                match.start, message.pattern, FindingRole.MESSAGE, evidence, is_survivable=message.is_survivable
+            )
         taken_lines.update((first_line, last_line))
 
 

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from crash_harness.diagnose.logs.findings import LogFinding, Role
+from crash_harness.diagnose.logs.findings import FindingRole, LogFinding
 from crash_harness.diagnose.logs.frames import make_frame
 from crash_harness.diagnose.logs.scanning import line_before
 from crash_harness.diagnose.messages import LOADER_MESSAGES, search
@@ -29,4 +29,4 @@ def read(text: str) -> Iterator[LogFinding]:
     library = _LIBRARY.search(refusal["reason"])
     frames = (make_frame(library[0], None),) if library else ()
     evidence = Evidence(Outcome.LOAD_ERROR, frames=frames, detail=refusal["reason"])
-    yield LogFinding(refusal.start(), "refusal", Role.MESSAGE, evidence)
+    yield LogFinding(refusal.start(), "refusal", FindingRole.MESSAGE, evidence)

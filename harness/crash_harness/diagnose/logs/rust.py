@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from crash_harness.diagnose.ignored_frames import is_ignored_frame, without_templates
-from crash_harness.diagnose.logs.findings import LogFinding, Role
+from crash_harness.diagnose.logs.findings import FindingRole, LogFinding
 from crash_harness.diagnose.logs.frames import make_frame, with_source_line
 from crash_harness.diagnose.logs.scanning import ADDRESS, first_stack, sections
 from crash_harness.model.evidence import Evidence
@@ -27,7 +27,7 @@ def read(text: str) -> Iterator[LogFinding]:
         # The standard library panics on behalf of its caller.
         if all(_is_standard(frame) for frame in own):
             continue  # The paste stops above the code that panicked.
-        yield LogFinding(head.start(), "rust", Role.STACK, Evidence(frames=tuple(without_templates(own))))
+        yield LogFinding(head.start(), "rust", FindingRole.STACK, Evidence(frames=tuple(without_templates(own))))
 
 
 def _is_standard(frame: Frame) -> bool:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from itertools import zip_longest
 
-from crash_harness.diagnose.logs.findings import LogFinding, Role
+from crash_harness.diagnose.logs.findings import FindingRole, LogFinding
 from crash_harness.diagnose.logs.frames import make_frame, with_its_top, with_source_line
 from crash_harness.diagnose.logs.scanning import (
     ADDRESS,
@@ -52,7 +52,7 @@ def read(text: str) -> Iterator[LogFinding]:
     # The summary repeats the first line, so it counts only where it was pasted alone.
     heading = _HEAD if _HEAD.search(text) else _SUMMARY
     for head, body in sections(heading, text):
-        yield LogFinding(head.start(), "sanitizer", Role.FAULT, _evidence(head, body))
+        yield LogFinding(head.start(), "sanitizer", FindingRole.FAULT, _evidence(head, body))
 
 
 def _evidence(head: re.Match[str], body: str) -> Evidence:

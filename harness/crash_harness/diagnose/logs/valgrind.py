@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from crash_harness.diagnose.logs.findings import LogFinding, Role
+from crash_harness.diagnose.logs.findings import FindingRole, LogFinding
 from crash_harness.diagnose.logs.frames import make_frame, with_source_line
 from crash_harness.diagnose.logs.scanning import ADDRESS, find_hex, sections
 from crash_harness.diagnose.logs.signals import FATAL_SIGNAL
@@ -48,15 +48,17 @@ def read(text: str) -> Iterator[LogFinding]:
         if _is_harmless(passages):
             continue
         if head["signal"]:
-            yield LogFinding(head.start(), SOURCE, Role.FAULT, _death(head["signal"], body, passages))
+            yield LogFinding(head.start(), SOURCE, FindingRole.FAULT, _death(head["signal"], body, passages))
         elif (evidence := heap_error(passages)) and block_of(evidence) not in blocks:
             blocks.add(block_of(evidence))
-            yield LogFinding(head.start(), SOURCE, Role.FAULT, evidence)
+            yield LogFinding(head.start(), SOURCE, FindingRole.FAULT, evidence)
         elif is_cut_short and len(passages) > 1 and (null := _NEAR_NULL.search(passages[1].text)):
             evidence = Evidence(signal="SIGSEGV", address=int(null[1], 16), frames=passages[0].frames)
-            yield LogFinding(head.start(), SOURCE, Role.FAULT, evidence)
+            yield LogFinding(head.start(), SOURCE, FindingRole.FAULT, evidence)
         elif is_cut_short and not blocks and _lacks_its_address(passages):
-            yield LogFinding(head.start(), SOURCE, Role.STACK, Evidence(frames=passages[0].frames), is_proof=True)
+            yield LogFinding(
+                head.start(), SOURCE, FindingRole.STACK, Evidence(frames=passages[0].frames), is_proof=True
+            )
 
 
 def _lacks_its_address(passages: Sequence[ReportSection]) -> bool:

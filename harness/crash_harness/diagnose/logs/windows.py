@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import replace
 
-from crash_harness.diagnose.logs.findings import LogFinding, Role
+from crash_harness.diagnose.logs.findings import FindingRole, LogFinding
 from crash_harness.diagnose.logs.frames import make_frame
 from crash_harness.diagnose.logs.scanning import ADDRESS, HEX, find_hex, find_text
 from crash_harness.diagnose.logs.signals import WINDOWS_FAULTS
@@ -39,10 +39,10 @@ def read(text: str) -> Iterator[LogFinding]:
         offset = find_hex(_OFFSET, text[entry.end() : entry.end() + 80])
         fault = WINDOWS_FAULTS.get(code, Evidence(os="windows"))
         frames = _frames(find_text(_MODULE, before), offset)
-        yield LogFinding(entry.start(), "event-log", Role.FAULT, replace(fault, frames=frames))
+        yield LogFinding(entry.start(), "event-log", FindingRole.FAULT, replace(fault, frames=frames))
     for stop in _DEBUGGER.finditer(text):
         if stop["code"].lower() in WINDOWS_FAULTS:
-            yield LogFinding(stop.start(), "visual-studio", Role.FAULT, _stop(stop))
+            yield LogFinding(stop.start(), "visual-studio", FindingRole.FAULT, _stop(stop))
 
 
 def _stop(stop: re.Match[str]) -> Evidence:

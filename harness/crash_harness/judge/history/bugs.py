@@ -10,7 +10,7 @@ from crash_harness.judge.baseline import moved_steps
 from crash_harness.judge.history.chances import Chances, runs_reaching, runs_through
 from crash_harness.judge.history.changes import VersionChange, changes_between
 from crash_harness.judge.history.nights import CellResult, Night
-from crash_harness.judge.history.trends import Sample, Trend, direction
+from crash_harness.judge.history.trends import RunCount, Trend, direction
 from crash_harness.model.results import CellKey, Column, Failure, ScenarioInfo
 from crash_harness.model.vocabulary import Checker, Watch
 
@@ -41,7 +41,7 @@ class Bug:
 
     cell_history: CellHistory
     failure: Failure
-    seen: dict[int, Sample] = field(default_factory=dict)  # Each night that had the bug has an entry.
+    seen: dict[int, RunCount] = field(default_factory=dict)  # Each night that had the bug has an entry.
     chances: Chances = field(init=False)
     last_clean: int | None = None
     changes: Sequence[VersionChange] = ()  # The column changed in these ways between `last_clean` and `first_seen`.
@@ -60,11 +60,11 @@ class Bug:
         return next(reversed(self.seen))
 
     @property
-    def latest(self) -> Sample:
+    def latest(self) -> RunCount:
         """Returns the sample of the last night that had the bug or could have had it."""
         return max([self.seen[self.last_seen], *self.chances.samples[-1:]], key=lambda sample: sample.night)
 
-    def samples(self) -> list[Sample]:
+    def samples(self) -> list[RunCount]:
         by_night = {sample.night: sample for sample in self.chances.samples} | self.seen
         return sorted(by_night.values())
 
@@ -142,7 +142,7 @@ def _bugs_in(cell_history: CellHistory) -> list[Bug]:
                 namesakes.append(bug)
             bug.failure = failure
             failed = min(cell_result.runs, runs + (bug.seen[number].failed if number in bug.seen else 0))
-            bug.seen[number] = Sample(number, failed, max(failed, runs_reaching(cell_result, failure.step)))
+            bug.seen[number] = RunCount(number, failed, max(failed, runs_reaching(cell_result, failure.step)))
             bugs[id(bug)] = bugs.pop(id(bug), bug)
     return list(bugs.values())
 
@@ -156,7 +156,7 @@ def _is_same(failure: Failure, number: int, bug: Bug) -> bool:
     return (failure is bug.failure and moved is None) or compare(failure, bug.failure, moved_steps=moved).same
 
 
-def _nights_that_could_show(bug: Bug) -> Iterator[Sample]:
+def _nights_that_could_show(bug: Bug) -> Iterator[RunCount]:
     """Yields the nights on which a run got past the bug's step, whatever its number then, with the same detectors."""
     own_steps = bug.cell_history.steps_on(bug.last_seen)
     needed = _detectors(bug, bug.last_seen)
@@ -167,7 +167,7 @@ def _nights_that_could_show(bug: Bug) -> Iterator[Sample]:
             moved = moved_steps(own_steps, steps)
             numbers[steps] = bug.failure.step if moved is None else moved.get(bug.failure.step or 0)
         if runs_through(cell_result, numbers[steps]) > 0 and needed <= _detectors(bug, night):
-            yield Sample(night, 0, runs_reaching(cell_result, numbers[steps]))
+            yield RunCount(night, 0, runs_reaching(cell_result, numbers[steps]))
 
 
 def _detectors(bug: Bug, night: int) -> frozenset[Checker | Watch]:

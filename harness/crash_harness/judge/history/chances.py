@@ -6,7 +6,7 @@ from itertools import accumulate, pairwise
 from math import inf
 
 from crash_harness.judge.history.nights import CellResult
-from crash_harness.judge.history.trends import Sample, is_gone
+from crash_harness.judge.history.trends import RunCount, is_gone
 
 
 def runs_reaching(result: CellResult, step: int | None) -> int:
@@ -22,7 +22,7 @@ def runs_through(result: CellResult, step: int | None) -> int:
 class Chances:
     """The nights on which a cell's runs got past one step, with `failed` left at 0. That step's bugs share these."""
 
-    def __init__(self, samples: Iterable[Sample]) -> None:
+    def __init__(self, samples: Iterable[RunCount]) -> None:
         self.samples = list(samples)
         self._totals = [0, *accumulate(sample.runs for sample in self.samples)]
 
@@ -40,7 +40,7 @@ class Chances:
     def first_after(self, night: int) -> int:
         return self.samples[self.index_of(night + 1)].night
 
-    def had_gone(self, sightings: Iterable[Sample], end: int) -> bool:
+    def had_gone(self, sightings: Iterable[RunCount], end: int) -> bool:
         """Says whether a bug with these sightings counted as gone before the night `end`.
 
         Rates vary from night to night, so an intermittent bug must have been absent for longer than ever before.

@@ -23,7 +23,7 @@ class Trend(StrEnum):
     GONE = "gone"
 
 
-class Sample(NamedTuple):
+class RunCount(NamedTuple):
     """On the night with this number, the bug was in `failed` of the `runs` that got far enough to show it."""
 
     night: int
@@ -36,7 +36,7 @@ def is_gone(failed: int, runs: int, clean_runs: int) -> bool:
     return bool((1 - failed / runs) ** clean_runs < RISE_LEVEL)
 
 
-def direction(samples: Sequence[Sample], bugs_tested: int) -> Trend:
+def direction(samples: Sequence[RunCount], bugs_tested: int) -> Trend:
     """Returns whether a rate is rising, falling or steady. `samples` include the clean nights before the bug."""
     first = next(index for index, sample in enumerate(samples) if sample.failed)
     if _began_suddenly(samples[:first], samples[first:]):
@@ -53,7 +53,7 @@ def direction(samples: Sequence[Sample], bugs_tested: int) -> Trend:
     return Trend.RISING if score > 0 else Trend.FALLING
 
 
-def _began_suddenly(before: Sequence[Sample], since: Sequence[Sample]) -> bool:
+def _began_suddenly(before: Sequence[RunCount], since: Sequence[RunCount]) -> bool:
     """Says whether the bug came at its full rate. If it keeps that rate, it must not be called rising for ever."""
     if all(sample.failed == sample.runs for sample in since):
         return True
@@ -62,7 +62,7 @@ def _began_suddenly(before: Sequence[Sample], since: Sequence[Sample]) -> bool:
     return len(week) == _WEEK and has_risen(failed, runs, 0, sum(sample.runs for sample in before[-_WEEK:]))
 
 
-def _slope_score(samples: Sequence[Sample]) -> float:
+def _slope_score(samples: Sequence[RunCount]) -> float:
     """Returns the Cochran-Armitage statistic, in standard deviations.
 
     Nights also differ for reasons such as a busy runner, so any scatter beyond chance is held against the slope.

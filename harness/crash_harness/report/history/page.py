@@ -5,7 +5,7 @@ from itertools import groupby
 from typing import NamedTuple
 
 from crash_harness.judge.history.bugs import Bug, CellHistory
-from crash_harness.judge.history.trends import Sample
+from crash_harness.judge.history.trends import RunCount
 from crash_harness.judge.statistics import interval, percent
 from crash_harness.model.text import one_line, plural
 from crash_harness.report.history.phrases import Phrases, bug_text, latest_text
@@ -75,13 +75,13 @@ def _article(bug: Bug, phrases: Phrases) -> _BugArticle:
     return _BugArticle(bug.trend, phrases.place(bug.cell_history.key), bug_text(bug), facts, _chart(samples), figures)
 
 
-def _rate(sample: Sample) -> str:
+def _rate(sample: RunCount) -> str:
     low, high = interval(sample.failed, sample.runs)
     low = low if sample.failed else 0
     return f"{percent(sample.failed / sample.runs)} (95% interval {percent(low)} to {percent(high)})"
 
 
-def _chart(samples: Sequence[Sample]) -> _Picture:
+def _chart(samples: Sequence[RunCount]) -> _Picture:
     intervals = [interval(sample.failed, sample.runs) for sample in samples]
     top = max(each.high for each in intervals)
     bands: list[str] = []
