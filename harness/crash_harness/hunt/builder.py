@@ -89,16 +89,18 @@ class SequenceBuilder:
         arguments: Arguments = [receiver or self.receiver_for(operation, depth)] if operation.is_method else []
         # A call with few of its optional arguments is likelier to return.
         share_of_optional = self.random.choice((0.0, 0.2, 0.7))
-        # But if nobody knows how many arguments it takes, a call that has only ever raised may need more.
+        # But if nobody knows how many arguments it takes, a call that has only ever raised may need any number.
         experience = self.knowledge.of[operation]
-        share_of_unnamed = 0.9 if experience.calls and not experience.returns else 0.3
+        is_stuck = bool(experience.calls and not experience.returns)
+        count = self.random.randint(0, len(operation.slots)) if is_stuck else len(arguments) + self.chance(0.3)
+        # Such a call often takes several values of one type, such as coordinates.
+        alike = [self._common_type(operation)] if is_stuck and self.chance(0.4) else []
         for position in range(len(arguments), len(operation.slots)):
             slot = operation.slots[position]
             follows_a_gap = slot.passing is Passing.BY_POSITION and None in arguments
-            is_left_out = slot.is_optional and (
-                follows_a_gap or not self.chance(share_of_optional or share_of_unnamed * (not slot.name))
-            )
-            arguments.append(None if is_left_out else self.argument_for(operation, position, depth))
+            is_wanted = (position < count and not slot.name) or self.chance(share_of_optional)
+            is_left_out = slot.is_optional and (follows_a_gap or not is_wanted)
+            arguments.append(None if is_left_out else self.argument_for(operation, position, depth, alike))
         return arguments
 
     def varied(self, operation: Operation, arguments: Arguments) -> Arguments:
@@ -130,7 +132,7 @@ class SequenceBuilder:
         return self.value_of(operation.owner, depth=depth)
 
     def argument_for(self, operation: Operation, position: int, depth: int = 0, types: Sequence[str] = ()) -> Argument:
-        """Chooses an ordinary argument. For a wrapper's slot, `types` are those that its items may have."""
+        """Chooses an ordinary argument. `types` are the choices for a slot that has none of its own."""
         slot = operation.slots[position]
         experience = self.knowledge.of[operation]
         suggestions = (*slot.suggestions, *(experience.hinted_words if not self.catalog.is_statically_typed else ()))
@@ -187,6 +189,14 @@ class SequenceBuilder:
         if samples:
             return self.pick(samples)
         raise Unbuildable
+
+    def _common_type(self, operation: Operation) -> str:
+        """Returns a type that another method of the same class has taken, or else any."""
+        siblings = self.catalog.methods_of(operation.owner)
+        for sibling in self.random.choices(siblings, k=4) if siblings else ():
+            if accepted := self.knowledge.of[sibling].accepted.get(1):
+                return self.random.choice(accepted)
+        return self.pick(self.catalog.samples("", Flavor.USUAL)).types[0]
 
     def _recipe_from(self, pool: list[list[Invocation]]) -> Invocation | None:
         """Chooses among operations, with a leaning to the early ones, whose recipes are the short ones."""

@@ -8,7 +8,7 @@ from crash_harness.runtimes.hunting.scope import UNSAFE, is_address
 from crash_harness.runtimes.java.hunting.classes import ClassIndex, item_of
 from crash_harness.runtimes.java.hunting.descriptions import JavaClass, JavaMember
 
-INTERNAL = "in an internal package"
+INTERNAL = "in an internal package, or one of tests"
 
 # These are the roots of what JavaCPP, JNA, JNR, SWIG and the JDK use for raw memory and for C's own functions.
 _RAW = re.compile(
@@ -41,7 +41,7 @@ def is_meant_to_be_unsafe(member: JavaMember, classes: ClassIndex) -> bool:
 
 
 def _is_internal(package: str) -> bool:
-    return "internal" in package.split(".")
+    return not {"internal", "test", "tests"}.isdisjoint(package.split("."))
 
 
 def _is_raw(name: str, classes: ClassIndex) -> bool:

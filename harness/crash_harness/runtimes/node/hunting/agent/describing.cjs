@@ -144,6 +144,10 @@ class Types {
       return typeof value === "function" && name !== "constructor" && !isForeign(value);
     };
     const methods = names.length > MOST_KEYS_OF_A_RECORD ? [] : names.filter(isPublicName).filter(isMethod);
+    const isAnExportedClass = (name) => this.#exported.has(Object.getOwnPropertyDescriptor(holder, name).value.prototype);
+    if (methods.some(isAnExportedClass)) {
+      return null; // This is one of the package's modules, which the survey has already been through.
+    }
     return methods.length ? { name: `${this.#root}.{${methods.sort().slice(0, 4)}}.object`, holder } : null;
   }
 }
