@@ -20,6 +20,7 @@ OBJECTS = "harness/crash_harness/system/libcrash_objects.so"
 RELAUNCHER = "harness/crash_harness/system/crash-valgrind"
 HELPER_STARTER = "harness/crash_harness/system/crash-helper"
 WARDEN = "harness/crash_harness/system/crash-warden"
+INFORMER = "harness/crash_harness/system/libcrash_informer.so"
 SPECIMEN = "harness/crash_harness/system/libspecimen.so"
 # No optimiser: it would delete the very faults that the specimen exists to make.
 _FAULTY = ["-O0", "-g", "-fPIC", "-shared", "-pthread", "-fstack-protector-all"]
@@ -51,8 +52,9 @@ class NativeHook(BuildHookInterface):
             self._compile("checkers/relaunch.c", RELAUNCHER, [])
             self._compile("helper/*.c", HELPER_STARTER, [])
             self._compile("warden/*.c", WARDEN, [])
+            self._compile("informer/*.c", INFORMER, [*_LIBRARY, "-Wl,-z,now"])
             self._compile("specimens/faults.c", SPECIMEN, [*_FAULTY, f"-fdebug-prefix-map={self.root}=."])
-            built = [RECORDER, WATCHER, GUARD, OBJECTS, RELAUNCHER, HELPER_STARTER, WARDEN, SPECIMEN]
+            built = [RECORDER, WATCHER, GUARD, OBJECTS, RELAUNCHER, HELPER_STARTER, WARDEN, INFORMER, SPECIMEN]
             tag = linux_tag([Path(self.root, name) for name in built])
 
         build_data.update(pure_python=False, tag=f"py3-none-{tag}")

@@ -46,7 +46,7 @@ struct answer {
 
 /* A condition looks at the low 32 bits of one argument. */
 struct condition {
-    enum { ALWAYS, IS, IS_NOT, HAS_NONE_OF } test;
+    enum { ALWAYS, IS, IS_NOT, HAS_NONE_OF, HAS_ANY_OF } test;
     unsigned argument;
     uint32_t value;
 };
@@ -56,6 +56,7 @@ struct rule {
     struct condition when;
     int error;
     judge *judge;
+    bool only_notes;     /* The rule is needed only if there is a journal. */
     bool guards_signals; /* The rule is needed only where Landlock does not cover signals. */
 };
 
@@ -74,18 +75,18 @@ static const struct rule RULES[] = {
     {IO_URING_SETUP, .error = ENOSYS},
 
     /* These objects belong to the whole machine, and outlive the process that makes them. */
-    {SYS_shmget, .error = EACCES},
+    {SYS_shmget, .judge = judge_never},
     {SYS_shmat, .error = EACCES},
     {SYS_shmctl, .error = EACCES},
-    {SYS_semget, .error = EACCES},
+    {SYS_semget, .judge = judge_never},
     {SYS_semop, .error = EACCES},
     {SYS_semtimedop, .error = EACCES},
     {SYS_semctl, .error = EACCES},
-    {SYS_msgget, .error = EACCES},
+    {SYS_msgget, .judge = judge_never},
     {SYS_msgsnd, .error = EACCES},
     {SYS_msgrcv, .error = EACCES},
     {SYS_msgctl, .error = EACCES},
-    {SYS_mq_open, .error = EACCES},
+    {SYS_mq_open, .judge = judge_never},
     {SYS_mq_unlink, .error = EACCES},
     {SYS_add_key, .error = EACCES},
     {SYS_request_key, .error = EACCES},
@@ -95,6 +96,10 @@ static const struct rule RULES[] = {
      * judge would take its place. */
     {CLONE3, .judge = judge_clone3},
     {SYS_clone, {HAS_NONE_OF, 0, CLONE_THREAD | CLONE_UNTRACED}, .judge = judge_fork},
+
+    /* These calls write to a file or make a directory. */
+    {SYS_openat, {HAS_ANY_OF, 2, O_WRONLY | O_RDWR | O_CREAT}, .judge = note_second_path, .only_notes = true},
+    {SYS_mkdirat, .judge = note_second_path, .only_notes = true},
 
     /* These calls change a file's mode, owner, times or attributes. */
     {SYS_fchmod, .judge = judge_descriptor},
@@ -119,6 +124,9 @@ static const struct rule RULES[] = {
     /* arm64 has none of these older calls. */
     {SYS_fork, .judge = judge_fork},
     {SYS_vfork, .judge = judge_fork},
+    {SYS_open, {HAS_ANY_OF, 1, O_WRONLY | O_RDWR | O_CREAT}, .judge = note_first_path, .only_notes = true},
+    {SYS_creat, .judge = note_first_path, .only_notes = true},
+    {SYS_mkdir, .judge = note_first_path, .only_notes = true},
     {SYS_chmod, .judge = judge_path},
     {SYS_chown, .judge = judge_path},
     {SYS_lchown, .judge = judge_link},
@@ -172,6 +180,7 @@ static void compile_rule(const struct rule *rule) {
     if (rule->when.test == IS) skip(BPF_JEQ, rule->when.value, 0, 1);
     if (rule->when.test == IS_NOT) skip(BPF_JEQ, rule->when.value, 1, 0);
     if (rule->when.test == HAS_NONE_OF) skip(BPF_JSET, rule->when.value, 1, 0);
+    if (rule->when.test == HAS_ANY_OF) skip(BPF_JSET, rule->when.value, 0, 1);
     decide(rule->judge ? ASK_THE_LISTENER : SECCOMP_RET_ERRNO | (uint32_t)rule->error);
 }
 
@@ -191,7 +200,7 @@ int install_filter(void) {
     bool must_guard_signals = !landlock_covers_signals();
     compile_refusal_of_foreign_calls();
     for (const struct rule *rule = RULES; rule < RULES + RULE_COUNT; rule++)
-        if (must_guard_signals || !rule->guards_signals) compile_rule(rule);
+        if ((must_guard_signals || !rule->guards_signals) && (seal.journal[0] || !rule->only_notes)) compile_rule(rule);
     decide(SECCOMP_RET_ALLOW);
     struct sock_fprog filter = {length, program};
     unsigned flags = KEEP_CPU_SPEED | NEW_LISTENER | ONLY_A_KILL_INTERRUPTS;
@@ -208,6 +217,7 @@ static bool fits(const struct rule *rule, const struct call *call) {
     if (rule->when.test == IS) return argument == rule->when.value;
     if (rule->when.test == IS_NOT) return argument != rule->when.value;
     if (rule->when.test == HAS_NONE_OF) return !(argument & rule->when.value);
+    if (rule->when.test == HAS_ANY_OF) return argument & rule->when.value;
     return true;
 }
 
@@ -221,6 +231,7 @@ void answer_call(int listener) {
     struct call call = {0};
     if (ioctl(listener, RECEIVE_CALL, &call) != 0) return; /* A signal has ended the caller's wait. */
     int verdict = verdict_on(&call);
+    if (verdict == EACCES || verdict == EPERM || verdict == EAGAIN) note_refusal();
     struct answer answer = {.id = call.id};
     if (verdict == GO_AHEAD)
         answer.flags = CONTINUE_THE_CALL;

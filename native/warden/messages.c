@@ -4,9 +4,7 @@
 #ifdef __linux__
 
 #include <errno.h>
-#include <fcntl.h>
 #include <sys/socket.h>
-#include <unistd.h>
 
 enum { MOST_MESSAGES = 1024 }; /* The kernel sends no more than this in one call. */
 
@@ -24,17 +22,6 @@ int judge_messages(const struct call *call) {
         if (verdict != GO_AHEAD) return verdict;
     }
     return GO_AHEAD;
-}
-
-/* A hunt must know which call wanted the network, so that no scenario makes that call outside the seal. */
-int judge_internet_socket(const struct call *call) {
-    (void)call;
-    int journal = open(seal.journal, O_WRONLY | O_APPEND | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
-    if (journal < 0) return EACCES;
-    ssize_t written = write(journal, "~\n", 2);
-    (void)written; /* The socket is refused all the same. */
-    close(journal);
-    return EACCES;
 }
 
 #endif

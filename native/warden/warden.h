@@ -6,7 +6,7 @@
  * command did. Sizes are in bytes, and DIRECTORY must hold no symbolic link. Each variable arrives with an extra first
  * character, so that LD_PRELOAD and its like affect only the command. The caller is crash_harness/execute/seal.py.
  *
- * On Linux, the warden appends the line `~` to JOURNAL, unless that is empty, whenever it refuses an internet socket.
+ * On Linux, the warden notes in JOURNAL what it refuses, unless that path is empty.
  *
  * On Linux, Landlock and a seccomp filter make the seal. On macOS the command itself begins with sandbox-exec. */
 #ifndef CRASH_WARDEN_H
@@ -89,8 +89,12 @@ void answer_call(int listener);
 /* forks.c */
 judge judge_fork, judge_clone3;
 
+/* journal.c */
+void note_refusal(void);
+judge judge_internet_socket, judge_never, note_first_path, note_second_path;
+
 /* messages.c */
-judge judge_internet_socket, judge_message, judge_messages;
+judge judge_message, judge_messages;
 
 /* metadata.c */
 judge judge_path, judge_link, judge_descriptor, judge_path_at, judge_flags_third, judge_flags_fourth, judge_flags_fifth;

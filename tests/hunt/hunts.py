@@ -22,9 +22,9 @@ def shelf_wheel(directory, version, is_sound):
 
 
 def hunt_until(project, is_enough, *arguments):
-    """Interrupts the hunt once `is_enough` holds for what it has printed. It must do so within five minutes."""
+    """Interrupts the hunt once `is_enough` holds for what it has printed. It must do so within three minutes."""
     printed = ""
-    with project.start("crash-harness", "hunt", "-n", 1, *arguments, "--for", "5m") as process:
+    with project.start("crash-harness", "hunt", "-n", 1, *arguments, "--for", "3m") as process:
         for line in process.stdout:
             printed += line
             if is_enough(printed):

@@ -88,7 +88,7 @@ def sealed(command: Sequence[str], variables: Mapping[str, str], directory: str,
     """Returns the command inside a seal, in which it may write only below `directory`. That directory must exist.
 
     The new process ends as the command does. SIGTERM makes it kill the command and all the command's descendants.
-    On Linux, the line `~` is appended to `journal` whenever a sealed process is refused an internet socket.
+    On Linux, what the seal refuses is noted in the `journal` of a hunt's agent.
     """
     directory = os.path.realpath(directory)
     if OS == "macos":

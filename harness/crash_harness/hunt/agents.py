@@ -14,15 +14,16 @@ from crash_harness.diagnose.classify import classify
 from crash_harness.execute.seal import sealed
 from crash_harness.hunt.batches import BatchResult, HuntBatch, Stop
 from crash_harness.hunt.blame import FAULTS, was_refused
+from crash_harness.hunt.journals import read_journal, shows_progress
 from crash_harness.model.decoding import output_to_text
 from crash_harness.model.errors import Trouble
 from crash_harness.model.evidence import Evidence
-from crash_harness.model.sequences import CallResult, Calls
+from crash_harness.model.sequences import Calls
 from crash_harness.model.setup import Setup
 from crash_harness.model.text import one_line
 from crash_harness.model.vocabulary import signal_name
 from crash_harness.runtimes.hunting.hunter import AgentPlaces, HuntedPackage
-from crash_harness.system.host import OS
+from crash_harness.system.host import INFORMER, OS, require_own
 from crash_harness.worker import processes, workdir
 from crash_harness.worker.checkers import checker_command
 from crash_harness.worker.run_clock import RunClock
@@ -33,11 +34,6 @@ _SECONDS_TO_END = 3.0
 _MOST_CALLS = 50_000  # A process is then replaced, since leaks pile up and guard has only so many blocks.
 _REMEMBERED_SEQUENCES = 40
 _OUTPUT_BYTES = 4096
-_REFUSED_NETWORK = "~"  # The seal itself writes this line in the journal.
-
-
-class CannotStart(Trouble):
-    """An agent ended, or was given up, before it was ready for an order."""
 
 
 class Agent:
@@ -66,12 +62,14 @@ class Agent:
         Path(self._places.orders).write_text(self._package.order(batch.sequences, batch.exits), "utf-8")
         for file in (self._places.journal, self._output):
             Path(file).write_bytes(b"")
+        pid = self._pid
         stop = self._carry_out(batch)
-        lines = output_to_text(Path(self._places.journal).read_bytes()).split("\n")[:-1]
-        if _REFUSED_NETWORK in lines:
-            stop = Stop.NETWORK
-            lines = lines[: lines.index(_REFUSED_NETWORK)]
-        results = self._results_in(lines)[: len(batch.sequences)]
+        text = output_to_text(Path(self._places.journal).read_bytes())
+        journal = read_journal(text, pid, self._package.read_description)
+        stop = journal.stop or stop
+        if stop is Stop.CRASH and journal.ends_in_a_refusal:
+            stop = Stop.REFUSED
+        results = journal.results[: len(batch.sequences)]
         self._finished.extend(batch.sequences[: len(results) - 1] if stop else batch.sequences)
         self._calls += sum(map(len, results))
         earlier = list(self._finished) if stop is Stop.CRASH else []
@@ -91,13 +89,16 @@ class Agent:
     def _get_ready(self) -> None:
         if self._pid:
             return
-        if self._program is None:
+        reply = self._next_reply(_SECONDS_TO_START) if self._program else None
+        if not (reply and reply.startswith("ready ")):
+            if self._program:  # A call may have left it unable to fork, and a new seal is free of those leftovers.
+                self._clear_up()
             self._start()
-        reply = self._next_reply(_SECONDS_TO_START)
+            reply = self._next_reply(_SECONDS_TO_START)
         if not reply or not reply.startswith("ready "):
             last_words = one_line(self._last_output()[-400:], 400)
             self._clear_up()
-            raise CannotStart(f"the process that makes the calls did not start{last_words and ': '}{last_words}")
+            raise Trouble(f"the process that makes the calls did not start{last_words and ': '}{last_words}")
         self._pid = int(reply.split()[1])
         self._calls = 0
         self._finished.clear()
@@ -112,6 +113,9 @@ class Agent:
         theirs = (their_prompts, their_replies)
         self._unread = b""
         variables = {**self._setup.variables, **self._package.agent_variables, "TMPDIR": self._places.temporary}
+        if OS == "linux":
+            variables["LD_PRELOAD"] = ":".join(filter(None, [variables.get("LD_PRELOAD"), require_own(INFORMER)]))
+            variables["CRASH_HARNESS_JOURNAL"] = self._places.journal
         checker_command(self._setup.checking, str(self._directory), variables)
         words = [*self._package.agent_command(self._setup, self._places), *map(str, theirs)]
         command, variables = sealed(words, variables, str(self._hunt_directory), self._places.journal)
@@ -146,25 +150,22 @@ class Agent:
             return Stop.SLOW if reply is None else Stop.OTHER
         self._pid = 0
         code = os.waitstatus_to_exitcode(int(reply.split()[1])) if reply else self._clear_up(has_ended=True)
-        if code < 0 and self._is_a_crash(signal_name(-code, OS)):
-            return Stop.CRASH
+        if code < 0 and (name := signal_name(-code, OS)) in FAULTS:
+            output = self._last_output()
+            failure = classify(Evidence(signal=name, last_words=output, output=output))
+            return Stop.REFUSED if was_refused(failure) else Stop.CRASH
         return None if batch.exits and code == 0 else Stop.OTHER
 
-    def _is_a_crash(self, name: str) -> bool:
-        output = self._last_output()
-        return name in FAULTS and not was_refused(classify(Evidence(signal=name, last_words=output, output=output)))
-
     def _await_reply(self, patience: float) -> str | None:
-        """Returns the next reply, or None once the journal has not grown for `patience` seconds."""
-        written = -1
+        """Returns the next reply, or None once the agent has written nothing for `patience` seconds."""
         clock = None
-        while (reply := self._next_reply(_POLL_SECONDS)) is None:
-            now = time.clock_gettime(time.CLOCK_MONOTONIC)
-            if clock is None or os.path.getsize(self._places.journal) != written:
-                written = os.path.getsize(self._places.journal)
-                clock = RunClock(now + patience, lambda: [self._pid])
-            elif clock.passed_limit(now):
-                return None
+        with open(self._places.journal, "rb") as journal:
+            while (reply := self._next_reply(_POLL_SECONDS)) is None:
+                now = time.clock_gettime(time.CLOCK_MONOTONIC)
+                if shows_progress(journal.read()) or clock is None:
+                    clock = RunClock(now + patience, lambda: [self._pid])
+                elif clock.passed_limit(now):
+                    return None
         return reply
 
     def _next_reply(self, seconds: float) -> str | None:
@@ -204,20 +205,6 @@ class Agent:
         with open(self._output, "rb") as file:
             file.seek(max(0, os.fstat(file.fileno()).st_size - _OUTPUT_BYTES))
             return output_to_text(file.read(_OUTPUT_BYTES))
-
-    def _results_in(self, journal: list[str]) -> list[list[CallResult]]:
-        results: list[list[CallResult]] = [[]]
-        for line in journal:
-            mark, text = line[:1], line[1:]
-            if mark == "=":
-                results[-1].append(CallResult(text))
-            elif mark == "!":
-                results[-1].append(CallResult(error=text or "?"))
-            elif mark == "?":
-                self._package.read_description(text)
-            elif mark == ".":
-                results.append([])
-        return results
 
 
 class Agents:

@@ -32,7 +32,8 @@ class Stop(Enum):
     CRASH = auto()
     SLOW = auto()
     NETWORK = auto()  # The call asked for the network. What followed may be due to the refusal, and is discarded.
-    OTHER = auto()  # The process exited, ran out of memory or met one of the caps, and none of that is a find.
+    REFUSED = auto()  # The process died just after it was refused memory, or something that the seal forbids.
+    OTHER = auto()  # The process exited or met one of the caps, and none of that is a find.
 
 
 @dataclass(frozen=True)

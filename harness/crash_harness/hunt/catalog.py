@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Sequence
 
-from crash_harness.model.api import ApiType, Flavor, Operation, Role, Sample, Standing
+from crash_harness.model.api import ApiType, Flavor, Operation, Role, Sample, Slot, Standing
 from crash_harness.model.sequences import Invocation
 from crash_harness.runtimes.hunting.hunter import HuntedPackage
 
@@ -25,6 +25,7 @@ class Catalog:
         self.null = next(sample for sample in package.api.samples if sample.flavor is Flavor.NULL)
         self._seen_types: set[str] = set()
         self._seen_operations: set[Operation] = set()
+        self._variants: dict[tuple[str, tuple[Slot, ...]], Operation] = {}
         self._methods: dict[str, list[Operation]] = {}
         self._samples: dict[tuple[str, Flavor], list[Sample]] = defaultdict(list)
         for sample in package.api.samples:
@@ -45,6 +46,14 @@ class Catalog:
             if api_type := self._package.type_named(name):
                 self._add_type(api_type)
                 self._add_operations(api_type.methods)
+
+    def adopt(self, operation: Operation) -> Operation:
+        """Makes a target of an example's own way to call something, which has keywords that no signature lists."""
+        if operation in self._seen_operations or operation.standing is not Standing.PUBLIC:
+            return operation
+        known = self._variants.setdefault((operation.name, operation.slots), operation)
+        self._add_operations([known])
+        return known
 
     def samples(self, name: str, flavor: Flavor) -> Sequence[Sample]:
         """Returns the samples that can be passed as this type, or as any type if the name is empty."""

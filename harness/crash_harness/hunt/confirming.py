@@ -7,17 +7,19 @@ from dataclasses import dataclass, field, replace
 from enum import Enum, auto
 from itertools import product
 
+from crash_harness.diagnose.ignored_frames import library_frames
 from crash_harness.diagnose.misuse import smells_of_the_heap
 from crash_harness.engine import Engine
 from crash_harness.engine.cell import CellRun
 from crash_harness.hunt.blame import is_packages_bug
 from crash_harness.hunt.project import GUARD, HOST, HuntProject, Reproduction, title_of
 from crash_harness.hunt.usage import Usage
-from crash_harness.judge.bugs import CellFailure, is_same_bug
+from crash_harness.judge.bugs import CellFailure
+from crash_harness.judge.hunts import is_same_hunted_bug
 from crash_harness.model.errors import Trouble
 from crash_harness.model.events import BugFound
 from crash_harness.model.plan import Scenario, Task
-from crash_harness.model.results import Cell
+from crash_harness.model.results import Cell, Failure
 from crash_harness.model.vocabulary import Cause, Outcome
 from crash_harness.runtimes.hunting.hunter import HuntedPackage
 
@@ -25,6 +27,7 @@ _RUNS_TO_SEE_IT = 2
 _RUNS_TO_SEE_A_RACE = 6
 _RUNS_TO_CALL_IT_STEADY = 3
 _RUNS_FOR_A_RATE = 8
+_LINES_OF_A_LONG_SCENARIO = 50
 _MISS = 0.002  # A scenario's `repeat` leaves this chance that an unsteady crash does not show.
 _STEADY_CAUSES = (Cause.NULL_DEREFERENCE, Cause.CHECK_FAILURE, Cause.UNCAUGHT_EXCEPTION, Cause.STACK_OVERFLOW)
 
@@ -101,15 +104,18 @@ class Confirmer:
 
     def _fate_of(self, reproduction: Reproduction, attempts: list[_Attempt]) -> Fate:
         best = first = self._attempt(reproduction, attempts)
-        if self._known_bug(first.cell, reproduction) is None and self._is_worth_the_other_column(first):
+        if self._would_be_kept(first) and self._is_worth_the_other_column(first):
             second = self._attempt(replace(reproduction, is_guarded=not reproduction.is_guarded), attempts)
             best = max(first, second, key=self._merit)
         if not self._shows_a_bug(best.cell):
             return Fate.NOT_THE_PACKAGES if best.cell.outcome is Outcome.CRASH else Fate.UNREPRODUCED
-        known = self._known_bug(best.cell, reproduction)
-        if known is None or _rank(best.reproduction) < _rank(known.reproduction):
+        if self._would_be_kept(best):
             self._measure(best)
         return self._keep(HuntedBug(best.reproduction, best.scenario, best.cell))
+
+    def _would_be_kept(self, attempt: _Attempt) -> bool:
+        known = self._known_bug(attempt.cell, attempt.reproduction)
+        return known is None or _rank(attempt.reproduction) < _rank(known.reproduction)
 
     def _attempt(self, reproduction: Reproduction, attempts: list[_Attempt]) -> _Attempt:
         scenario = self._project.add(reproduction)
@@ -152,12 +158,12 @@ class Confirmer:
 
     def _known_bug(self, cell: Cell, reproduction: Reproduction) -> HuntedBug | None:
         for bug in list(self.bugs):
-            # An identity that says too little matches only within one row, so one callable's finds share a row here.
-            is_of_one_callable = bug.reproduction.subject == reproduction.subject
-            ours = replace(cell, scenario=bug.cell.scenario) if is_of_one_callable else cell
-            pairs = product(ours.findings, bug.cell.findings)
-            if any(is_same_bug(CellFailure(ours, one), CellFailure(bug.cell, other)) for one, other in pairs):
-                return bug
+            ours, theirs = reproduction.callables, bug.reproduction.callables
+            for one, other in product(cell.findings, bug.cell.findings):
+                # Damage that only the runtime trips over shows in any way, so only the calls can tell two apart.
+                is_late = not any(map(_names_the_library, (one, other))) and (ours <= theirs or theirs <= ours)
+                if is_late or is_same_hunted_bug(CellFailure(cell, one), CellFailure(bug.cell, other)):
+                    return bug
         return None
 
     def _keep(self, bug: HuntedBug) -> Fate:
@@ -176,5 +182,10 @@ class Confirmer:
             return Fate.DUPLICATE
 
 
-def _rank(reproduction: Reproduction) -> tuple[Usage, int]:
-    return reproduction.usage, reproduction.code.count("\n")
+def _names_the_library(failure: Failure) -> bool:
+    return any(map(library_frames, (failure.frames, failure.allocated_at, failure.freed_at)))
+
+
+def _rank(reproduction: Reproduction) -> tuple[bool, Usage, int]:
+    lines = reproduction.code.count("\n")
+    return lines > _LINES_OF_A_LONG_SCENARIO, reproduction.usage, lines

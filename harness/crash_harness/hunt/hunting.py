@@ -13,10 +13,12 @@ from crash_harness.engine import Engine
 from crash_harness.execute.seal import require_seal, sealed
 from crash_harness.execute.setup import Needs, set_up
 from crash_harness.hunt.agents import Agents
+from crash_harness.hunt.batches import Stop
 from crash_harness.hunt.confirming import Confirmer, Fate, HuntedBug
 from crash_harness.hunt.project import GUARD, HOST, HuntProject
 from crash_harness.hunt.search import ApiSearch
 from crash_harness.hunt.workers import Workers
+from crash_harness.model.api import Standing
 from crash_harness.model.errors import BadInput, Trouble, suggest
 from crash_harness.model.events import HuntStarted, Listener
 from crash_harness.model.pass_evidence import HuntEvidence
@@ -132,7 +134,7 @@ class _Hunt:
     def _evidence(self, confirmer: Confirmer, seconds: float, unconfirmed: int) -> HuntEvidence:
         search = self._search
         public, reached, returned = search.knowledge.catalog.public_names(), search.reached(), search.returned()
-        left_out = {**self._package.api.left_out, "asked for the network": list(search.wanted_the_network)}
+        left_out = {**self._package.api.left_out, "asked for the network": list(search.stopped_in[Stop.NETWORK])}
         return HuntEvidence(
             self._package.name,
             self._request.seed,
@@ -143,6 +145,8 @@ class _Hunt:
             never_reached=tuple(sorted(public - reached)),
             never_returned=tuple(sorted((public & reached) - returned)),
             left_out={reason: tuple(sorted(names)) for reason, names in left_out.items() if names},
+            too_slow=tuple(sorted(search.stopped_in[Stop.SLOW])),
+            refused=tuple(sorted(search.stopped_in[Stop.REFUSED] | search.stopped_in[Stop.OTHER])),
             unreproduced=confirmer.fates[Fate.UNREPRODUCED],
             not_the_packages=confirmer.fates[Fate.NOT_THE_PACKAGES],
             unconfirmed=unconfirmed,
@@ -193,7 +197,11 @@ def _example_files(paths: Sequence[Path], hunter: Hunter) -> Iterator[Path]:
 def _check_the_scope(scope: HuntScope, package: HuntedPackage) -> None:
     """Refuses a --module or a --skip that fits nothing, since a misspelt --skip would let the hunt make that call."""
     operations = [*package.api.functions, *(method for each in package.api.types for method in each.methods)]
-    names = {operation.name for operation in operations}
+    names = {
+        operation.name
+        for operation in operations
+        if operation.name.count(".") and operation.standing is not Standing.EXTRA
+    }
     for module in scope.unused_modules():
         holders = {name.rsplit(".", cut)[0] for name in names for cut in (1, 2)}
         raise BadInput(f"--module {module}: {package.name} has nothing public there{suggest(module, sorted(holders))}")

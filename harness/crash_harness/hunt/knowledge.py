@@ -3,12 +3,12 @@
 import re
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TypeVar
 
 from crash_harness.hunt.catalog import Catalog
 from crash_harness.hunt.usage import Lifetimes, Usage
-from crash_harness.model.api import Flavor, Operation, Role, Sample, Standing
+from crash_harness.model.api import Flavor, Operation, Passing, Role, Sample, Standing
 from crash_harness.model.sequences import Argument, CallResult, Calls, Invocation, type_of, with_inputs
 
 T = TypeVar("T")
@@ -66,6 +66,7 @@ class Knowledge:
             self.catalog.meet(call.type)
             if not self._is_on_its_receiver(call):
                 continue
+            call.operation = self.catalog.adopt(call.operation)
             experience = self.of[call.operation]
             experience.calls += 1
             experience.returns += not call.error
@@ -90,12 +91,12 @@ class Knowledge:
             return True
         return any(kind in slot.types or kind in accepted for kind in kinds)
 
-    def plainest(self, name: str) -> Argument | None:
-        """Returns the simplest value of this type."""
+    def plainest(self, name: str) -> Sequence[Argument]:
+        """Returns the simplest values of this type."""
         if samples := self.catalog.samples(name, Flavor.USUAL):
-            return samples[0]
+            return samples[:2]
         recipes = [recipe for recipes in self.pool.get(name, ()) for recipe in recipes if recipe.type == name]
-        return min(recipes, key=_intricacy, default=None)
+        return sorted(recipes, key=_intricacy)[:1]
 
     def _is_on_its_receiver(self, call: Invocation) -> bool:
         """Says whether the receiver turned out to have the method. An example's call is first given its operation."""
@@ -108,7 +109,10 @@ class Knowledge:
         for method in self.catalog.types[receiver].methods if receiver in self.catalog.types else ():
             if method.member == operation.member and (arguments := method.arranged(operation.slots, call.arguments)):
                 call.operation, call.arguments = method, arguments
-                break
+                return True
+        namesakes = [method for method in self.catalog.methods_of(receiver) if method.member == operation.member]
+        if namesakes and any(slot.passing is Passing.BY_NAME for slot in operation.slots):
+            call.operation = replace(namesakes[0], slots=(namesakes[0].slots[0], *operation.slots[1:]))
         return True
 
     def _learn_from_success(self, call: Invocation, experience: Experience, earlier: Calls) -> None:

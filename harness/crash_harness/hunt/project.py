@@ -38,6 +38,7 @@ class Reproduction:
     """All that goes into the scenario of one find."""
 
     subject: str  # This is the full name of the callable in which the crash came.
+    callables: frozenset[str]  # These are the names of all that it calls of the package.
     usage: Usage
     code: str
     is_guarded: bool

@@ -70,7 +70,7 @@ class ApiSearch:
         self.calls = 0
         self.guarded_calls = 0
         self.new_finds: list[Find] = []  # The caller takes these away.
-        self.wanted_the_network: set[str] = set()
+        self.stopped_in: dict[Stop, set[str]] = {stop: set() for stop in Stop}  # These callables were under way.
         self._forks = package.forks
         self._restart_cost = package.restart_cost
         self._random = Random(seed)
@@ -215,7 +215,8 @@ class ApiSearch:
             self._fatal.add(circumstance.operation)
         if result.stop is Stop.NETWORK and not is_afterwards:
             self._steering.give_up(circumstance.operation)
-            self.wanted_the_network.add(circumstance.operation.name)
+        if result.stop and not is_afterwards:
+            self.stopped_in[result.stop].add(self.knowledge.catalog.name_for(calls[-1]))
         if result.stop is Stop.CRASH and key not in self._crashed:
             self._crashed.add(key)
             line.cost += _COST_OF_A_FIND

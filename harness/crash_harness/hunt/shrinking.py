@@ -1,6 +1,6 @@
 """Cuts a find down on the agents, where a try costs far less than a cold run."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 
 from crash_harness.hunt.agents import Agents
@@ -20,13 +20,15 @@ from crash_harness.model.sequences import (
 )
 from crash_harness.runtimes.hunting.hunter import HuntedPackage
 
+_CALLS_OF_A_SHORT_FIND = 4
 _TRIES_OF_A_RACE = 4
-_TRIES_WITH_FORKS = 120
+_TRIES_WITH_FORKS = 400
+_TRIES_FOR_A_SLOW_ONE = 100
 _TRIES_WITHOUT_FORKS = 14
 _TRIES_TO_SIMPLIFY_WITHOUT_FORKS = 2
 _COST_OF_A_SLOW_RESTART = 2000  # A runtime that restarts for a third of this cost gets three times those tries.
 
-Plainest = Callable[[str], Argument | None]  # Such a function returns the simplest value of a type.
+Plainest = Callable[[str], Sequence[Argument]]  # Such a function returns the simplest values of a type.
 
 
 class Shrinker:
@@ -47,6 +49,8 @@ class Shrinker:
             if not (self._reproduce() or self._reproduce_by_dropping()):
                 return None
             self._drop_calls()
+            if len(self.find.calls) > _CALLS_OF_A_SHORT_FIND:  # A second round drops what the first has set free.
+                self._drop_calls()
         if not self._forks:
             self._tries_left = min(self._tries_left, _TRIES_TO_SIMPLIFY_WITHOUT_FORKS * self._speed)
         self._simplify()
@@ -133,6 +137,7 @@ class Shrinker:
                 return None
             self._tries_left -= 1
             result = self._agents.run(HuntBatch([calls], is_guarded, is_first=True, exits=exits))
+            self._tries_left -= _TRIES_FOR_A_SLOW_ONE * (result.stop is Stop.SLOW and self._forks)
             if result.stop is Stop.CRASH:
                 (results,) = result.results
                 made = _with_changes(calls[: len(results) + 1], {})
@@ -194,7 +199,7 @@ def _simpler_sequences(calls: Calls, plainest: Plainest) -> Iterator[tuple[objec
                 changed = Invocation(call.operation, arguments)
                 yield (call.operation, position, value), _with_changes(calls, {call: changed})
         is_used = any(call in each.inputs() for each in calls)
-        simplest = plainest(call.type) if is_used and call.operation.role is Role.PLAIN else None
+        simplest = next(iter(plainest(call.type)), None) if is_used and call.operation.role is Role.PLAIN else None
         if isinstance(simplest, Invocation) and not simplest.after and _size(simplest) < _size(call):
             yield (call.operation, simplest), _with_changes(calls, {call: simplest})
 
@@ -207,12 +212,11 @@ def _simpler_values(call: Invocation, position: int, given: list[int], plainest:
         yield None
     if isinstance(argument, Deferred) and argument.callback is None:
         return
-    is_usual = isinstance(argument, Sample) and argument.flavor is Flavor.USUAL
-    names = slots[position].types[:1] if is_usual else (*slots[position].types[:1], type_of(argument))
-    for value in dict.fromkeys(map(plainest, names)):
-        if isinstance(value, Sample) and not (
-            is_usual and isinstance(argument, Sample) and value.types[0] in argument.types
-        ):
+    names = (*slots[position].types[:1], type_of(argument))
+    for value in dict.fromkeys(value for name in names for value in plainest(name)):
+        if value is argument:
+            return  # The rest are no plainer.
+        if isinstance(value, Sample):
             yield value
 
 

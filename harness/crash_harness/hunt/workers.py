@@ -14,6 +14,7 @@ from crash_harness.hunt.project import Reproduction
 from crash_harness.hunt.search import ApiSearch, PlannedBatch
 from crash_harness.hunt.shrinking import Shrinker
 from crash_harness.hunt.usage import circumstances_of
+from crash_harness.model.api import Standing
 from crash_harness.model.errors import Trouble, describe_flaw
 from crash_harness.model.events import BatchPlanned, HuntAdvanced, Listener
 from crash_harness.model.sequences import Argument
@@ -156,7 +157,7 @@ class Workers:
             self._confirming_seconds += time.monotonic() - started
             self._settled += 1
 
-    def _plainest(self, name: str) -> Argument | None:
+    def _plainest(self, name: str) -> Sequence[Argument]:
         with self._changed:
             return self._search.knowledge.plainest(name)
 
@@ -165,4 +166,6 @@ class Workers:
             circumstances = circumstances_of(find.calls, self._search.knowledge.fits)
             subject = self._search.knowledge.catalog.name_for(find.calls[-1])
         usage = max(circumstance.usage for circumstance in circumstances)
-        return Reproduction(subject, usage, self._package.scenario_code(find.calls), find.is_guarded)
+        operations = [call.subject.operation for call in find.calls]
+        callables = frozenset(each.name for each in operations if each.standing is not Standing.SUPPORT)
+        return Reproduction(subject, callables, usage, self._package.scenario_code(find.calls), find.is_guarded)

@@ -1,12 +1,17 @@
 """Judges the results of a hunt, whose rows are the bugs that it happened to find and so differ from run to run."""
 
+import re
 from collections.abc import Iterator
 
+from crash_harness.diagnose.ignored_frames import library_frames
 from crash_harness.judge.bugs import CellFailure, is_same_bug
 from crash_harness.judge.verdicts import Precedent
 from crash_harness.model.pass_evidence import HuntEvidence
 from crash_harness.model.results import Cell, Results
 from crash_harness.model.text import listed, plural
+from crash_harness.model.vocabulary import Cause
+
+_ENDING_OF_A_ROW = re.compile(r"(-\d+)?(-guard)?$")  # The rest of a row's file name is the callable.
 
 
 def hunts_of(results: Results) -> list[HuntEvidence]:
@@ -23,12 +28,31 @@ def hunted_rows(results: Results) -> set[str]:
     return {name for part in parts for names in part.cells.values() for name in names}
 
 
+def is_same_hunted_bug(one: CellFailure, other: CellFailure) -> bool:
+    """Also allows for the ways in which one callable's access outside a block can show, as its arguments vary."""
+    if is_same_bug(one, other):
+        return True
+    if len({_ENDING_OF_A_ROW.sub("", each.cell.scenario.rpartition("/")[2]) for each in (one, other)}) > 1:
+        return False
+    near, far = sorted((one.failure, other.failure), key=lambda failure: not failure.allocated_at)
+    if not (near.allocated_at and near.identity and far.identity) or near.freed_at:
+        return False
+    if not far.allocated_at:  # The access lands too far from the block for guard to name it.
+        return far.cause is Cause.BAD_ADDRESS and near.symbol is not None and near.symbol == far.symbol
+    # Guard finds a write into a block's padding only afterwards, and then blames the allocation.
+    allocators = [
+        [frame.symbol or frame.offset for frame in library_frames(each.allocated_at)[:1]] for each in (near, far)
+    ]
+    is_one_block = bool(allocators[0]) and allocators[0] == allocators[1]
+    return is_one_block and near.signal != far.signal and near.identity.message == far.identity.message
+
+
 def precedent_anywhere(cell: Cell, baseline: Results) -> Precedent:
     """Looks for a hunted bug in every cell of the baseline, since another sequence may have led to it there."""
     earlier = [CellFailure(each, failure) for each in baseline.cells for failure in each.findings]
     rows = []
     for failure in cell.findings:
-        same = next((each for each in earlier if is_same_bug(CellFailure(cell, failure), each)), None)
+        same = next((each for each in earlier if is_same_hunted_bug(CellFailure(cell, failure), each)), None)
         if same is None:
             return Precedent("the baseline does not have this bug")
         if weakness := failure.identity and failure.identity.weakness:
@@ -47,6 +71,10 @@ def notes_on(hunt: HuntEvidence) -> Iterator[str]:
     yield f"in {hunt.seconds:.0f} s with seed {hunt.seed}, the hunt in {hunt.package} made {calls}"
     for reason, names in hunt.left_out.items():
         yield f"left out ({reason}): {listed(names)}"
+    if hunt.too_slow:
+        yield f"not reported, since the call may only have been slow: {listed(hunt.too_slow)}"
+    if hunt.refused:
+        yield f"not reported, since the process exited, or died after it was refused something: {listed(hunt.refused)}"
     if hunt.unreproduced:
         yield f"not reported, since a new process did not crash again: {plural(hunt.unreproduced, 'sequence')}"
     if hunt.not_the_packages:

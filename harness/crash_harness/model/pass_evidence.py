@@ -75,6 +75,8 @@ class HuntEvidence:
     never_reached: tuple[str, ...] = ()
     never_returned: tuple[str, ...] = ()  # These were called, and always raised, crashed or were too slow.
     left_out: dict[str, tuple[str, ...]] = field(default_factory=dict)  # This has the names for each reason.
+    too_slow: tuple[str, ...] = ()  # A call of each of these was given up.
+    refused: tuple[str, ...] = ()  # A call of each of these exited, met a cap, or died after it was refused something.
     unreproduced: int = 0  # These crashes did not come again in a new process.
     not_the_packages: int = 0  # These came for want of memory, or in the runtime's own code.
     unconfirmed: int = 0  # No time was left to try these again.

@@ -6,6 +6,7 @@ from itertools import chain
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from crash_harness.judge.gate import Decision
+from crash_harness.judge.hunts import hunts_of
 from crash_harness.model.results import Cell, ColumnKey
 from crash_harness.model.text import one_line
 from crash_harness.model.vocabulary import Verdict
@@ -30,13 +31,18 @@ def render_junit(decision: Decision) -> Iterator[str]:
     gap_tags = ["error"] * len(decision.gaps) + ["skipped"] * len(decision.waived)
 
     yield '<?xml version="1.0" encoding="utf-8"?>\n'
-    yield _start_tag("testsuites", "crash-harness", chain(*tags.values(), gap_tags)) + "\n"
+    # A hunt that found nothing has no cells, and some CI services refuse a file without a case.
+    hunts = [Element("testcase", classname="hunt", name=one_line(hunt.package)) for hunt in hunts_of(decision.results)]
+    hunt_tags = [None] * len(hunts)
+    yield _start_tag("testsuites", "crash-harness", chain(*tags.values(), gap_tags, hunt_tags)) + "\n"
     for key, label in wording.column_labels(decision.results).items():
         cells = zip(cells_by_column[key], tags[key], strict=True)
         yield from _suite(label, tags[key], (_case(cell, label, steps[cell.scenario], tag) for cell, tag in cells))
     if gap_tags:
         cases = chain(map(_gap_case, decision.gaps), map(_waived_case, decision.waived))
         yield from _suite("completeness", gap_tags, cases)
+    if hunts:
+        yield from _suite("hunts", hunt_tags, hunts)
     yield "</testsuites>\n"
 
 

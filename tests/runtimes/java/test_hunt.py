@@ -116,7 +116,7 @@ def test_a_pure_java_jar_has_no_find_even_if_it_ends_the_jvm(project):
     evidence = evidence_of(project)
     assert project.results()["cells"] == []
     assert evidence["not_the_packages"]
-    left_out = {"cannot be linked": ["pure.Plugin"], "in an internal package": ["pure.internal.Works"]}
+    left_out = {"cannot be linked": ["pure.Plugin"], "in an internal package, or one of tests": ["pure.internal.Works"]}
     assert evidence["left_out"] == left_out
 
 

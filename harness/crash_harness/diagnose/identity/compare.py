@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from enum import Enum, auto
+from itertools import groupby
 
 from crash_harness.diagnose.identity.calls import enter_by_different_methods, shared_call
 from crash_harness.diagnose.identity.faults import POINTER_CAUSES, difference, has_place, is_same_place
@@ -152,7 +153,8 @@ def _same_callers(one: Identity, other: Identity, leeway: Leeway) -> bool:
 
 
 def _same_path(one: Identity, other: Identity) -> bool:
-    ours, theirs = one.sites, other.sites
+    ours: Sequence[Site] = one.sites
+    theirs: Sequence[Site] = other.sites
     if not ours or not theirs:
         return ours == theirs
     if one.cause in LOADER_CAUSES:
@@ -161,10 +163,16 @@ def _same_path(one: Identity, other: Identity) -> bool:
         # An optimiser may inline part of a cycle of functions.
         cycles = [set(map(key_of, sites)) for sites in (ours, theirs)]
         return cycles[0] <= cycles[1] or cycles[1] <= cycles[0] or overflow_in_one_place(ours, theirs)
+    ours, theirs = _without_recursion(ours), _without_recursion(theirs)
     # A tail call leaves no frame, so one path may end sooner than the other.
     if all(map(_same_site, ours[:_DEPTH], theirs[:_DEPTH])):
         return True
     return _lost_callers_to_the_compiler(ours, theirs) or _lost_callers_to_the_compiler(theirs, ours)
+
+
+def _without_recursion(sites: Sequence[Site]) -> list[Site]:
+    """Keeps one site of a nameless function that calls itself. An identity already has only one of a named function."""
+    return [next(same) for _, same in groupby(sites, lambda site: site.name or key_of(site).partition(":")[0])]
 
 
 def overflow_in_one_place(ours: Sequence[Site], theirs: Sequence[Site]) -> bool:

@@ -15,6 +15,12 @@ The agent appends each of these lines to the file `journal` at once, so that the
     ?TEXT            this describes a type that the survey did not see, before the first result of that type
     (an empty line)  the call is still loading code, and so is not merely slow
 
+On Linux, the seal and native/informer add lines of their own:
+
+    ~                an internet socket was refused
+    -                something else was refused, such as a write outside the hunt's directory
+    ^PID             this process is dying of a fault
+
 A call during which an internet socket is asked for is never made again. So if the runtime itself probes the network on
 its first use of something, the agent must bring that about before it is ready.
 """

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from crash_harness.model.api import Flavor, Role, Sample, Slot, Standing
 from crash_harness.runtimes.python.hunting import helpers
-from crash_harness.runtimes.python.hunting.writing import BODY, PythonOperation
+from crash_harness.runtimes.python.hunting.writing import BODY, LOOP, PythonOperation
 
 USUAL, EDGE, HUGE, DEEP = Flavor.USUAL, Flavor.EDGE, Flavor.HUGE, Flavor.DEEP
 HOSTILE, REENTRANT = Flavor.HOSTILE, Flavor.REENTRANT
@@ -116,7 +116,7 @@ def own_operations() -> Iterator[PythonOperation]:
         slots = tuple(Slot(types=types, is_declared=bool(types)) for types in items)
         yield _own(made, slots, Role.WRAPS, template, returns=(made,))
     yield _own("drop", (Slot(),), Role.DROPS, statement="del {0}\ngc.collect()")
-    loop = "for _ in range(2000):\n    with suppress(Exception):\n        {0}"
+    loop = f"{LOOP}\n    with suppress(Exception):\n        {{0}}"
     yield _own("repeat", (Slot(),), Role.REPEATS, statement=loop)
     yield _own("race", (Slot(), Slot()), Role.RACES, statement="race(lambda: {0}, lambda: {1})")
 

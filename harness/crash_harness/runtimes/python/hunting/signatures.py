@@ -25,6 +25,7 @@ _DOCUMENTED = re.compile(
     r"|:param (?:(?P<sphinx_type>\S+) )?(?P<sphinx>\w+):|:type (?P<typed>\w+): (?P<typed_type>.+))",
     re.MULTILINE,
 )
+_KEYWORD_IN_PROSE = re.compile(r"(?<=[ `])([a-z_]{3,})=\w")
 _DOCUMENTED_RESULT = re.compile(r"Returns\n\s*-+\n\s*(?:\w+ : )?(.+)|:rtype: (.+)")
 
 
@@ -86,6 +87,7 @@ def _documented(signature: Signature, doc: str) -> Signature:
     ]
     if signature.parameters == _UNKNOWN or any(each.kind == "var_keyword" for each in parameters):
         known = {each.name for each in parameters}
+        types = dict.fromkeys(_KEYWORD_IN_PROSE.findall(doc), "") | types
         parameters += [
             WrittenParameter(name, "keyword_only", types[name], "...") for name in types if name not in known
         ]

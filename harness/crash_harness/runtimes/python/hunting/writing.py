@@ -13,6 +13,8 @@ from crash_harness.runtimes.hunting.names import variable_names
 from crash_harness.runtimes.python.hunting import helpers
 
 BODY = "BODY"  # In a re-entrant sample, this stands for the call that it makes.
+LOOP = "for _ in range(1000):"
+_LAST_LOOP = "for _ in range(100_000):"  # A constant such as None has many references to lose.
 
 _NEEDS_NO_BRACKETS = re.compile(r"[A-Za-z_][\w.]*(\([^()]*\))?|b?'[^']*'|\[[^][]*\]|\{[^{}]*\}|\([^()]*\)")
 _OPERAND = re.compile(r"(?:^|[ ~+-])\{(\d+)\}(?=$|[ .[(])")
@@ -69,6 +71,7 @@ def scenario_code(calls: Calls) -> str:
             caught = "BaseException" if call.error.startswith(_BASE_EXCEPTIONS) else "Exception"
             statement = f"with suppress({caught}):\n{textwrap.indent(statement, '    ')}"
         lines.append(statement)
+    lines[-1] = lines[-1].replace(LOOP, _LAST_LOOP)
     body = "\n".join([_ANY_EXCEPTION, textwrap.indent("\n".join(lines), "    ")])
     return "\n\n".join(["\n".join(imports), *(need for need in needs if need not in imports), body]) + "\n"
 

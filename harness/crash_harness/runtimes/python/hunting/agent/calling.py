@@ -7,6 +7,7 @@ import gc
 import json
 import os
 import shutil
+import signal
 import sys
 import warnings
 from contextlib import suppress
@@ -17,6 +18,8 @@ from .ownership import SUBCLASSES, Ownership
 
 _FIRST_DESCRIPTOR = 200  # A call that is given a small number may take it for a descriptor, and close it.
 _LONGEST_MESSAGE = 200
+_CONSTANTS = (None, True, False, NotImplemented)
+_MANY_REFERENCES = 500
 
 
 def main(settings_file: str, orders: str, journal: str, prompts: str, replies: str) -> None:
@@ -28,7 +31,11 @@ def main(settings_file: str, orders: str, journal: str, prompts: str, replies: s
     agent = _Agent(settings, journaling)
     gc.freeze()  # A collection then looks only at the sequences' objects, and copies no page of a fork's parent.
     while settings["forks"] and (child := os.fork()):
-        os.write(replying, b"ended %d\n" % os.waitpid(child, 0)[1])  # This raises once the harness has gone.
+        status = os.waitpid(child, 0)[1]
+        with suppress(OSError):
+            os.killpg(child, signal.SIGKILL)  # A call may have left processes behind.
+        os.write(replying, b"ended %d\n" % status)  # This raises once the harness has gone.
+    os.setpgid(0, 0)
     os.write(replying, b"ready %d\n" % os.getpid())
     while os.read(prompting, 1):
         with open(orders, encoding="utf-8") as file:
@@ -101,6 +108,7 @@ class _Agent:
             return "!the receiver has another type"
         try:
             compiled = compile(code, "<sequence>", "exec")
+            before = [sys.getrefcount(constant) for constant in _CONSTANTS]
             self._pause_guard(-1)
             try:
                 exec(compiled, names)
@@ -108,6 +116,8 @@ class _Agent:
                 self._pause_guard(1)
         except BaseException as error:
             return f"!{type(error).__name__}: {_message_of(error)}"
+        if code.startswith("for ") and _has_lost_references(before):
+            os.abort()  # The longer loop of a scenario would free the constant, and that aborts too.
         return "=" + self._kinds_of(type(names.get(variable)))[0]
 
     def _kinds_of(self, kind: type) -> list[str]:
@@ -128,6 +138,11 @@ class _Agent:
         for entry in os.scandir():
             with suppress(OSError):
                 shutil.rmtree(entry) if entry.is_dir(follow_symlinks=False) else os.unlink(entry)
+
+
+def _has_lost_references(before: list[int]) -> bool:
+    after = [sys.getrefcount(constant) for constant in _CONSTANTS]
+    return any(earlier - later >= _MANY_REFERENCES for earlier, later in zip(before, after))
 
 
 def _message_of(error: BaseException) -> str:

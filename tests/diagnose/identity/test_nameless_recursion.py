@@ -1,4 +1,4 @@
-"""Stack overflows in code that has neither names nor unwind tables."""
+"""Recursion in code that has no names."""
 
 import pytest
 
@@ -21,3 +21,13 @@ def test_faults_within_one_function_are_one_overflow(offset, is_same):
 
 def test_faults_in_different_libraries_are_not():
     assert not compare(overflow("orjson", 0x252D2), overflow("ujson", 0x253D6)).same
+
+
+def test_the_depth_of_a_nameless_recursion_makes_no_new_bug():
+    def crash(*fingerprints):
+        sites = (*(Site(module="ujson", fingerprint=each) for each in fingerprints), Site("encode", "ujson"))
+        return Failure(Outcome.CRASH, identity=Identity(VERSION, Outcome.CRASH, Cause.NULL_DEREFERENCE, sites=sites))
+
+    shallow = crash("0b9e:8", "2661:165")
+    assert compare(shallow, crash("0b9e:8", "2661:165", "2661:496")).same
+    assert not compare(shallow, crash("0b9e:8", "2661:68", "2661:496")).same

@@ -1,0 +1,44 @@
+"""When two of a hunt's crashes are one bug."""
+
+from dataclasses import replace
+
+import pytest
+
+from crash_harness.judge.bugs import CellFailure
+from crash_harness.judge.hunts import is_same_hunted_bug
+from crash_harness.model.frame import Frame
+from crash_harness.model.identity import VERSION, Identity, Site
+from crash_harness.model.results import Cell, Failure
+from crash_harness.model.vocabulary import Cause, Outcome, Verdict
+
+
+def crash(signal, cause, symbol, allocator=None):
+    identity = Identity(VERSION, Outcome.CRASH, cause, signal, sites=(Site(symbol, "libbox"),))
+    failure = Failure(Outcome.CRASH, signal=signal, cause=cause, symbol=symbol, identity=identity)
+    failure = replace(failure, frames=(Frame("libbox.so", 1, symbol),))
+    if allocator is None:
+        return failure
+    identity = replace(identity, message="write past a block")
+    return replace(failure, allocated_at=(Frame("libbox.so", 2, allocator),), identity=identity)
+
+
+def in_row(row, failure):
+    return CellFailure(Cell(row, "host", "linux-x86_64", Outcome.CRASH, Verdict.NEW), failure)
+
+
+AT_THE_WRITE = crash("SIGSEGV", Cause.HEAP_CORRUPTION, "put", allocator="make")
+
+
+@pytest.mark.parametrize(
+    ("row", "other", "is_same"),
+    [
+        ("1-ordinary/Box.put-2-guard", crash("SIGABRT", Cause.HEAP_CORRUPTION, "make", allocator="make"), True),
+        ("1-ordinary/Box.put", crash("SIGSEGV", Cause.BAD_ADDRESS, "put"), True),
+        ("1-ordinary/Box.fill-guard", crash("SIGABRT", Cause.HEAP_CORRUPTION, "make", allocator="make"), False),
+        ("1-ordinary/Box.put-2-guard", crash("SIGABRT", Cause.HEAP_CORRUPTION, "grow", allocator="grow"), False),
+        ("1-ordinary/Box.put-2-guard", crash("SIGSEGV", Cause.HEAP_CORRUPTION, "shift", allocator="make"), False),
+        ("3-null/Box.put", crash("SIGSEGV", Cause.NULL_DEREFERENCE, "put"), False),
+    ],
+)
+def test_one_callables_overflow_is_one_bug_however_far_it_goes(row, other, is_same):
+    assert is_same_hunted_bug(in_row("1-ordinary/Box.put-guard", AT_THE_WRITE), in_row(row, other)) is is_same
