@@ -42,3 +42,15 @@ AT_THE_WRITE = crash("SIGSEGV", Cause.HEAP_CORRUPTION, "put", allocator="make")
 )
 def test_one_callables_overflow_is_one_bug_however_far_it_goes(row, other, is_same):
     assert is_same_hunted_bug(in_row("1-ordinary/Box.put-guard", AT_THE_WRITE), in_row(row, other)) is is_same
+
+
+def test_a_freed_block_that_only_the_runtime_touches_is_known_by_what_freed_it():
+    def use(method, freer):
+        failure = crash("SIGSEGV", Cause.HEAP_CORRUPTION, freer, allocator="make")
+        identity = replace(failure.identity, callers=(method,))
+        freed_at = (Frame("libbox.so", 3, freer),)
+        failure = replace(failure, frames=(Frame("libjvm.so", 1, "Unsafe_Get"),), freed_at=freed_at, identity=identity)
+        return in_row(f"2-after-close/Box.{method}-guard", failure)
+
+    assert is_same_hunted_bug(use("read", "release"), use("write", "release"))
+    assert not is_same_hunted_bug(use("read", "release"), use("write", "shrink"))

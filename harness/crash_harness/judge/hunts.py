@@ -1,16 +1,18 @@
 """Judges the results of a hunt, whose rows are the bugs that it happened to find and so differ from run to run."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from crash_harness.diagnose.ignored_frames import library_frames
 from crash_harness.judge.bugs import CellFailure, is_same_bug
 from crash_harness.judge.verdicts import Precedent
+from crash_harness.model.frame import Frame
 from crash_harness.model.pass_evidence import HuntEvidence
-from crash_harness.model.results import Cell, Results
+from crash_harness.model.results import Cell, Failure, Results
 from crash_harness.model.text import listed, plural
 from crash_harness.model.vocabulary import Cause
 
+_DEPTH = 3
 _ENDING_OF_A_ROW = re.compile(r"(-\d+)?(-guard)?$")  # The rest of a row's file name is the callable.
 
 
@@ -29,9 +31,23 @@ def hunted_rows(results: Results) -> set[str]:
 
 
 def is_same_hunted_bug(one: CellFailure, other: CellFailure) -> bool:
-    """Also allows for the ways in which one callable's access outside a block can show, as its arguments vary."""
-    if is_same_bug(one, other):
-        return True
+    """Also allows for the many ways in which a hunt's varied calls make one misuse of memory show."""
+    return is_same_bug(one, other) or _use_one_freed_block(one.failure, other.failure) or _overflow_alike(one, other)
+
+
+def _use_one_freed_block(one: Failure, other: Failure) -> bool:
+    """If only the runtime's own code touches a freed block, what freed the block is all that shows the bug."""
+    if library_frames(one.frames) or library_frames(other.frames):
+        return False
+    return bool(_functions_of(one.freed_at)) and _functions_of(one.freed_at) == _functions_of(other.freed_at)
+
+
+def _functions_of(frames: Sequence[Frame]) -> list[str | int | None]:
+    return [frame.symbol or frame.offset for frame in library_frames(frames)[:_DEPTH]]
+
+
+def _overflow_alike(one: CellFailure, other: CellFailure) -> bool:
+    """Says whether one callable has gone outside one kind of block both times, however far."""
     if len({_ENDING_OF_A_ROW.sub("", each.cell.scenario.rpartition("/")[2]) for each in (one, other)}) > 1:
         return False
     near, far = sorted((one.failure, other.failure), key=lambda failure: not failure.allocated_at)
@@ -40,10 +56,8 @@ def is_same_hunted_bug(one: CellFailure, other: CellFailure) -> bool:
     if not far.allocated_at:  # The access lands too far from the block for guard to name it.
         return far.cause is Cause.BAD_ADDRESS and near.symbol is not None and near.symbol == far.symbol
     # Guard finds a write into a block's padding only afterwards, and then blames the allocation.
-    allocators = [
-        [frame.symbol or frame.offset for frame in library_frames(each.allocated_at)[:1]] for each in (near, far)
-    ]
-    is_one_block = bool(allocators[0]) and allocators[0] == allocators[1]
+    allocators = _functions_of(near.allocated_at)[:1]
+    is_one_block = bool(allocators) and allocators == _functions_of(far.allocated_at)[:1]
     return is_one_block and near.signal != far.signal and near.identity.message == far.identity.message
 
 
