@@ -8,8 +8,8 @@ from crash_harness.model.sequences import Calls, Invocation
 
 _WORD = re.compile(r"[A-Z]+(?![a-z])\d*|[A-Z]?[a-z]+\d*|\d+")
 _CLOSING = re.compile(
-    r"close( e| quietly| all)?|dispose|destroy|free|release|dealloc(ate)?|shut ?down|disconnect|terminate|detach|invalidate"
-    r"|finali[sz]e|finish|end|exit|abort|commit|rollback"
+    r"close( e| quietly| all)?|dispose|destroy|free|release|dealloc(ate)?|shut ?down"
+    r"|disconnect|terminate|detach|invalidate|finali[sz]e|finish|end|exit|abort|commit|rollback"
 )
 _PATH = re.compile(r"\b(path|file ?name|fname|dir|directory|folder|location|where|uri)s?$")
 
