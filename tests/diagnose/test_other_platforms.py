@@ -34,8 +34,9 @@ def test_the_recorder_builds_for_macos(project, target):
 @pytest.mark.parametrize("target", ["aarch64-macos", "x86_64-macos", "aarch64-linux-gnu"])
 def test_the_specimens_build_elsewhere(project, target):
     for source in SPECIMENS.glob("*.c"):
-        if "#include <jni.h>" not in source.read_text() and "node_api.h" not in source.read_text():
-            zig(project, target, "-O0", "-DFIXED=0", "-c", source, "-o", "specimen.o")
+        # A runtime's headers are here only for this machine.
+        if not any(header in source.read_text() for header in ("<jni.h>", "<Python.h>", "node_api.h")):
+            zig(project, target, "-O0", "-DFIXED=0", "-DSOUND=0", "-c", source, "-o", "specimen.o")
 
 
 def test_the_recorder_builds_clean_here(project):
