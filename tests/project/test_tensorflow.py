@@ -20,6 +20,12 @@ def expect_nothing(project, *names):
         project.write(file, project.read(file).partition("expect:")[0])
 
 
+def session_in_the_readme(first_command):
+    blocks = [block.partition("```")[0] for block in (ROOT / "README.md").read_text().split("```text\n")[1:]]
+    (session,) = [block for block in blocks if block.startswith(f"$ {first_command}")]
+    return session
+
+
 def test_the_shipped_matrix_is_the_same_from_snapshots_and_cold(tensorflow):
     screened = tensorflow.harness("run", "tensorflow", "--strict", "-n", 2, "--out", "forked", "--snapshots").out
     printed = tensorflow.harness("run", "tensorflow", "--strict", "-n", 2, "--out", "cold").out
@@ -35,7 +41,7 @@ def test_the_shipped_matrix_is_the_same_from_snapshots_and_cold(tensorflow):
     columns = tensorflow.results("forked")["environments"][:2]
     assert [column["libraries"]["tensorflow"]["version"] for column in columns] == ["2.21.0", "2.22.0"]
     if shutil.which("qemu-x86_64"):  # another test insists on it
-        session = (ROOT / "README.md").read_text().split("```text\n")[2].partition("```")[0]
+        session = session_in_the_readme("crash-harness run tensorflow")
         assert shows(session.removeprefix("$ crash-harness run tensorflow\n"), printed), printed
         assert "86 cells: 17 known, 69 ok" in screened
 
@@ -64,7 +70,7 @@ def test_the_readmes_story_of_the_string_tensor(project):
     need("javac", "mvn")
     readme = (ROOT / "README.md").read_text()
     project.write("string-first.yaml", readme.split("```yaml\n")[1].partition("```")[0])
-    _, variable, *sessions = readme.split("```text")[1].partition("```")[0].split("\n$ ")
+    _, variable, *sessions = ("\n" + session_in_the_readme("TF=")).split("\n$ ")
     assert len(sessions) == 3
     for session in sessions:
         command, _, expected = session.partition("\n")
