@@ -106,9 +106,8 @@ class HuntProject:
             "steps": [{self._step_key: reproduction.code}],
         }
         with self._lock:
-            names = (
-                f"{group}/{stem}{f'-{number}' * (number > 1)}{suffix}" for number in range(1, len(self._names) + 2)
-            )
+            endings = ["", *(f"-{number}" for number in range(2, len(self._names) + 2))]
+            names = (f"{group}/{stem}{ending}{suffix}" for ending in endings)
             name = next(each for each in names if f"{folder}/{each}".lower() not in self._names)
             self._names.add(f"{folder}/{name}".lower())  # On macOS, names that differ only in case are one file.
             path = (self.directory / folder / f"{name}.yaml").absolute()

@@ -190,7 +190,8 @@ class ApiSearch:
             line.waiting.extendleft(reversed(unrun))
             if not self._forks:  # These are charged again when they run, which would starve a tactic that finds much.
                 line.cost -= sum(map(_cost_of, unrun)) * (_GUARDS_FACTOR if batch.is_guarded else 1)
-            line.cost += self._restart_cost * (not (batch.is_first or self._forks))
+            if not (batch.is_first or self._forks):
+                line.cost += self._restart_cost
             if result.stop is Stop.SLOW and line.tactic is not LEARNING:  # All other tactics live on what that learns.
                 line.cost += batch.seconds_to_wait * _COST_OF_A_SECOND
             self._learn_from_the_stop(line, batch, result)

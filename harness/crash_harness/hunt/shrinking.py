@@ -137,7 +137,8 @@ class Shrinker:
                 return None
             self._tries_left -= 1
             result = self._agents.run(HuntBatch([calls], is_guarded, is_first=True, exits=exits))
-            self._tries_left -= _TRIES_FOR_A_SLOW_ONE * (result.stop is Stop.SLOW and self._forks)
+            if result.stop is Stop.SLOW and self._forks:
+                self._tries_left -= _TRIES_FOR_A_SLOW_ONE
             if result.stop is Stop.CRASH:
                 (results,) = result.results
                 made = _with_changes(calls[: len(results) + 1], {})

@@ -289,8 +289,8 @@ def _call_on(builder: SequenceBuilder, value: Argument | None, changes: bool) ->
         return (
             method.weight
             * builder.random.random()
-            * (1 + 2 * bool(experience.recipes))
-            * (1 + 5 * (changes and returns_nothing))
+            * (3 if experience.recipes else 1)
+            * (6 if changes and returns_nothing else 1)
         )
 
     method = max(candidates, key=merit)

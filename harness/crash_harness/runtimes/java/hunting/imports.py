@@ -19,4 +19,6 @@ def with_imports(code: str) -> str:
 
     code = _MARKED.sub(shortened, code)
     imported = sorted(name for name in meanings.values() if name.rpartition(".")[0] not in ("", "java.lang"))
-    return "".join(f"import {name};\n" for name in imported) + "\n" * bool(imported) + code
+    if not imported:
+        return code
+    return "".join(f"import {name};\n" for name in imported) + "\n" + code
