@@ -17,7 +17,7 @@ from crash_harness.investigate.bisect.notes import BisectNote, remember
 from crash_harness.investigate.bisect.search import Bisection, Boundary, Direction, State
 from crash_harness.investigate.bisect.series import Files, Releases, files_in_order
 from crash_harness.model.errors import BadInput
-from crash_harness.model.plan import Environment, under_checker
+from crash_harness.model.plan import Environment, under
 from crash_harness.model.text import plural
 from crash_harness.model.vocabulary import ExitCode
 from crash_harness.sources import SOURCES, package_file_suffixes, source_of
@@ -160,7 +160,7 @@ def _base_environment(case: Case, options: BisectOptions, suits: Callable[[Envir
     if not (options.environment or options.columns.replace_the_projects):
         for environment in (*case.environments, crashing_environment(case.scenario, case.project)):
             if suits(environment):
-                return under_checker(environment, options.checker)
+                return under(environment, options.checker, options.stress)
     return case.environments[0]
 
 

@@ -14,7 +14,7 @@ from crash_harness.investigate.suite_rows import SuiteRow
 from crash_harness.investigate.trials import Trials
 from crash_harness.model.errors import BadInput
 from crash_harness.model.naming import TEST_MARK
-from crash_harness.model.plan import Environment, Project, Scenario, Task, under_checker
+from crash_harness.model.plan import Environment, Project, Scenario, Task, under
 from crash_harness.model.text import one_line, plural
 from crash_harness.model.vocabulary import ExitCode
 from crash_harness.report.narration import Narrator
@@ -50,7 +50,7 @@ def open_case(options: CaseOptions, out: Path | None = None, is_confined: bool =
     if out:
         refuse_foreign_file(out)
     environments = choose_environments(project, [options.environment] if options.environment else [], options.columns)
-    environments = [under_checker(environment, options.checker) for environment in environments]
+    environments = [under(environment, options.checker, options.stress) for environment in environments]
     covering = [each for each in environments if each.covers(scenario.name, PLATFORM)]
     environments = covering or environments
     progress = Progress()

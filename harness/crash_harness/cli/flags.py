@@ -8,7 +8,7 @@ from typing import Any
 
 from crash_harness.model.errors import suggest
 from crash_harness.model.naming import PytestPath
-from crash_harness.model.vocabulary import Checker
+from crash_harness.model.vocabulary import Checker, Stress
 from crash_harness.report.claim import DEFAULT_DIRECTORY
 
 _MOST_WORKERS = 256
@@ -78,6 +78,12 @@ def checker(text: str) -> Checker:
     if text.lower() not in list(Checker):
         raise ArgumentTypeError(f"unknown checker {text!r}{suggest(text, Checker)}")
     return Checker(text.lower())
+
+
+def stress(text: str) -> Stress:
+    if text.lower() not in list(Stress):
+        raise ArgumentTypeError(f"unknown stress {text!r}{suggest(text, Stress)}")
+    return Stress(text.lower())
 
 
 def add_general(parser: ArgumentParser, after_command: bool) -> None:
@@ -155,6 +161,12 @@ CHECKER = Flag(
     type=checker,
     metavar="NAME",
     help="catch misuse of the heap where it happens, in every column: guard, asan or valgrind",
+)
+STRESS = Flag(
+    "--stress",
+    type=stress,
+    metavar="NAME",
+    help="bring about rare conditions, in every column: gc, threads or no-memory",
 )
 JSON = switch("--json", "print JSON")
 STRICT = switch("--strict", "`fixed` blocks too")

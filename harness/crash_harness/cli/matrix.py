@@ -18,7 +18,7 @@ from crash_harness.judge.gate import Decision, decide, with_own_verdicts
 from crash_harness.model.errors import BadInput, Trouble
 from crash_harness.model.events import Listener, to_all
 from crash_harness.model.pass_evidence import PlanEvidence
-from crash_harness.model.plan import Project, Scenario, SuiteMode, Task, under_checker
+from crash_harness.model.plan import Project, Scenario, SuiteMode, Task, under
 from crash_harness.model.results import Results, Selection
 from crash_harness.model.text import plural, printable
 from crash_harness.model.vocabulary import ExitCode
@@ -129,8 +129,8 @@ def _plan(project: Project, options: RunOptions, progress: Progress) -> Plan:
         if options.environments:
             every = choose_environments(project, (), options.columns)
             left_out = [each.name for each in every if each not in environments and each.runs_on(PLATFORM)]
-    if options.checker:
-        tasks = [replace(task, environment=under_checker(task.environment, options.checker)) for task in tasks]
+    if options.checker or options.stress:
+        tasks = [replace(task, environment=under(task.environment, options.checker, options.stress)) for task in tasks]
     paths = () if is_whole(project, options.paths) else tuple(options.paths)
     selection = Selection(
         options.keyword.strip(), tuple(options.environments), paths, whole_with=tuple(left_out), by_packages=is_narrowed

@@ -7,7 +7,7 @@ from typing import ClassVar
 
 from crash_harness.cli import flags
 from crash_harness.cli.flags import Flag, repeatable, switch
-from crash_harness.model.vocabulary import Checker
+from crash_harness.model.vocabulary import Checker, Stress
 from crash_harness.runtimes import RUNTIMES
 from crash_harness.spec.column_flags import ColumnFlags
 
@@ -69,6 +69,7 @@ class RunOptions(PathOptions, ColumnOptions):
     no_isolate: bool
     crashes_only: bool
     checker: Checker | None
+    stress: Stress | None
     baseline: Path | None
     waivers: list[str]
 
@@ -86,6 +87,7 @@ class RunOptions(PathOptions, ColumnOptions):
         flags.output_directory(),
         *flags.COLUMNS,
         flags.CHECKER,
+        flags.STRESS,
         flags.COLD,
         switch(
             "--snapshots",
@@ -291,12 +293,14 @@ class CaseOptions(ColumnOptions):
     environment: str | None
     repeat: int | None = None  # `debug` has no such flag.
     checker: Checker | None
+    stress: Stress | None
 
     FLAGS: ClassVar[Sequence[Flag]] = (
         Flag("scenario", metavar="SCENARIO", help="its file or its name"),
         Flag("-e", "--environment", metavar="ENV", help="default: the first in which it fails"),
         *flags.COLUMNS,
         flags.CHECKER,
+        flags.STRESS,
     )
 
 

@@ -17,6 +17,7 @@ from crash_harness.execute.setup import Needs, for_scenario, set_up
 from crash_harness.execute.snapshots import Preludes
 from crash_harness.judge.evidence import Demands, Extent, weigh_evidence
 from crash_harness.launchers.checkers import SLOWDOWNS
+from crash_harness.launchers.stresses import STRESSORS
 from crash_harness.model.events import CachePruned, Listener
 from crash_harness.model.plan import Environment, Project, Scenario, Task
 from crash_harness.model.results import Cell, Results
@@ -103,6 +104,10 @@ class Engine:
             # The time and memory that a checker costs say nothing about the library, so the limits give way.
             scenario = replace(task.scenario, timeout=task.scenario.timeout * SLOWDOWNS[checker], memory=None)
             task = replace(task, scenario=scenario)
+        if stress := task.environment.stress:
+            task = replace(
+                task, scenario=replace(task.scenario, timeout=task.scenario.timeout * STRESSORS[stress].slowdown)
+            )
         return task, setup
 
     def begin(self, task: Task, workers: int = 1, is_silent: bool = False) -> CellRun:
@@ -124,6 +129,8 @@ class Engine:
 def _can_be_forked(scenario: Scenario, setup: Setup) -> bool:
     """Says whether a scenario's runs may be forked from a server.
 
-    A launcher and a checker must be there from a process's start. A driver or a listing would gain nothing.
+    A launcher, a checker and a stress must be there from a process's start. A driver or a listing would gain nothing.
     """
-    return FORKS_SAFELY and not (setup.launcher or setup.checking or scenario.runs_in_drivers or scenario.is_test)
+    return FORKS_SAFELY and not (
+        setup.launcher or setup.checking or setup.stressing or scenario.runs_in_drivers or scenario.is_test
+    )

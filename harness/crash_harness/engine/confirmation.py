@@ -49,6 +49,7 @@ def _evidence_of_pass(batch: Batch, provenance: Provenance, setup: Setup, scenar
         identified=int(drivers <= {runtime.runtime for runtime in report.runtimes}),
         witnessed=int(report.is_traced if setup.is_traced else report.has_recorder),
         emulated=int(report.is_wrapped),
+        stressed=int(bool(setup.stressing) and set(scenario.runtimes) <= set(provenance.stressed or ())),
         unemulated_programs=tuple(sorted(set(map(os.path.basename, provenance.unemulated.values())))),
         excuses=shown_excuses(report.excuses),
     )

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from crash_harness.documents.document import shown
 from crash_harness.model.naming import TEST_MARK
-from crash_harness.model.plan import Project, Scenario, Task, under_checker
+from crash_harness.model.plan import Project, Scenario, Task, under
 from crash_harness.spec.column_flags import flag_words
 from crash_harness.spec.discovery import is_scenario_file
 from crash_harness.spec.project import find_project_file
@@ -30,12 +30,14 @@ def rerun_command(task: Task, project: Project, after: Sequence[str] = ()) -> st
         words.append("--prove")
     elif task.environment.flags:
         words += task.environment.flags
-    elif listed is None or under_checker(listed, task.environment.checker) != task.environment:
+    elif listed is None or under(listed, task.environment.checker, task.environment.stress) != task.environment:
         words += flag_words("--with", name)
     elif len(project.environments) > 1:
         words += flag_words("-e", name)
     if task.environment.checker and (listed is None or listed.checker != task.environment.checker):
         words += ["--checker", task.environment.checker]
+    if task.environment.stress and (listed is None or listed.stress != task.environment.stress):
+        words += ["--stress", task.environment.stress]
     if task.repeat != task.scenario.repeat:
         words += ["--repeat", str(task.repeat)]
     return shlex.join(words)

@@ -47,6 +47,7 @@ def make_job(setup: Setup, scenario: Scenario, tell: Listener, cold: bool, prelu
         drivers={driver.runtime: driver for driver in drivers if driver},
         wrapper=setup.wrapper,
         checking=setup.checking,
+        stressing=setup.stressing,
         pytest_path=setup.pytest_path,
         has_own_packages=setup.has_own_packages,
         working_directory=str(scenario.working_directory) if scenario.working_directory else None,
@@ -62,8 +63,8 @@ def make_job(setup: Setup, scenario: Scenario, tell: Listener, cold: bool, prelu
 def _may_start_ahead(setup: Setup, scenario: Scenario) -> bool:
     """Says whether the next run's interpreter may be started early.
 
-    A wrapper script, a preloaded library, an emulator and a checker rule that out, since each is part of the run from
-    its start.
+    A wrapper script, a preloaded library, an emulator, a checker and a stress rule that out, since each is part of the
+    run from its start.
     """
     if scenario.is_confined or scenario.is_sealed:
         return False  # The rules of confinement name a scratch directory that must exist first.
@@ -71,7 +72,7 @@ def _may_start_ahead(setup: Setup, scenario: Scenario) -> bool:
         return False  # A daemon can escape here, and only the next run on the same server would notice its crash.
     has_wrapper_script = len(setup.command) > 1 or not os.path.samefile(setup.command[0], setup.python)
     has_preload = bool((setup.variables | scenario.env).get(PRELOAD))
-    return not (has_wrapper_script or has_preload or setup.wrapper or setup.checking)
+    return not (has_wrapper_script or has_preload or setup.wrapper or setup.checking or setup.stressing)
 
 
 def _starts_with_c(instructions: list[Instruction]) -> bool:

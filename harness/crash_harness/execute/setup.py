@@ -14,6 +14,7 @@ from crash_harness.execute.variables import unset_references, with_env
 from crash_harness.launchers import LAUNCHERS
 from crash_harness.launchers.checkers import checking_of, for_binaries
 from crash_harness.launchers.launcher import Unavailable
+from crash_harness.launchers.stresses import STRESSORS
 from crash_harness.model.errors import LoginRefused, Missing, Trouble, describe_flaw
 from crash_harness.model.events import EnvironmentReady, Listener
 from crash_harness.model.plan import Environment, Project, Scenario
@@ -74,6 +75,7 @@ def blank_column(environment: Environment) -> Column:
         optional=environment.optional,
         env=environment.env,
         checker=environment.checker,
+        stress=environment.stress,
     )
 
 
@@ -91,6 +93,8 @@ def set_up(environment: Environment, project: Project, needs: Needs, run_id: str
         interpreter = describe(setup.command, setup.variables | search_path)
         setup = _with_interpreter(setup, interpreter, variables)
         setup = replace(setup, checking=checking_of(environment, variables, interpreter.free_threaded))
+        if environment.stress:
+            setup = replace(setup, stressing=STRESSORS[environment.stress].stressing(variables))
         setup = _with_libraries(setup, environment, project, interpreter)
         if needs.c:
             setup = replace(setup, cffi_path=interpreter.cffi_path(project.root, tell))

@@ -69,6 +69,8 @@ def heading(trial: Trial, failure: Failure, setup: Setup, commands: list[str]) -
         lines.append(f"Packages: {' '.join(packages)}")
     if column.checker:
         lines.append(f"Seen under the checker {column.checker}. It may pass without one, so run it under valgrind.")
+    if column.stress:
+        lines.append(f"Seen under the stress {column.stress}, which this file does not apply. It may pass without it.")
     lines += [f"Runtime: {name} {version}" for name, version in column.runtimes.items()]
 
     prefix = [f"{name}={_for_a_shell(name, value)}" for name, value in (column.env | trial.scenario.env).items()]

@@ -157,6 +157,8 @@ class Entries:
         when["os"], _, when["arch"] = column.platform.partition("-")
         if column.checker and (listed is None or listed.checker != column.checker):
             when["checker"] = str(column.checker)
+        if column.stress and (listed is None or listed.stress != column.stress):
+            when["stress"] = str(column.stress)
         twins = [other for other in self._results.environments if other.key[:2] == column.key[:2]]
         # A column that names no Python may have the other build in another run, where this failure would be new.
         is_build_open = column.free_threaded and (listed is None or listed.python is None)

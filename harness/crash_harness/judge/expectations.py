@@ -174,6 +174,7 @@ def _holds(when: Condition, column: Column) -> bool:
         and (not when.cpu or cpu in map(str.lower, when.cpu))
         and (not when.python or any(_has_python(column, wanted) for wanted in when.python))
         and (not when.checker or (column.checker or "none") in when.checker)
+        and (not when.stress or (column.stress or "none") in when.stress)
         and all(_within(column.runtimes.get(name), ranges) for name, ranges in when.toolchains.items())
         and all(_within(_version_of(name, column), ranges) for name, ranges in when.versions.items())
     )

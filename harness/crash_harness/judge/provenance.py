@@ -99,6 +99,7 @@ def different_contents(alike: Sequence[Column]) -> list[str]:
         "builds of": {name for name, count in Counter(name for name, _ in libraries).items() if count > 1},
         "versions of": _keys_that_differ([column.packages for column in built]),
         "checkers:": _keys_that_differ([{str(column.checker or "none"): ""} for column in built]),
+        "stresses:": _keys_that_differ([{str(column.stress or "none"): ""} for column in built]),
         "builds of Python:": _keys_that_differ([{_threading_of(column): ""} for column in built]),
         "jars of": _keys_that_differ([column.jars for column in built]),
         "contents of": _keys_that_differ([column.local_packages for column in built if column.watch]),

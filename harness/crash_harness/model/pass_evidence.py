@@ -30,6 +30,7 @@ class RunEvidence:
     instrumented: tuple[str, ...] = ()  # This has SANITIZER:FILE for each file with a sanitizer's checks built in.
     excuses: tuple[str, ...] = ()  # These are a passing test's xfails, and its skipped subtests and invocations.
     never_began: str = ""  # Under --crashes-only, this says how a test failed before its own code could run.
+    stressed: int = 0  # Each of the run's runtimes confirmed that the column's stress was on.
 
     def __add__(self, other: "RunEvidence") -> "RunEvidence":
         return RunEvidence(
@@ -47,6 +48,7 @@ class RunEvidence:
             instrumented=max(self.instrumented, other.instrumented, key=len),
             excuses=max(self.excuses, other.excuses, key=len),
             never_began=self.never_began or other.never_began,
+            stressed=self.stressed + other.stressed,
         )
 
 

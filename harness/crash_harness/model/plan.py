@@ -7,7 +7,7 @@ from crash_harness.model.frame import Point
 from crash_harness.model.header import Header
 from crash_harness.model.naming import TEST_MARK, fits_any
 from crash_harness.model.results import AcceptedRate, Failure
-from crash_harness.model.vocabulary import Cause, Checker, Outcome, Phase
+from crash_harness.model.vocabulary import Cause, Checker, Outcome, Phase, Stress
 from crash_harness.worker.actions import (
     Action,
     ChosenTests,
@@ -79,6 +79,7 @@ class Environment:
     toolchains: dict[str, str] = field(default_factory=dict)  # This has the version or path for each runtime.
     lists: dict[str, tuple[str, ...]] = field(default_factory=dict)  # These are the runtimes' and sources' own keys.
     checker: Checker | None = None
+    stress: Stress | None = None
     companions: tuple[str, ...] | None = None  # A proof keeps these packages of the column, which yield to `packages`.
     flags: tuple[str, ...] = ()  # These words of a command bring back a column that --python or -r made.
 
@@ -170,6 +171,7 @@ class Condition:
     python: tuple[PythonRange, ...] = ()
     toolchains: dict[str, tuple[str, ...]] = field(default_factory=dict)  # This has version ranges for each runtime.
     checker: tuple[str, ...] = ()  # The word "none" stands for a column without a checker.
+    stress: tuple[str, ...] = ()  # The word "none" stands for a column without a stress.
     test: tuple[str, ...] = ()
     versions: dict[str, tuple[str, ...]] = field(default_factory=dict)
 
@@ -305,6 +307,6 @@ class SuiteMode:
     has_own_cell: bool = True  # Without such a cell, a failure that belongs to no test goes to the last one.
 
 
-def under_checker(environment: Environment, checker: Checker | None) -> Environment:
-    """Applies --checker to a column, which keeps its name."""
-    return replace(environment, checker=checker) if checker else environment
+def under(environment: Environment, checker: Checker | None, stress: Stress | None) -> Environment:
+    """Applies --checker and --stress to a column, which keeps its name."""
+    return replace(environment, checker=checker or environment.checker, stress=stress or environment.stress)

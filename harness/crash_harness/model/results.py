@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from crash_harness.model.frame import Frame
 from crash_harness.model.identity import Identity
 from crash_harness.model.pass_evidence import PlanEvidence, RunEvidence
-from crash_harness.model.vocabulary import Cause, Checker, Outcome, Phase, Verdict, Watch
+from crash_harness.model.vocabulary import Cause, Checker, Outcome, Phase, Stress, Verdict, Watch
 
 FORMAT = 1
 
@@ -142,6 +142,7 @@ class Column:
     runtimes: dict[str, str] = field(default_factory=dict)  # This has the version of each runtime's toolchain.
     jars: dict[str, str] = field(default_factory=dict)  # This has each classpath entry's SHA-256, by its name.
     free_threaded: bool = False  # The interpreter is a build without the GIL, such as 3.13t.
+    stress: Stress | None = None
 
     @property
     def key(self) -> ColumnKey:

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from crash_harness.model.results import Column
 from crash_harness.model.vocabulary import Watch
-from crash_harness.worker.protocol import Checking, Wrapper
+from crash_harness.worker.protocol import Checking, Stressing, Wrapper
 
 
 @dataclass(frozen=True)
@@ -42,6 +42,7 @@ class Setup:
     launcher: str | None = None
     wrapper: Wrapper | None = None
     checking: Checking | None = None
+    stressing: Stressing | None = None
     cffi_path: str = ""
     pytest_path: str = ""  # This is set if the interpreter has no pytest of its own.
     has_own_packages: bool = False  # The interpreter is in a virtual environment that the harness made.

@@ -97,6 +97,14 @@ class Checker(StrEnum):
     VALGRIND = "valgrind"
 
 
+class Stress(StrEnum):
+    """The rare conditions that a column can bring about on purpose."""
+
+    GC = "gc"
+    THREADS = "threads"
+    NO_MEMORY = "no-memory"
+
+
 class ExitCode(IntEnum):
     """The exit codes that all commands share."""
 

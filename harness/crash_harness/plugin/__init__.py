@@ -19,6 +19,8 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     group.addoption("--crash-waive", action="append", default=[], metavar="PATTERN", help=summary)
     checkers = ("guard", "asan", "valgrind")
     group.addoption("--crash-checker", choices=checkers, help="catch misuse of the heap, in every column")
+    stresses = ("gc", "threads", "no-memory")
+    group.addoption("--crash-stress", choices=stresses, help="bring about rare conditions, in every column")
     group.addoption("--crash-strict", action="store_true", help="a `fixed` cell fails too")
     group.addoption("--crash-verbose", action="store_true", help="show installs, snapshots and the rules that fired")
 

@@ -105,6 +105,7 @@ def _versions(report: Report) -> Iterator[tuple[str, str | None]]:
         yield "Python", column.interpreter_build
     yield from column.runtimes.items()
     yield "Checker", column.checker
+    yield "Stress", column.stress
     for name in report.trial.scenario.libraries:
         file = column.libraries[name]
         yield one_line(Path(file.path or name).name), f"{file.version or 'no version'}, SHA-256 {file.sha256}"

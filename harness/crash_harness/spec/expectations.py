@@ -24,7 +24,7 @@ from crash_harness.model.frame import Point
 from crash_harness.model.naming import is_named
 from crash_harness.model.plan import Condition, Details, Expectation, Project, PythonRange
 from crash_harness.model.results import AcceptedRate
-from crash_harness.model.vocabulary import Cause, Checker, Outcome, Phase
+from crash_harness.model.vocabulary import Cause, Checker, Outcome, Phase, Stress
 from crash_harness.runtimes import RUNTIMES
 from crash_harness.spec.requirements import VERSION_RANGES, version_range
 
@@ -62,6 +62,7 @@ _WHEN = record(
         "python": _any_of(_PYTHON_RANGE),
         **dict.fromkeys(_RUNTIME_NAMES, VERSION_RANGES),
         "checker": _any_of(choice([*Checker, "none"])),
+        "stress": _any_of(choice([*Stress, "none"])),
         "test": _any_of(TEXT),
         "versions": named(VERSION_RANGES),
         "params": Shape(_without_params, {"type": "object"}),

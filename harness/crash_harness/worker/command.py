@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import os
 
-from . import system
+from . import stress_notes, system
 from .checkers import checker_command
 from .files import read_or_empty
-from .protocol import Job, Wrapper
+from .protocol import Job, Stressing, Wrapper
 
 # macOS drops the recorder for these programs. With SIP off it stops them, since the recorder has no arm64e build.
 _APPLES_OWN = ("/bin/", "/sbin/", "/usr/bin/", "/usr/sbin/", "/System/")
@@ -37,15 +37,27 @@ def prepared(
     program: str, command: list[str], directory: str, job: Job, variables: dict[str, str]
 ) -> tuple[str, list[str]]:
     """Returns the program and command with the checker or wrapper around them, whose settings go into `variables`."""
+    _add_stress(job.stressing, directory, variables)
     checker = checker_command(job.checking, directory, variables)
     if checker:
         return checker[0], [*checker, program, *command[1:]]
     return _wrapped(program, command, job.wrapper, variables)
 
 
+def _add_stress(stressing: Stressing | None, directory: str, variables: dict[str, str]) -> None:
+    """A process that is already under the stress adds nothing, because its children inherit the variables."""
+    if stressing is None or stress_notes.VARIABLE in variables:
+        return
+    variables[stress_notes.VARIABLE] = f"{directory}/{stress_notes.FILE}"
+    variables.update(stressing.variables)
+    if stressing.preloads:
+        variables[system.PRELOAD] = ":".join(filter(None, [*stressing.preloads, variables.get(system.PRELOAD)]))
+
+
 def checked_in_debugger(job: Job, command: list[str], directory: str, variables: dict[str, str]) -> list[str]:
     """Returns a command that sets the checker's variables for the program alone, and not for its debugger."""
     checked = dict(variables)
+    _add_stress(job.stressing, directory, checked)
     checker_command(job.checking, directory, checked)
     changes = [f"{name}={value}" for name, value in checked.items() if variables.get(name) != value]
     return ["/usr/bin/env", *changes, *command] if changes else command

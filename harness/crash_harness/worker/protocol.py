@@ -56,6 +56,14 @@ class Checking(Message):
     last_preloads: list[str]  # These follow the column's own preloads, where a sanitizer must stay first.
 
 
+class Stressing(Message):
+    """What a stress needs in each process of a run."""
+
+    name: str
+    preloads: list[str]
+    variables: dict[str, str]
+
+
 class Driver(Message):
     """The program that runs all of a scenario's steps of one runtime. worker/drivers.py describes its protocol."""
 
@@ -84,6 +92,7 @@ class Job(Message):
     drivers: dict[str, Driver]  # The keys are the names of runtimes.
     wrapper: Wrapper | None = None
     checking: Checking | None = None
+    stressing: Stressing | None = None
     prelude: int = 0  # A new server runs this many steps itself, to become a snapshot.
     cold_command: list[str] | None = None  # This starts a new interpreter for each run, in place of a fork.
     starts_ahead: bool = False  # If so, the new interpreter may be started before its run is asked for.
@@ -122,6 +131,7 @@ class Provenance(Message):
     report: SelfReport | None
     unchecked: dict[int, str]  # The watcher saw these programs start without the checker. The keys are process ids.
     unemulated: dict[int, str]  # The watcher could not put these programs under the emulator.
+    stressed: list[str] | None = None  # These runtimes confirmed that the stress was on.
 
 
 class StepFailure(Message):

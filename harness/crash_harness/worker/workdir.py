@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 
-from . import message, origins, self_report
+from . import message, origins, self_report, stress_notes
 from .files import read_or_empty, try_to_write
 from .journal import Journal
 from .output import Output
@@ -95,7 +95,8 @@ class Workdir:
             name, _, file = line.partition(" ")
             if report:
                 report.foreign_modules.setdefault(name, file)
-        return Provenance(report, self._take_programs("unchecked"), self._take_programs("unemulated"))
+        stressed = sorted(set(os.fsdecode(self._take(stress_notes.FILE)).split()))
+        return Provenance(report, self._take_programs("unchecked"), self._take_programs("unemulated"), stressed)
 
     def _take_programs(self, name: str) -> dict[int, str]:
         """Reads one of the lists that native/watcher/exec.c keeps."""

@@ -165,10 +165,14 @@ class SuiteRun:
             yield partial(self._run_forked, list(of_file))
 
     def _can_fork(self) -> bool:
-        """A launcher and a checker must be there from a process's start."""
+        """A launcher, a checker and a stress must be there from a process's start."""
         setup = self._processes.setup
         reader = RUNTIMES[self._suite.task.scenario.steps[0].runtime].suite_reader()
-        return reader.can_fork and FORKS_SAFELY and not (self._mode.cold or setup.launcher or setup.checking)
+        return (
+            reader.can_fork
+            and FORKS_SAFELY
+            and not (self._mode.cold or setup.launcher or setup.checking or setup.stressing)
+        )
 
     def _run_forked(self, waiting: list[tuple[Task, RowResult]]) -> list[Work]:
         forked = run_forked(self._processes, [row for row, _ in waiting]) if len(waiting) > 1 else {}

@@ -71,7 +71,7 @@ def _count_by_sanitizer(evidence: RunEvidence) -> Counter[str]:
 
 
 def weaker_columns(baseline: Results, results: Results, is_required: _ColumnFilter) -> Iterator[Shortfall]:
-    """Finds the columns that lost a checker, an old CPU or tracing, without which a bug can look fixed."""
+    """Finds the columns that lost a checker, a stress, an old CPU or tracing, without which a bug can look fixed."""
     ran_before = {cell.column for cell in baseline.cells if cell.runs}
     earlier = {column.key[:2]: column for column in baseline.environments if column.key in ran_before}
     runs_now = {cell.column for cell in results.cells if cell.runs}
@@ -86,6 +86,8 @@ def weaker_columns(baseline: Results, results: Results, is_required: _ColumnFilt
 def _losses_of_column(before: Column, now: Column) -> Iterator[str]:
     if before.checker and before.checker != now.checker:
         yield f"ran under the checker {before.checker}, and now it has {now.checker or 'none'}"
+    if before.stress and before.stress != now.stress:
+        yield f"ran under the stress {before.stress}, and now it has {now.stress or 'none'}"
     if before.emulated and not (now.emulated and now.cpu == before.cpu):
         yield f"ran on an emulated {before.cpu}, and now it runs on {now.cpu if now.emulated else 'the real CPU'}"
     if before.watch is Watch.PTRACE and now.watch is Watch.RECORDER:

@@ -64,6 +64,9 @@ def _unproven_claims(evidence: RunEvidence, passes: int, column: Column) -> Iter
     if column.checker and evidence.checked < passes:
         cause = f"no process of the run confirmed that the checker {column.checker} was loaded in it"
         yield cause, "start a dynamically linked program, or leave the scenario out with `except`"
+    if column.stress and evidence.stressed < passes:
+        cause = f"the run did not confirm that the stress {column.stress} was on in all of its steps"
+        yield cause, "see which steps that stress can reach, and leave the scenario out with `except`"
 
 
 def idle_checkers(cells: Sequence[Cell], columns: dict[ColumnKey, Column]) -> Iterator[Shortfall]:

@@ -12,7 +12,7 @@ from crash_harness.judge.history.changes import VersionChange, changes_between
 from crash_harness.judge.history.nights import CellResult, Night
 from crash_harness.judge.history.trends import RunCount, Trend, direction
 from crash_harness.model.results import CellKey, Column, Failure, ScenarioInfo
-from crash_harness.model.vocabulary import Checker, Watch
+from crash_harness.model.vocabulary import Checker, Stress, Watch
 
 _MOST_COMPARED = 20  # A cell may fail in a new way each night, which must not take quadratic time.
 
@@ -170,10 +170,12 @@ def _nights_that_could_show(bug: Bug) -> Iterator[RunCount]:
             yield RunCount(night, 0, runs_reaching(cell_result, numbers[steps]))
 
 
-def _detectors(bug: Bug, night: int) -> frozenset[Checker | Watch]:
-    """Returns the checker and the tracing that the column had that night, without which the bug may go unseen."""
+def _detectors(bug: Bug, night: int) -> frozenset[Checker | Stress | Watch]:
+    """Returns the checker, stress and tracing that the column had that night, without which the bug may go unseen."""
     column = bug.cell_history.columns[night]
-    detectors: set[Checker | Watch] = {column.checker} if column and column.checker else set()
+    detectors: set[Checker | Stress | Watch] = (
+        {each for each in (column.checker, column.stress) if each} if column else set()
+    )
     if column and bug.failure.process and column.watch is Watch.PTRACE:
         detectors.add(Watch.PTRACE)
     return frozenset(detectors)

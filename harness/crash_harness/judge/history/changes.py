@@ -33,7 +33,13 @@ def _differences(old: Mapping[str, str], new: Mapping[str, str]) -> list[Version
 
 
 def _toolchain(column: Column) -> dict[str, str]:
-    facts = {"Python": column.interpreter_build, "CPU": column.cpu, "checker": column.checker, **column.runtimes}
+    facts = {
+        "Python": column.interpreter_build,
+        "CPU": column.cpu,
+        "checker": column.checker,
+        "stress": column.stress,
+        **column.runtimes,
+    }
     return {name: str(value) for name, value in facts.items() if value}
 
 

@@ -190,6 +190,7 @@ def _column_facts(column: Column) -> Facts:
             "CPU": cpu,
             "Python": column.interpreter_build,
             "Checker": column.checker,
+            "Stress": column.stress,
             **{titles.get(name, name): version for name, version in column.runtimes.items()},
             "Processes watched by": watch,
             "Local packages": "\n".join(f"{name}\nSHA-256 {digest}" for name, digest in column.local_packages.items()),
