@@ -112,6 +112,8 @@ class Engine:
 
     def begin(self, task: Task, workers: int = 1, is_silent: bool = False) -> CellRun:
         task, setup = self.prepare(task)
+        if task.scenario.is_suite:
+            setup = replace(setup, stressing=None)  # A listing runs no test, and its failure must not be excused.
         forks = self._snapshots and _can_be_forked(task.scenario, setup)
         rerun = partial(rerun_command, task, self.project)
         tell = (lambda event: None) if is_silent else self.tell

@@ -2,9 +2,11 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 from crash_harness.engine.confirmation import evidence_of, mismatches_of
 from crash_harness.engine.examine import error_failure, examine_in
+from crash_harness.engine.stressed_failures import FailureSieve
 from crash_harness.execute.runner import Batch, Runner
 from crash_harness.judge.expectations import marked
 from crash_harness.model.errors import Trouble, describe_flaw
@@ -38,12 +40,16 @@ class ExaminedRuns:
 
 @dataclass(frozen=True)
 class RunMaker:
-    """Makes runs of one task. It keeps no state, so any number of threads may use it."""
+    """Makes runs of one task. Any number of threads may use it."""
 
     task: Task
     setup: Setup
     runner: Runner
     expectations: Sequence[Expectation]
+
+    @cached_property
+    def _sieve(self) -> FailureSieve:
+        return FailureSieve(self.task.scenario, self.setup, self.runner, lambda each: bool(self.marked(each).expected))
 
     def make(self, count: int, cold: bool, layouts: set[int]) -> Iterator[ExaminedRuns]:
         """Makes `count` runs, but stops at an error or a skip. The runner adds each layout used to `layouts`."""
@@ -78,7 +84,13 @@ class RunMaker:
             found = examine_in(self.setup, batch.raw_result, scenario)
         if found.skip_reason is not None:
             return ExaminedRuns(batch.passed, remarks=found.remarks, skip_reason=found.skip_reason)
-        evidence = evidence_of(batch, not found.failures, self.setup, scenario)
+        if self.setup.stressing and batch.raw_result and found.failures and not self.task.proving:
+            sifted = self._sieve.sift(found.failures, batch.raw_result)
+            found = RunDiagnosis(sifted.failures, [*found.remarks, *sifted.remarks])
+            evidence = evidence_of(batch, not found.failures, self.setup, sifted.reached) + sifted.evidence
+            evidence = replace(evidence, finished=int(not found.failures))
+        else:
+            evidence = evidence_of(batch, not found.failures, self.setup, scenario)
         failures = [*map(self.marked, found.failures), *map(error_failure, mismatches_of(batch, self.setup))]
         return ExaminedRuns(batch.runs, failures, evidence, found.remarks, batch.snapshot is not None)
 

@@ -30,10 +30,18 @@ def expectations_for(expect: Sequence[Expectation], variant: str, column: Column
     found = []
     for entry in expect:
         if _holds(entry.when, column) and (not entry.when.test or is_among_tests(test, entry.when.test)):
-            found.append(entry)
+            found.append(_under_stress(entry) if column.stress else entry)
             if not entry.also:
                 break
     return found or [_PASS]
+
+
+def _under_stress(entry: Expectation) -> Expectation:
+    """A `fail` is only a note under a stress, so an entry that such a failure would meet is also met by a pass."""
+    details = entry.details
+    only_of_a_crash = details.signal or details.cause or details.symbol or details.module or details.fault
+    may_be_a_fail = Outcome.FAIL in entry.outcome if entry.outcome else not only_of_a_crash
+    return replace(entry, flaky=True) if may_be_a_fail else entry
 
 
 def expects_failure(entry: Expectation) -> bool:

@@ -29,8 +29,9 @@ class RunEvidence:
     unchecked_programs: tuple[str, ...] = ()  # The checker did not reach these.
     instrumented: tuple[str, ...] = ()  # This has SANITIZER:FILE for each file with a sanitizer's checks built in.
     excuses: tuple[str, ...] = ()  # These are a passing test's xfails, and its skipped subtests and invocations.
-    never_began: str = ""  # Under --crashes-only, this says how a test failed before its own code could run.
+    never_began: str = ""  # This says how a test whose failure is excused failed before its own code could run.
     stressed: int = 0  # Each of the run's runtimes confirmed that the column's stress was on.
+    cut_short: str = ""  # This says which failure ended a stressed run early, and comes without the stress too.
 
     def __add__(self, other: "RunEvidence") -> "RunEvidence":
         return RunEvidence(
@@ -49,6 +50,7 @@ class RunEvidence:
             excuses=max(self.excuses, other.excuses, key=len),
             never_began=self.never_began or other.never_began,
             stressed=self.stressed + other.stressed,
+            cut_short=self.cut_short or other.cut_short,
         )
 
 

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 NO_TESTS = 5
 
 
-def run_session(session: Session, action: RunPytest, job: Job, scratch: str) -> None:
+def run_session(session: Session, action: RunPytest, job: Job, scratch: str, plugins: list[object]) -> None:
     """Raises StepFailed if the session fails as a whole."""
     if not hasattr(pytest, "version_tuple"):  # pytest has had this, and the `path` of a test, since 7.0.
         raise mistake(f"this column has pytest {pytest.__version__}; give it pytest 7 or later")
@@ -35,7 +35,7 @@ def run_session(session: Session, action: RunPytest, job: Job, scratch: str) -> 
     options = ["-q", "--capture=no", "--tb=short", "--color=no", "-p", "no:crash_harness"]
     options += ["-o", f"cache_dir={scratch}/.pytest_cache", *action.options]
     sys.argv = ["pytest", *options, *((action.selection and action.selection.files) or action.paths)]
-    session.check_ending(int(pytest.main(sys.argv[1:], plugins=[session])))
+    session.check_ending(int(pytest.main(sys.argv[1:], plugins=[session, *plugins])))
 
 
 class Session:

@@ -41,6 +41,7 @@ if TYPE_CHECKING:
     from types import CodeType, ModuleType
     from typing import Any
 
+    from .collector import Collector
     from .suite_log import SuiteLog
 
 _compiled: dict[str, CodeType] = {}
@@ -62,6 +63,14 @@ def import_binding(library: str, path: str) -> dict[str, Any]:
     return _bindings[library, path]
 
 
+def _collector_for(job: Job) -> Collector | None:
+    if not (job.stressing and job.stressing.name == "gc" and job.runs_in_worker):
+        return None
+    from .collector import Collector
+
+    return Collector()
+
+
 class Steps:
     """The state that a scenario's steps share. A snapshot's children each have a job of their own."""
 
@@ -80,6 +89,7 @@ class Steps:
         self._here = ""
         self._folders: list[str] = []  # Steps have added these folders to sys.path.
         self._drivers: dict[str, RunningDriver] = {}
+        self._collector = _collector_for(job)
 
     def take(self, job: Job) -> None:
         """Switches to this job. A server does that once for all the runs that it forks."""
@@ -106,6 +116,9 @@ class Steps:
         if isinstance(step.action, InDriver):
             may_exit = number == len(self.job.steps) and not step.raises and not isinstance(step.action, DriverTest)
             self._run_in_driver(step.action, may_exit)
+        elif self._collector and not isinstance(step.action, (RunPytest, RunProgram)):
+            with self._collector:
+                self._run_here(step, number)
         else:
             self._run_here(step, number)
 
@@ -306,7 +319,12 @@ class Steps:
         session = (
             SelectedTests(self._suite_log(action.selection)) if action.selection else ListingSession(action.listing)
         )
-        run_session(session, action, self.job, self._values.places["scratch"])
+        plugins: list[object] = []
+        if self._collector:
+            from .pytest_collector import CollectingInTests
+
+            plugins.append(CollectingInTests(self._collector))
+        run_session(session, action, self.job, self._values.places["scratch"], plugins)
 
     def _suite_log(self, selection: ChosenTests) -> SuiteLog:
         from .suite_log import SuiteLog

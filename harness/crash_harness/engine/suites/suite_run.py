@@ -1,6 +1,5 @@
 """One suite in one column while it runs: its passes, its searches, and the cells that come of them."""
 
-import re
 import threading
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
@@ -11,6 +10,7 @@ from itertools import groupby
 from crash_harness.engine import Engine
 from crash_harness.engine.progress import MatrixProgress, Work
 from crash_harness.engine.run_maker import ExaminedRuns
+from crash_harness.engine.stressed_failures import is_ordinary, note_on
 from crash_harness.engine.suites.passes import InOrder, is_among, run_first, run_forked, run_in_order
 from crash_harness.engine.suites.processes import (
     GRAVE_OUTCOMES,
@@ -26,6 +26,7 @@ from crash_harness.model.naming import TEST_MARK
 from crash_harness.model.pass_evidence import RunEvidence
 from crash_harness.model.plan import SuiteMode, Task
 from crash_harness.model.results import Failure
+from crash_harness.model.setup import Setup
 from crash_harness.model.vocabulary import Outcome
 from crash_harness.runtimes import RUNTIMES
 from crash_harness.system.host import FORKS_SAFELY
@@ -33,8 +34,6 @@ from crash_harness.system.host import FORKS_SAFELY
 # A split loses the crashes that need a test of another part, and gains little time unless the parts are large.
 _FEWEST_TESTS_IN_A_PART = 50
 _SEARCHED = (Outcome.CRASH, Outcome.HANG)
-# A framework's own time limit turns a hang into a failure, with words like these.
-_TIMED_OUT = re.compile(r"Failed: Timeout\b|\btimed out after\b")
 _MOST_SEARCHES = 20  # This limit is for one part's pass.
 
 
@@ -59,6 +58,7 @@ class SuiteRun:
         self._mode = mode
         self._progress = progress
         self._processes = SuiteProcesses(engine, suite.task)
+        self._is_stressed = bool(self._processes.setup.stressing) and not suite.task.proving
         self._parts = [_Part(part, repeat) for repeat in range(rows[0].repeat) for part in _split(rows, workers)]
         self._lock = threading.Lock()
         self._parts_left = len(self._parts)
@@ -72,6 +72,8 @@ class SuiteRun:
         by_name = {row.scenario.name: row for row in part.rows}
         is_whole = len(part.rows) == self._suite.test_count
         found = run_in_order(self._processes, part.rows, is_whole, partial(self._show_early, by_name))
+        if self._is_stressed:
+            self._excuse_endings(found)
         ending = self._search(part, by_name, found)
         if ending and not self._mode.has_own_cell:
             found.results[part.rows[-1].scenario.name].failures += ending
@@ -79,6 +81,13 @@ class SuiteRun:
             self._add_to_own_cell(part, ending, found.processes[-1].evidence)
         isolates = self._mode.isolate and self._suite.task.scenario.isolate and len(part.rows) > 1
         return list(self._finishing_jobs(part, found.results, isolates))
+
+    def _excuse_endings(self, found: InOrder) -> None:
+        """Turns each ordinary failure that belongs to no test into a note on the last test of its process."""
+        for process in found.processes:
+            notes = [note_on(each, self._processes.setup) for each in process.ending if is_ordinary(each)]
+            process.ending = [each for each in process.ending if not is_ordinary(each)]
+            found.results[next(reversed(process.rows))].remarks += notes
 
     def _show_early(self, by_name: dict[str, Task], process: ProcessResult) -> None:
         """Saves each crash at once, since the run may be interrupted long before the row's last pass."""
@@ -190,9 +199,22 @@ class SuiteRun:
         if result.is_skipped and not result.failures:
             return ExaminedRuns(0, remarks=result.remarks, skip_reason=result.skip_reason)
         runs = ExaminedRuns(1, result.failures, result.evidence, result.remarks, seconds=result.seconds)
-        if result.failures and self._mode.crashes_only:
+        if result.failures and self._is_stressed:
+            runs = _as_under_stress(runs, result, self._engine.begin(row).expects, self._processes.setup)
+        elif result.failures and self._mode.crashes_only:
             runs = _with_failures_as_notes(runs, result, self._engine.begin(row).expects)
         return replace(runs, evidence=_of_a_failed_run(runs.evidence)) if runs.failures else runs
+
+
+def _as_under_stress(
+    runs: ExaminedRuns, result: RowResult, is_expected: Callable[[Failure], bool], setup: Setup
+) -> ExaminedRuns:
+    """Turns every ordinary failure into a note. An `expect` entry also accepts that a test could not begin."""
+    notes = list(filter(is_ordinary, runs.failures))
+    runs = replace(runs, failures=[each for each in runs.failures if each not in notes])
+    if notes and result.failed_before_it_began and not is_expected(notes[0]):
+        return replace(runs, evidence=replace(runs.evidence, never_began=notes[0].explanation))
+    return replace(runs, remarks=[*runs.remarks, *(note_on(each, setup) for each in notes)])
 
 
 def _with_failures_as_notes(
@@ -201,8 +223,7 @@ def _with_failures_as_notes(
     """A test that ends its process without a crash, as by calling `exit`, has not failed in an ordinary way."""
     if result.ended_its_process and not result.has(*GRAVE_OUTCOMES):
         return runs
-    notes = [each for each in runs.failures if each.outcome is Outcome.FAIL and not is_expected(each)]
-    notes = [each for each in notes if not _TIMED_OUT.search(each.explanation)]
+    notes = [each for each in runs.failures if is_ordinary(each) and not is_expected(each)]
     runs = replace(runs, failures=[each for each in runs.failures if each not in notes])
     if notes and result.failed_before_it_began:
         return replace(runs, evidence=replace(runs.evidence, never_began=notes[0].explanation))

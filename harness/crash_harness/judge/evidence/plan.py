@@ -30,7 +30,7 @@ def suites_that_only_skipped(results: Results) -> Iterator[Shortfall]:
 
 
 def tests_that_never_began(results: Results) -> Iterator[Shortfall]:
-    """--crashes-only excuses a test's failure, but a test that could not even begin has looked for no crash."""
+    """A stress or --crashes-only excuses a test's failure, but a test that could not begin has looked for no crash."""
     for cell in results.cells:
         if cell.evidence and cell.evidence.never_began:
             cause = f"{cell.scenario} in {cell.environment} failed before it could run ({cell.evidence.never_began})"

@@ -43,6 +43,8 @@ def unproven_runs(cell: Cell, column: Column) -> Iterator[Shortfall]:
 
 
 def _unproven_claims(evidence: RunEvidence, passes: int, column: Column) -> Iterator[tuple[str, str]]:
+    if evidence.cut_short:
+        yield evidence.cut_short, "make that step pass, or give its failure an entry in `expect`"
     if evidence.finished < passes:
         yield "nothing shows that the run reached the end of its last step", "run the cell again with --verbose"
     if evidence.identified < passes:

@@ -10,6 +10,7 @@ from crash_harness.model.events import HelperStarted, Listener
 from crash_harness.model.plan import Scenario
 from crash_harness.model.setup import Setup, Toolchain
 from crash_harness.model.text import one_line
+from crash_harness.model.vocabulary import Stress
 from crash_harness.runtimes.driven.listing import Listing
 from crash_harness.runtimes.driven.versions import numbers_of
 from crash_harness.runtimes.java import Java, junit
@@ -37,6 +38,13 @@ _IN_SCRATCH = {
     "-Djna.tmpdir=": "",
     "-XX:ErrorFile=": "/hs_err_pid%p.log",
 }
+# The interpreter keeps an object alive for as long as a variable holds it, and compiled code only until its last use.
+# No threshold gets a method compiled for its first call, so -Xcomp compiles them all, with the quick compiler alone.
+_FOR_GC_STRESS = (
+    *("-Dcrashharness.collect=true", "-Xcomp", "-XX:TieredStopAtLevel=1", "-XX:SoftRefLRUPolicyMSPerMB=0"),
+    "-XX:CompileCommand=quiet",
+    *(f"-XX:CompileCommand=exclude,org/junit/{part}/*.*" for part in ("platform", "jupiter/engine", "vintage")),
+)
 
 
 def driver_of(scenario: Scenario, setup: Setup, tell: Listener) -> Driver:
@@ -50,6 +58,8 @@ def driver_of(scenario: Scenario, setup: Setup, tell: Listener) -> Driver:
     words = [f"-Dcrashharness.library.{name}={path}" for name, path in setup.libraries.items()]
     if setup.guard_library:
         words.append(f"-Dcrashharness.guard={setup.guard_library}")
+    if setup.stressing and setup.stressing.name == Stress.GC:
+        words += _FOR_GC_STRESS
     words += native_access_options(jdk)
     if jvm.found:
         words.append(f"-Dcrashharness.found={jvm.found}")

@@ -69,7 +69,7 @@ def whole_program(scenario: Scenario, frameworks: Sequence[str]) -> tuple[str, l
     entry.add(_ENTRY.format(entry=ENTRY, steps=steps.name))
     files = [steps.listing, *users_files(scenario), entry]
     for_tests = (*_FOR_EVERY_FRAMEWORK, *frameworks) if frameworks else ()
-    for name in ("Driver", "ThreadDumper", *for_tests):
+    for name in ("Driver", "Collector", "ThreadDumper", *for_tests):
         files.append(Listing(f"{name}.java"))
         files[-1].add((_DRIVER_SOURCES / f"{name}.java").read_text("utf-8"))
     return f"{steps.package}.{ENTRY}".lstrip("."), files

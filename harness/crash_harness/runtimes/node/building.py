@@ -10,6 +10,7 @@ from crash_harness.model.events import HelperStarted, Listener
 from crash_harness.model.plan import Scenario
 from crash_harness.model.setup import Setup
 from crash_harness.model.text import one_line
+from crash_harness.model.vocabulary import Stress
 from crash_harness.runtimes.driven.listing import Listing
 from crash_harness.runtimes.driven.program import here_of
 from crash_harness.runtimes.node import NodeJs
@@ -35,6 +36,7 @@ def driver_of(scenario: Scenario, setup: Setup, tell: Listener) -> Driver:
         "code": steps.text,
         "libraries": setup.libraries,
         "guard": setup.guard_library,
+        "collects": bool(setup.stressing and setup.stressing.name == Stress.GC),
         "origins": str(ORIGINS),
         "suite": suite,
         "timeout": scenario.timeout if suite else None,

@@ -14,6 +14,7 @@ const orders = fs.openSync(ordersPath, "r");
 const replies = fs.openSync(repliesPath, "w");
 const { setImmediate } = globalThis; // A step may replace the global with a fake timer.
 const { readSync, writeSync } = fs; // A step may replace these functions with mocks.
+const collector = settings.collects ? new (require("./collector.cjs").Collector)() : null;
 
 let stepArguments = [];
 let hasFailed = false;
@@ -63,6 +64,10 @@ function readOrder() {
 // Says that all is well so far. Returns false if there are no more orders.
 async function awaitOrder() {
   await new Promise(setImmediate); // By then, Node has reported any promise that the step left rejected.
+  if (collector) {
+    collector.collectAtBoundary();
+    await new Promise(setImmediate); // Node-API's finalizers run on the next turn of the event loop.
+  }
   checkHeap();
   reply();
   stepArguments = readOrder();
@@ -145,6 +150,7 @@ const driver = {
   },
 
   endTest({ outcome = "", kind = "", message = "", stack = "", isBefore, isPartial, excuses = [] }) {
+    collector?.collectAtBoundary();
     checkHeap();
     excuses.forEach((excuse) => reply("excuse", excuse));
     tell("end", isPartial ? "" : "last", outcome, kind, message, stack, isBefore ? "before" : "");

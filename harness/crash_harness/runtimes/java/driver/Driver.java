@@ -47,6 +47,7 @@ public final class Driver extends Thread implements Thread.UncaughtExceptionHand
         }
         Runtime.getRuntime().addShutdownHook(new Driver());
         ThreadDumper.startIfNeeded();
+        Collector.startIfWanted();
     }
 
     private Driver() {
@@ -218,6 +219,7 @@ public final class Driver extends Thread implements Thread.UncaughtExceptionHand
 
     /** Reports that all is well so far, and waits for the next order. Returns false if there are no more. */
     private static boolean awaitOrder() {
+        Collector.collectIfWanted();
         checkHeapIfGuarded();
         reply("");
         String line = readOrder();

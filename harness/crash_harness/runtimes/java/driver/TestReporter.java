@@ -90,6 +90,7 @@ final class TestReporter {
     /** Ends the open row, and then reports each row that got its result without being entered. */
     synchronized void leave() {
         if (open != null) {
+            Collector.collectIfWanted();
             Driver.checkHeapIfGuarded();
             end(open, open.visitsLeft == 0);
             completed.remove(open);
