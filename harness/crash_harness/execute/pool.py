@@ -27,6 +27,7 @@ class ServerKind(NamedTuple):
     is_sealed: bool
     wrapper: tuple[str, ...]
     checker: Checker | None
+    stress: str | None  # An interpreter that a server has started ahead of its run has no stress.
     has_cffi: bool
     prelude: Prelude | None
 

@@ -137,6 +137,7 @@ def _kind_of(setup: Setup, scenario: Scenario, job: Job, prelude: Prelude | None
         is_sealed=job.is_sealed,
         wrapper=tuple(job.wrapper.command) if job.wrapper else (),
         checker=setup.column.checker,
+        stress=job.stressing.name if job.stressing else None,
         has_cffi=job.starts_with_c and not is_cold,
         prelude=prelude,
     )
