@@ -4,7 +4,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from benchmarks import hunting, jvm, nights, peers, suites
+from benchmarks import hunting, jvm, nights, peers, racing, suites
 from benchmarks.bench import SPECIMENS, Bench, Command, harness, ratio, say
 
 ADD = "steps: [{load: faults}, {call: add, args: [%d, 2], returns: %d}]"
@@ -208,6 +208,7 @@ CASES = {
         suites.suite_memory,
         nights.history,
         hunting.hunt,
+        racing.races,
         jvm.java,
         jvm.junit,
     )

@@ -21,6 +21,7 @@ RELAUNCHER = "harness/crash_harness/system/crash-valgrind"
 HELPER_STARTER = "harness/crash_harness/system/crash-helper"
 WARDEN = "harness/crash_harness/system/crash-warden"
 INFORMER = "harness/crash_harness/system/libcrash_informer.so"
+SCHEDULER = "harness/crash_harness/system/libcrash_scheduler.so"
 SPECIMEN = "harness/crash_harness/system/libspecimen.so"
 # No optimiser: it would delete the very faults that the specimen exists to make.
 _FAULTY = ["-O0", "-g", "-fPIC", "-shared", "-pthread", "-fstack-protector-all"]
@@ -55,6 +56,8 @@ class NativeHook(BuildHookInterface):
             self._compile("informer/*.c", INFORMER, [*_LIBRARY, "-Wl,-z,now"])
             self._compile("specimens/faults.c", SPECIMEN, [*_FAULTY, f"-fdebug-prefix-map={self.root}=."])
             built = [RECORDER, WATCHER, GUARD, OBJECTS, RELAUNCHER, HELPER_STARTER, WARDEN, INFORMER, SPECIMEN]
+            self._compile("scheduler/*.c", SCHEDULER, [*_LIBRARY, "-pthread", "-ldl", "-fno-builtin", "-Wl,-z,now"])
+            built.append(SCHEDULER)
             tag = linux_tag([Path(self.root, name) for name in built])
 
         build_data.update(pure_python=False, tag=f"py3-none-{tag}")

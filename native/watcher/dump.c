@@ -12,7 +12,7 @@
 #include "../journal.h"
 
 enum { FAULT_STACK_BYTES = 1 << 20, OTHER_STACK_BYTES = 256 << 10, LAST_WORDS_BYTES = 16 << 10, LONGEST_CODE = 15 };
-enum { ARGUMENT_BYTES = 64 << 10 };
+enum { ARGUMENT_BYTES = 64 << 10, MOST_BYSTANDERS = 32 };
 
 /* A record that is open for one thread's entry. */
 struct record {
@@ -134,7 +134,7 @@ static void put_registers(FILE *file, const struct registers *registers) {
     fputc('\n', file);
 }
 
-/* `role` is sample, exiting (it called exit) or ending (its process is ending for another reason). */
+/* `role` is sample, bystander, exiting (it called exit) or ending (its process is ending for another reason). */
 static void put_thread(struct record *record, const char *role, const struct registers *registers) {
     char *name = read_proc(record->thread, "comm");
     fprintf(record->file, "thread %x %s ", record->thread, role);
@@ -157,12 +157,24 @@ static void put_fault(struct record *record, const struct fault *fault) {
     put_stack(record, fault->registers.values[SP], FAULT_STACK_BYTES);
 }
 
-void dump_sample(pid_t thread) {
+static void dump_thread(pid_t thread, const char *role) {
     struct registers registers;
     struct record record;
     if (!read_registers(thread, &registers) || !open_record(&record, thread, read_maps(thread))) return;
-    put_thread(&record, "sample", &registers);
+    put_thread(&record, role, &registers);
     close_record(&record);
+}
+
+void dump_sample(pid_t thread) { dump_thread(thread, "sample"); }
+
+/* Records a thread that another thread's crash has ended. Where it was is the evidence for a race. */
+static void dump_bystander(pid_t thread) {
+    static pid_t last_process;
+    static int count;
+    pid_t process = process_of(thread);
+    count = process == last_process ? count + 1 : 1;
+    last_process = process;
+    if (count <= MOST_BYSTANDERS) dump_thread(thread, "bystander");
 }
 
 /* Programs exit through the C library. A sanitizer that gives up makes the system call itself. */
@@ -203,7 +215,10 @@ void dump_ending(pid_t thread, int status) {
     bool is_exiting = registers.syscall == SYS_exit_group;
     if (faults.count || (is_exiting && status) || ends_after_failed_step(thread)) look_at_disks(thread, &faults);
     if (!faults.count && !is_exiting) {
-        if (WIFSIGNALED(status) && has_flag_file("sampling")) dump_sample(thread);
+        if (WIFSIGNALED(status) && has_flag_file("sampling"))
+            dump_sample(thread);
+        else if (WIFSIGNALED(status) && is_fault_signal(WTERMSIG(status)))
+            dump_bystander(thread);
         return;
     }
     bool is_sanitized = may_have_sanitizer(thread);

@@ -21,8 +21,8 @@ def blamed_frames(evidence: Evidence, cause: Cause | None) -> list[Frame]:
         found = without_templates(found)
     if cause is Cause.STACK_OVERFLOW:
         # Where the stack ends is chance. The functions that recur are not.
-        counts = Counter(map(_function_of, found))
-        found = [frame for frame in found if counts[_function_of(frame)] > 2] or found
+        counts = Counter(map(function_of, found))
+        found = [frame for frame in found if counts[function_of(frame)] > 2] or found
     if found:
         return found
     # If every frame is an ignored one, a fault is still blamed on the first frame. An abort is blamed on none.
@@ -30,7 +30,7 @@ def blamed_frames(evidence: Evidence, cause: Cause | None) -> list[Frame]:
     return [frame for frame in evidence.frames[:1] if is_fault and (frame.module or frame.symbol)]
 
 
-def _function_of(frame: Frame) -> str:
+def function_of(frame: Frame) -> str:
     """Returns a key that is equal for all the frames of one function in one build."""
     if frame.symbol:
         return stable_symbol(frame.symbol)

@@ -63,6 +63,7 @@ def classify(evidence: Evidence) -> Failure:
         line=culprit.line,
         rule=explanation.rule,
         identity=identity,
+        contention=evidence.contention,
     )
 
 

@@ -10,6 +10,7 @@ from typing import Any
 from packaging.utils import canonicalize_name
 
 from crash_harness.diagnose.identity.faults import difference
+from crash_harness.diagnose.identity.races import entries_of
 from crash_harness.documents.document import Node, node_of
 from crash_harness.judge.expectations import callers_of, expectations_for, expects_failure, is_among_tests, marked
 from crash_harness.judge.statistics import exceeds_accepted_rate, is_below_accepted_rate
@@ -109,14 +110,9 @@ class Entries:
             entry["phase"] = str(Phase.EXIT)
         elif failure.step:
             entry["step"] = failure.step
-        entry["signature"] = self._literal(failure.signature)
-        entry |= {key: self._literal(text) for key, text in _origin(failure).items()}
-        if fault := _fault(failure):
-            entry["fault"] = self._fields_of(fault)
-        if threads := _other_threads(failure):
-            entry["other_threads"] = list(threads)
+        entry |= self._race(failure) if failure.race else self._place(failure)
         # No `when` picks a suite's own cell from among its tests, which must still be free to pass.
-        if cell.failed < cell.runs or (sighting.scenario.is_suite and not sighting.variant):
+        if cell.failed < cell.runs or failure.race or (sighting.scenario.is_suite and not sighting.variant):
             entry["flaky"] = True
         failed = min(count, cell.failed)
         # A failure that comes in every run cannot rise, so it needs a rate only to replace an earlier one.
@@ -125,6 +121,26 @@ class Entries:
         if any(map(expects_failure, sighting.expectations)):
             entry["also"] = True
         return entry | {key: self._literal(text) for key, text in remarks.items()}
+
+    def _place(self, failure: Failure) -> dict[str, Any]:
+        keys: dict[str, Any] = {"signature": self._literal(failure.signature)}
+        keys |= {key: self._literal(text) for key, text in _origin(failure).items()}
+        if fault := _fault(failure):
+            keys["fault"] = self._fields_of(fault)
+        if threads := _other_threads(failure):
+            keys["other_threads"] = list(threads)
+        return keys
+
+    def _race(self, failure: Failure) -> dict[str, Any]:
+        """Lists the places too, since the other threads may have left the library before a later death there."""
+        keys: dict[str, Any] = {"race": list(map(self._literal, entries_of(failure)))}
+        keys["signature"] = sorted({self._literal(place.signature) for place in failure.race})
+        faults = [fault for place in failure.race if (fault := _fault(place))]
+        if len(faults) == len(failure.race):
+            keys["fault"] = list(map(self._fields_of, dict.fromkeys(faults)))
+        if program := _origin(failure).get("program"):
+            keys["program"] = self._literal(program)
+        return keys
 
     def _fields_of(self, fault: Point) -> dict[str, Any]:
         fields = vars(fault) | {

@@ -11,12 +11,13 @@ from packaging.utils import canonicalize_name
 from packaging.version import InvalidVersion, Version
 
 from crash_harness.diagnose.identity.expected import has_identity
+from crash_harness.diagnose.identity.races import is_race_in
 from crash_harness.diagnose.names import readable_symbol, same_module, stable_symbol
 from crash_harness.diagnose.stable_text import stable_source
 from crash_harness.judge.verdicts import Standard
 from crash_harness.model.naming import TEST_MARK, fits_any, is_named
 from crash_harness.model.plan import Condition, Details, Expectation, PythonRange, Task
-from crash_harness.model.results import Column, Failure
+from crash_harness.model.results import AcceptedRate, Column, Failure
 from crash_harness.model.vocabulary import Outcome
 from crash_harness.sources import source_of
 
@@ -58,8 +59,13 @@ def marked(failure: Failure, expectations: Sequence[Expectation], proving: bool 
         if is_expected(failure, entry, proving):
             # The rate was not measured under `crashed_with`, where the crash may come as often as it likes.
             rate = replace(entry.rate, entry=index) if entry.rate and not proving else None
-            return replace(failure, expected=True, accepted_rate=rate)
-    return replace(failure, expected=False, accepted_rate=None)
+            return _with_mark(failure, True, rate)
+    return _with_mark(failure, False, None)
+
+
+def _with_mark(failure: Failure, expected: bool, rate: AcceptedRate | None) -> Failure:
+    places = tuple(_with_mark(place, expected, rate) for place in failure.race)
+    return replace(failure, expected=expected, accepted_rate=rate, race=places)
 
 
 def standard_of(
@@ -103,6 +109,12 @@ def _is_vague(expectation: Expectation) -> bool:
 
 
 def _has_details(failure: Failure, details: Details) -> bool:
+    if failure.race:
+        return all(_has_details(place, details) for place in failure.race)
+    if details.race and is_race_in(failure, details.race):
+        details = replace(details, signature=(), fault=())
+    elif details.race and not details.signature:
+        return False
     return (
         (not details.signal or failure.signal in details.signal)
         and (not details.cause or failure.cause in details.cause)

@@ -4,6 +4,8 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from crash_harness.diagnose.identity.compare import compare
+from crash_harness.diagnose.identity.races import places_of
+from crash_harness.judge.races import joined_contention, with_races_folded
 from crash_harness.model.identity import VERSION, Identity
 from crash_harness.model.results import Failure
 from crash_harness.model.vocabulary import Outcome
@@ -29,8 +31,8 @@ class Tally:
 
     @property
     def failures(self) -> tuple[Failure, ...]:
-        """Returns one failure for each bug, the most frequent first."""
-        return tuple(sorted(self._bugs, key=lambda failure: -failure.count))
+        """Returns one failure for each bug, the most frequent first. A race is one bug."""
+        return tuple(sorted(with_races_folded(self._bugs), key=lambda failure: -failure.count))
 
     def is_new(self, failure: Failure) -> bool:
         """Says whether the failure is a bug that has not been counted, or the first unexpected occurrence of a bug."""
@@ -39,6 +41,8 @@ class Tally:
 
     def add(self, failure: Failure) -> bool:
         """Counts the failure, and returns whether it was new in the sense of `is_new`."""
+        if failure.race:
+            return any([self.add(place) for place in failure.race])
         index = self._index_of(failure)
         if index is None and len(self._bugs) >= _MOST_BUGS:
             failure = _as_one_of_many(failure)
@@ -49,7 +53,11 @@ class Tally:
         earlier = self._bugs[index]
         # An unexpected occurrence stands for all, so an expected one cannot hide it.
         is_first_unexpected = bool(earlier.expected and not failure.expected)
-        self._bugs[index] = replace(failure if is_first_unexpected else earlier, count=earlier.count + failure.count)
+        self._bugs[index] = replace(
+            failure if is_first_unexpected else earlier,
+            count=earlier.count + failure.count,
+            contention=joined_contention(earlier.contention, failure.contention),
+        )
         return is_first_unexpected
 
     def _index_of(self, failure: Failure) -> int | None:
@@ -61,7 +69,7 @@ class Tally:
 
 def once_each(failures: Iterable[Failure]) -> list[Failure]:
     """Returns the bugs of a single run, each counted once however many of the run's processes had it."""
-    return [replace(failure, count=1) for failure in Tally(failures).failures]
+    return [replace(place, count=1) for failure in Tally(failures).failures for place in places_of(failure)]
 
 
 def _shortened(failure: Failure) -> Failure:

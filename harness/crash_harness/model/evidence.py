@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 
 from crash_harness.model.facts import Fact
 from crash_harness.model.frame import Frame
+from crash_harness.model.identity import Contention
 from crash_harness.model.misuse import Misuse
 from crash_harness.model.vocabulary import Outcome, Phase
 
@@ -36,6 +37,7 @@ class Evidence:
     temporary: frozenset[str] = frozenset()  # The run itself made these modules, so their names may be random.
     random_names: frozenset[str] = frozenset()  # The run made files of these names with mkstemp or the like.
     facts: frozenset[Fact] = frozenset()
+    contention: Contention | None = None
     misuse: Misuse | None = None
     unloaded: str | None = None  # This library used to be at the address.
     requester: str | None = None  # This library was being loaded, in case the loader's message does not say.

@@ -26,6 +26,15 @@ class Site:
 
 
 @dataclass(frozen=True)
+class Contention:
+    """The calls that were under way in a library when one of them crashed. Chance decides these, unlike an identity."""
+
+    library: str  # This is empty if the file's name may be random.
+    entry: str  # The thread that crashed had entered the library through this function.
+    others: tuple[str, ...]  # Other threads had entered it through these.
+
+
+@dataclass(frozen=True)
 class Identity:
     """What identifies a bug. It holds nothing that chance, an address layout or a line number can change."""
 

@@ -193,6 +193,7 @@ class Details:
     wrong_value: tuple[str, ...] = ()
     command_line: tuple[str, ...] = ()
     other_threads: tuple[str, ...] = ()  # Unlike in the other fields, all of these must be there.
+    race: tuple[str, ...] = ()  # A contended crash in a call of one of these functions needs no listed place.
     output: tuple[str, ...] = ()
 
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 
 from crash_harness.model.frame import Frame
-from crash_harness.model.identity import Identity
+from crash_harness.model.identity import Contention, Identity
 from crash_harness.model.pass_evidence import PlanEvidence, RunEvidence
 from crash_harness.model.vocabulary import Cause, Checker, Outcome, Phase, Stress, Verdict, Watch
 
@@ -54,6 +54,8 @@ class Failure:
     identity: Identity | None = None  # Release 0.1.0 stored none.
     accepted_rate: AcceptedRate | None = None  # This is stored so that the gate can hold pooled runs to it.
     after: tuple[str, ...] = ()  # A test fails like this only if these other tests run too.
+    contention: Contention | None = None  # Other threads were in the library too.
+    race: "tuple[Failure, ...]" = ()  # If this is a race, these are its places, and the other fields show the first.
 
 
 @dataclass(frozen=True)

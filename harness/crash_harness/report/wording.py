@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
+from crash_harness.diagnose.identity.races import entries_of
 from crash_harness.judge.statistics import describe_rate
 from crash_harness.model.results import Cell, ColumnKey, Failure, Results
 from crash_harness.model.text import one_line, plural, printable
@@ -181,6 +182,21 @@ def weakness_text(failure: Failure) -> str | None:
     return None
 
 
+def race_text(failure: Failure) -> str | None:
+    """Says why several crashes are shown as one."""
+    if not failure.race:
+        return None
+    others = sorted({name for place in failure.race if place.contention for name in place.contention.others})
+    return (
+        f"one race that crashed at {len(failure.race)} places, in calls of {', '.join(entries_of(failure))}, "
+        f"while other threads were in {', '.join(others)}"
+    )
+
+
+def race_places(failure: Failure) -> list[str]:
+    return [one_line(f"{plural(place.count, 'run')}: {headline(place)}") for place in failure.race]
+
+
 def origin_text(results: Results) -> str | None:
     """Returns which run these results came from: its id, start, commit and harness version."""
     runs = sorted((part for part in results.plan if part.started), key=lambda part: part.started)
@@ -213,9 +229,11 @@ def failure_facts(failure: Failure, steps: Sequence[str], frames: int, output: i
         "in": process_text(failure),
         "thread": failure.thread if failure.thread != "main" else None,
         "bug": failure.signature,
+        "race": race_text(failure),
         "weak": weakness_text(failure) if steps else None,  # A pasted log has no steps and no baseline.
     }
     lines = [Line(label, one_line(text, 800)) for label, text in texts.items() if text]
+    lines += block("places", race_places(failure))
     lines += block("frames", stacks.frames_around_blame(failure, frames))
     lines += block("alloc", stacks.library_part(failure.allocated_at, frames))
     lines += block("freed", stacks.library_part(failure.freed_at, frames))

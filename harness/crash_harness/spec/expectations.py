@@ -100,6 +100,7 @@ EXPECTATION = record(
         "wrong_value": _any_of(TEXT),
         "command_line": _any_of(TEXT),
         "other_threads": _any_of(TEXT),
+        "race": _any_of(TEXT),
         "output": _any_of(TEXT),
         "flaky": BOOLEAN,
         "rate": _RATE,

@@ -22,6 +22,7 @@ FORKS_SAFELY = not PORTABLE
 RECORDER = Path(__file__).with_name("libcrash_recorder.so")
 GUARD = Path(__file__).with_name("libcrash_guard.so")
 OBJECTS = Path(__file__).with_name("libcrash_objects.so")
+SCHEDULER = Path(__file__).with_name("libcrash_scheduler.so")
 INFORMER = Path(__file__).with_name("libcrash_informer.so")
 RELAUNCHER = Path(__file__).with_name("crash-valgrind")
 SPECIMEN = Path(__file__).with_name("libspecimen.so")

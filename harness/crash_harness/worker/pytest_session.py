@@ -35,7 +35,7 @@ def run_session(session: Session, action: RunPytest, job: Job, scratch: str) -> 
     options = ["-q", "--capture=no", "--tb=short", "--color=no", "-p", "no:crash_harness"]
     options += ["-o", f"cache_dir={scratch}/.pytest_cache", *action.options]
     sys.argv = ["pytest", *options, *((action.selection and action.selection.files) or action.paths)]
-    session.check_ending(int(pytest.main(sys.argv[1:], plugins=[session])))
+    session.check_ending(int(pytest.main(sys.argv[1:], plugins=[session, *session.companions])))
 
 
 class Session:
@@ -43,6 +43,7 @@ class Session:
 
     def __init__(self) -> None:
         self.failure: StepFailure | None = None
+        self.companions: list[object] = []  # These plugins join the session too.
 
     def check_ending(self, code: int) -> None:
         raise NotImplementedError

@@ -177,6 +177,10 @@ class SelectedTests(Session):
         if os.getpid() == self._pid and self._log.running != NO_TEST and self._outcome.is_settled:
             self._end(is_final=True)
 
+    def excuse(self, text: str) -> None:
+        """Records that the running test shows less than a pass usually does."""
+        self._outcome.excuses.append(text)
+
     def _begin(self, index: int) -> None:
         self._outcome = _Outcome()
         self._unreported.discard(index)

@@ -50,6 +50,7 @@ class Child:
             has_recorder = system.start_recording(f"{directory}/{system.RECORDER}", directory + "/records")
             self._reporter = SelfReporter(directory, job, has_recorder) if job.cold_command else None
         self.steps = Steps(directory, self._strays, job, self._reporter)
+        self._run_step: Callable[[int], None] = self.steps.run
         self._done = 0
         self._pid = 0
         self._directory = directory
@@ -65,6 +66,10 @@ class Child:
             os.environ["TMPDIR"] = scratch
         self.steps.enter(scratch)
         self.steps.step_ends = StepEnds(job.checking, self._directory) if job.checking else None
+        if job.stressing and job.stressing.name == "threads":
+            from .threads.lockstep import Lockstep
+
+            self._run_step = Lockstep(self.steps, self._directory, self._journal, scratch).run
 
     def run_steps(self, last: int) -> None:
         while self._done < last and not self.failed:
@@ -74,7 +79,7 @@ class Child:
                 note_exec_calls(self._journal, before_exec=self._strays.raise_any)
             failure = None
             try:
-                self.steps.run(self._done)
+                self._run_step(self._done)
             except StepFailed as raised:
                 failure = raised.failure
             if os.getpid() != self._pid:

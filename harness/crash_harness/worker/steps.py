@@ -30,7 +30,7 @@ from .drivers import RunningDriver, become_debugger
 from .failures import StepFailed, failure_from, mistake
 from .library_search import library_file
 from .main_module import module_for_script, new_main_module, set_command_line
-from .native import LoadedLibrary, Native, NotExported
+from .native import LoadedLibrary, Native, NotExported, load_declarations
 from .operands import NullPointer, Operand, UnknownName, Values
 from .protocol import Job, StepFailure
 from .self_report import SelfReporter
@@ -78,6 +78,7 @@ class Steps:
         self._names = vars(self._modules[0])
         self._values = Values(self._names)
         self._here = ""
+        self._is_copy = False  # A copy leaves `sys` to the steps that it was made from.
         self._folders: list[str] = []  # Steps have added these folders to sys.path.
         self._drivers: dict[str, RunningDriver] = {}
 
@@ -96,6 +97,35 @@ class Steps:
     def enter(self, scratch: str) -> None:
         self._values.places = {"scratch": scratch, "python": sys.executable}
         self._names["scratch"] = scratch
+
+    @property
+    def names(self) -> dict[str, Any]:
+        return self._names
+
+    def load_declarations(self) -> None:
+        load_declarations(self.job)
+
+    def copy(self, scratch: str, builtins: dict[str, Any]) -> Steps:
+        """Returns steps for another thread, which have names of their own and the libraries that these have loaded."""
+        copy = Steps(self._directory, self._strays, self.job, None)
+        copy._native, copy._is_copy = self._native, True
+        copy._values.libraries = copy._names["libraries"] = self.job.libraries
+        copy._names["__builtins__"] = builtins
+        copy.enter(scratch)
+        for name, operand in self.job.params.items():
+            copy._names.setdefault(name, copy._values.of(operand))
+        return copy
+
+    def run_as_copy(self, number: int) -> None:
+        """Runs a step without printing or reporting anything. Any exception means that it did not pass."""
+        step = self.job.steps[number - 1]
+        try:
+            result = self._perform(step)
+        except BaseException as error:
+            if not (step.raises or (isinstance(error, SystemExit) and number == len(self.job.steps))):
+                raise
+        else:
+            self._check(step, result)
 
     def run(self, number: int) -> None:
         """Runs the step with this number, counted from 1. Raises StepFailed unless the step passes."""
@@ -277,6 +307,8 @@ class Steps:
     def _move_to(self, here: str) -> None:
         """Puts `here` on sys.path after all installed packages, and before the directories of earlier steps."""
         self._names["here"] = self._here = here
+        if self._is_copy:
+            return
         earlier = [folder for folder in self._folders if folder != here and folder in sys.path]
         sys.path[:] = [folder for folder in sys.path if folder not in earlier]
         if here not in sys.path:
@@ -291,8 +323,11 @@ class Steps:
             raise mistake(f"this Python cannot read the script: {error}") from None
         module = module_for_script(script.path)
         self._modules.append(module)
-        set_command_line(script.path, self._words(script.arguments))
-        sys.path[:0] = dict.fromkeys([os.path.dirname(script.path), script.here])
+        if self._is_copy:
+            vars(module)["__builtins__"] = self._names["__builtins__"]
+        else:
+            set_command_line(script.path, self._words(script.arguments))
+            sys.path[:0] = dict.fromkeys([os.path.dirname(script.path), script.here])
         self._execute(code, module)
 
     def _run_pytest(self, action: RunPytest) -> None:
@@ -306,6 +341,10 @@ class Steps:
         session = (
             SelectedTests(self._suite_log(action.selection)) if action.selection else ListingSession(action.listing)
         )
+        if isinstance(session, SelectedTests) and self.job.stressing and self.job.stressing.name == "threads":
+            from .threads.pytest_plugin import ThreadedTests
+
+            session.companions.append(ThreadedTests(self._directory, session.excuse))
         run_session(session, action, self.job, self._values.places["scratch"])
 
     def _suite_log(self, selection: ChosenTests) -> SuiteLog:
@@ -317,7 +356,8 @@ class Steps:
 
     def _execute(self, code: CodeType, module: ModuleType) -> None:
         self.ran_users_python = True
-        sys.modules["__main__"] = module
+        if not self._is_copy:
+            sys.modules["__main__"] = module
         exec(code, vars(module))
 
     def _run_program(self, run: RunProgram) -> None:

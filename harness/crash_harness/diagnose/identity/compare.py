@@ -8,6 +8,7 @@ from itertools import groupby
 
 from crash_harness.diagnose.identity.calls import enter_by_different_methods, shared_call
 from crash_harness.diagnose.identity.faults import POINTER_CAUSES, difference, has_place, is_same_place
+from crash_harness.diagnose.identity.races import are_linked, entries_of, places_of
 from crash_harness.diagnose.identity.signature import sites_text
 from crash_harness.diagnose.identity.sites import key_of
 from crash_harness.diagnose.identity.stored import comparable_identities
@@ -59,6 +60,8 @@ def compare(
     one: Failure, other: Failure, leeway: Leeway = Leeway.NONE, moved_steps: Mapping[int, int] | None = None
 ) -> Comparison:
     """Compares two failures. If the scenario was edited, `moved_steps` maps `other`'s step numbers to `one`'s."""
+    if one.race or other.race:
+        return _compare_races(one, other, leeway, moved_steps)
     ours, theirs = comparable_identities(one, other)
     ours, theirs = _comparable_with(theirs, ours), _comparable_with(ours, theirs)
     if leeway is Leeway.EVIDENCE and (ours.outcome is Outcome.CRASH or ours.cause in LOADER_CAUSES):
@@ -72,6 +75,18 @@ def compare(
         if trait.ours and trait.name != "outcome":
             shared.append(f"{trait.name} {trait.ours}")
     return Comparison(True, "; ".join(shared), weakness=ours.weakness or theirs.weakness)
+
+
+def _compare_races(one: Failure, other: Failure, leeway: Leeway, moved_steps: Mapping[int, int] | None) -> Comparison:
+    """A failure belongs to a race if it is at one of the race's places, or if the evidence links it to one."""
+    pairs = [(ours, theirs) for ours in places_of(one) for theirs in places_of(other)]
+    comparisons = [compare(ours, theirs, leeway, moved_steps) for ours, theirs in pairs]
+    nearest = max(comparisons, key=lambda each: (each.same, not each.weakness, each.closeness))
+    step = other.step if moved_steps is None or other.step is None else moved_steps.get(other.step, 0)
+    is_same_step = leeway is not Leeway.NONE or one.step == step
+    if not nearest.same and is_same_step and any(are_linked(*pair) for pair in pairs):
+        return Comparison(True, f"a race in {', '.join(entries_of(one) or entries_of(other))}")
+    return nearest
 
 
 def _comparable_with(other: Identity, identity: Identity) -> Identity:

@@ -5,6 +5,7 @@ import re
 from dataclasses import dataclass, replace
 
 from crash_harness.diagnose.last_words import last_line, last_words
+from crash_harness.diagnose.live.contention import contention_in
 from crash_harness.diagnose.live.faults import is_made_since, with_fault
 from crash_harness.diagnose.live.guard import with_misuse
 from crash_harness.diagnose.live.jvm import with_jvm_log
@@ -85,6 +86,7 @@ def _deaths_of(process: ProcessRecord, run: FinishedRun) -> list[Evidence]:
             found = [logged or death]
     if not found and not process.undefined_behaviour:
         found = doubts_about(process, run.base)
+    found = [replace(evidence, contention=contention_in(process, evidence)) for evidence in found]
     return [with_misuse(with_printed_stack(evidence, process), run.raw.kept, process) for evidence in found]
 
 

@@ -104,6 +104,7 @@ class ProcessRecord:
     # These fields say what was in the process.
     space: AddressSpace = _NO_MAP
     samples: tuple[Thread, ...] = ()  # These are taken at a limit, oldest first. A busy thread has several.
+    bystanders: tuple[Thread, ...] = ()  # These threads had not faulted when a crash ended the process.
     printed_stack: PrintedStack | None = None
     thread_dump: str = ""  # A runtime prints this of all its threads when the run hangs.
     sanitizer_reports: tuple[str, ...] = ()

@@ -107,6 +107,7 @@ def _process(pid: int, dump: _WatcherDump) -> ProcessRecord:
     if is_valgrind(program) or any(launcher.is_own_program(program) for launcher in LAUNCHERS.values()):
         return record  # The name and the faults are the emulator's own, and not those of the program that it runs.
     arguments = tuple(dump.name("arguments").split("\0")[1:-1])
+    record = replace(record, bystanders=tuple(dump.threads_in_role("bystander")))
     return replace(record, program=program, arguments=arguments, fault=_first_unresolved(dump.suspects, space))
 
 

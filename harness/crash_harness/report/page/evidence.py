@@ -33,6 +33,8 @@ class FailureRecords:
     def record(self, cell: Cell, failure: Failure, bug: int | None, decides: bool, in_full: bool) -> PageFailure:
         facts = {
             "Signature": failure.signature,
+            "Race": wording.race_text(failure),
+            "Places": "\n".join(wording.race_places(failure)),
             "Weak evidence": wording.weakness_text(failure),
             "In": wording.process_text(failure),
             "Thread": failure.thread if failure.thread != "main" else None,

@@ -10,11 +10,13 @@ from crash_harness.model.events import HelperStarted, Listener
 from crash_harness.model.plan import Scenario
 from crash_harness.model.setup import Setup, Toolchain
 from crash_harness.model.text import one_line
+from crash_harness.model.vocabulary import Stress
 from crash_harness.runtimes.driven.listing import Listing
 from crash_harness.runtimes.driven.versions import numbers_of
 from crash_harness.runtimes.java import Java, junit
 from crash_harness.runtimes.java.program import whole_program
 from crash_harness.runtimes.java.suite_jvm import jvm_of
+from crash_harness.runtimes.java.threaded import can_run_in_threads
 from crash_harness.sources.maven.jars import Jar
 from crash_harness.system.cache import cached
 from crash_harness.system.host import run_helper
@@ -43,7 +45,8 @@ def driver_of(scenario: Scenario, setup: Setup, tell: Listener) -> Driver:
     jdk = setup.toolchains[Java.name]
     jvm = jvm_of(scenario, setup, tell)
     jars = jvm.jars
-    entry, files = whole_program(scenario, junit.frameworks_on(jars) if scenario.is_test else ())
+    in_threads = setup.column.stress is Stress.THREADS and can_run_in_threads(scenario)
+    entry, files = whole_program(scenario, junit.frameworks_on(jars) if scenario.is_test else (), in_threads)
     classes = compiled(files, jars, setup, tell)
     command: list[Operand] = [Constant(jdk.program), Constant("-ea"), Constant("-XX:-UsePerfData")]
     command += [Text([option, Placeholder("scratch"), rest]) for option, rest in _IN_SCRATCH.items()]

@@ -23,7 +23,7 @@ class {entry} {{
         crashharness.Driver.open(paths);
         crashharness.Driver.next();
         try {{
-            {steps}.main(new java.lang.String[0]);
+            {start};
         }} catch (java.lang.Throwable error) {{
             crashharness.Driver.fail(error);
         }}
@@ -32,12 +32,12 @@ class {entry} {{
 }}"""
 
 
-def class_of_steps(scenario: Scenario, frameworks: Sequence[str] = ()) -> StepsClass:
+def class_of_steps(scenario: Scenario, frameworks: Sequence[str] = (), in_threads: bool = False) -> StepsClass:
     """Returns the class whose steps wait for the driver's orders."""
     template = ProgramTemplate(
         scratch='java.lang.System.getProperty("crashharness.scratch")',
         libraries="crashharness.Driver.libraries()",
-        between_steps="crashharness.Driver.next();",
+        between_steps="crashharness.Crew.next();" if in_threads else "crashharness.Driver.next();",
         after_raising=_after_raising,
         other_step=partial(_other_step, frameworks),
     )
@@ -60,16 +60,20 @@ def users_files(scenario: Scenario) -> list[Listing]:
     return [script_listing(java_file(path).name_for_javac, path) for path in dict.fromkeys(paths)]
 
 
-def whole_program(scenario: Scenario, frameworks: Sequence[str]) -> tuple[str, list[Listing]]:
+def whole_program(scenario: Scenario, frameworks: Sequence[str], in_threads: bool) -> tuple[str, list[Listing]]:
     """Returns the name of the class to start, and every file to compile."""
-    steps = class_of_steps(scenario, frameworks)
+    steps = class_of_steps(scenario, frameworks, in_threads)
     entry = Listing(f"{ENTRY}.java")
     if steps.package:
         entry.add(f"package {steps.package};")
-    entry.add(_ENTRY.format(entry=ENTRY, steps=steps.name))
+    start = f"{steps.name}.main(new java.lang.String[0])"
+    if in_threads:
+        is_one_step = "true" if len(scenario.steps) == 1 else "false"
+        start = f"crashharness.Crew.run({steps.name}.class, {steps.name}::main, {is_one_step})"
+    entry.add(_ENTRY.format(entry=ENTRY, start=start))
     files = [steps.listing, *users_files(scenario), entry]
     for_tests = (*_FOR_EVERY_FRAMEWORK, *frameworks) if frameworks else ()
-    for name in ("Driver", "ThreadDumper", *for_tests):
+    for name in ("Driver", "ThreadDumper", *for_tests, *(["Crew"] if in_threads else [])):
         files.append(Listing(f"{name}.java"))
         files[-1].add((_DRIVER_SOURCES / f"{name}.java").read_text("utf-8"))
     return f"{steps.package}.{ENTRY}".lstrip("."), files

@@ -13,7 +13,7 @@ from crash_harness.runtimes.java.thread_dumps import java_frames, stuck_thread, 
 from crash_harness.runtimes.runtime import StackReader, ThreadDump
 
 _SCHEDULER = r"JUnit4\$Scheduler\."  # This class of the driver's takes the place of one of JUnit's own.
-_DRIVER = re.compile(rf"crashharness\.(?!{_SCHEDULER})|([\w.]+\.)?{ENTRY}\.")
+_DRIVER = re.compile(rf"crashharness\.(?!{_SCHEDULER})|([\w.]+\.)?{ENTRY}(\.|\$\$Lambda)")
 _JUNIT = re.compile(rf"org\.junit\.|junit\.framework\.|org\.opentest4j\.|crashharness\.{_SCHEDULER}")
 _CALLING = re.compile(r"java\.(lang\.(reflect|invoke)|util)\.|(jdk\.internal|sun)\.reflect\.")
 

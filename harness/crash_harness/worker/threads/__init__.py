@@ -1,0 +1,1 @@
+"""Runs Python steps, C calls and pytest tests in several threads at once, for `stress: threads`."""

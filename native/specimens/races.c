@@ -1,0 +1,88 @@
+/* A table of labels that is not safe for threads, unless it is built with -DFIXED=1. One thread never crashes it.
+ *
+ * Label: race. `races_replace` takes the table down before it puts up a new one, and each reader can meet the gap at
+ * several places. `races_steady_one` and `races_steady_two` are two unrelated bugs that need no second thread. */
+#include <pthread.h>
+#include <stdlib.h>
+#include <string.h>
+
+#ifndef FIXED
+#define FIXED 0
+#endif
+
+struct table {
+    char *label;
+    int uses;
+};
+
+static struct table *table;
+static pthread_mutex_t table_lock = PTHREAD_MUTEX_INITIALIZER, count_lock = PTHREAD_MUTEX_INITIALIZER;
+static int calls;
+
+static void enter(void) {
+    if (FIXED) pthread_mutex_lock(&table_lock);
+}
+
+static void leave(void) {
+    if (FIXED) pthread_mutex_unlock(&table_lock);
+}
+
+static void count_call(void) {
+    pthread_mutex_lock(&count_lock);
+    calls++;
+    pthread_mutex_unlock(&count_lock);
+}
+
+__attribute__((constructor)) static void put_up(void) {
+    struct table *made = calloc(1, sizeof *made);
+    made->label = strdup("label");
+    table = made;
+}
+
+static int length_of_label(void) { return (int)strlen(table->label); }
+
+static void note_use(void) { table->uses++; }
+
+static int first_letter(void) { return table->label[0]; }
+
+/* The old table is leaked, so that every crash is a use of NULL and none is damage to the heap. */
+void races_replace(void) {
+    enter();
+    table = NULL;
+    count_call();
+    put_up();
+    leave();
+}
+
+int races_read(void) {
+    enter();
+    count_call();
+    int sum = length_of_label();
+    count_call();
+    note_use();
+    count_call();
+    sum += first_letter();
+    leave();
+    return sum;
+}
+
+/* A buffer belongs to the caller that made it, so only a caller that shares one can free it twice. */
+char *races_buffer_new(void) { return strdup("buffer"); }
+
+void races_buffer_free(char *buffer) { free(buffer); }
+
+static char *shared;
+
+/* These act on the whole library, and must each be called once. */
+void races_init(void) {
+    if (shared) abort();
+    shared = strdup("shared");
+}
+
+char *races_shared(void) { return shared; }
+
+void races_shutdown(void) { free(shared); }
+
+int races_steady_one(int *nothing) { return *nothing; }
+
+int races_steady_two(int *nothing) { return nothing[1]; }
