@@ -6,6 +6,8 @@ import orjson
 
 
 class Garbage:
+    """Only the collector frees this, and its finalizer gives up the GIL."""
+
     def __init__(self) -> None:
         self.cycle = self
 

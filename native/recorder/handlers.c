@@ -49,6 +49,8 @@ bool is_fatal_signal(int number) {
     return false;
 }
 
+bool crash_recorder_is_dying(void) { return first_signal != 0; }
+
 static void nap(int milliseconds) { poll(NULL, 0, milliseconds); }
 
 static int begin_writing_to(const char *suffix) {

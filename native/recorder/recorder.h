@@ -38,6 +38,7 @@ struct machine {
 
 /* handlers.c */
 EXPORT void crash_recorder_install(const char *directory);
+EXPORT bool crash_recorder_is_dying(void);
 EXPORT void crash_recorder_adopt_python_dumper(int fd);
 void record_undefined_behaviour(const char *message);
 bool is_fatal_signal(int number);

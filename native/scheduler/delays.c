@@ -23,10 +23,13 @@
 
 /* All times are in microseconds. Linux lets a sleep last longer by its timer slack. */
 enum { TIMER_SLACK = 50, LONGEST_DELAY = 200, SHORTEST_STARVATION = 1000, STARVATION_DOUBLINGS = 12 };
+enum { STAY_AFTER_A_CRASH = 500000 };
 /* Delays take at most one part in this many of the time, and starvation likewise. */
 enum { DELAY_SHARE = 2, STARVATION_SHARE = 5 };
 /* One call in this many is a chance to sleep. Allocations are so frequent that they would crowd out the locks. */
 enum { LOCK_ODDS = 4, HEAP_ODDS = 8, STARVATION_ODDS = 16 };
+
+extern bool crash_recorder_is_dying(void) __attribute__((weak));
 
 static _Atomic uint64_t threaded_since, next_delay, next_starvation;
 static PER_THREAD uint64_t random_state;
@@ -51,17 +54,26 @@ static uint64_t random_below(uint64_t limit) {
     return (random_state >> 33) % limit;
 }
 
-/* Sleeps unless it is too soon after the last sleep of this kind. A bare system call is no cancellation point. */
-static void sleep_in_turn(_Atomic uint64_t *next_turn, uint64_t time, uint64_t length, uint64_t share) {
-    uint64_t turn = *next_turn;
-    if (time < turn || !atomic_compare_exchange_strong(next_turn, &turn, time + (length + TIMER_SLACK) * share)) return;
+static bool is_dying(void) { return crash_recorder_is_dying && crash_recorder_is_dying(); }
+
+/* A bare system call is no cancellation point. */
+static void sleep_for(uint64_t length) {
     struct timespec span = {(time_t)(length / 1000000), (long)(length % 1000000 * 1000)};
     syscall(SYS_nanosleep, &span, NULL);
 }
 
+/* Sleeps unless it is too soon after the last sleep of this kind. */
+static void sleep_in_turn(_Atomic uint64_t *next_turn, uint64_t time, uint64_t length, uint64_t share) {
+    uint64_t turn = *next_turn;
+    if (time < turn || !atomic_compare_exchange_strong(next_turn, &turn, time + (length + TIMER_SLACK) * share)) return;
+    sleep_for(length);
+    /* Another thread has crashed meanwhile. This one stays, so that the watcher finds it where it was at the time. */
+    if (is_dying()) sleep_for(STAY_AFTER_A_CRASH);
+}
+
 static void disturb(uint64_t odds) {
     uint64_t since = threaded_since;
-    if (!since || random_below(odds)) return;
+    if (!since || random_below(odds) || is_dying()) return;
     int saved = errno;
     uint64_t time = now();
     if (random_below(STARVATION_ODDS)) {

@@ -5,6 +5,7 @@
 #include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 #ifndef FIXED
 #define FIXED 0
@@ -27,10 +28,11 @@ static void leave(void) {
     if (FIXED) pthread_mutex_unlock(&table_lock);
 }
 
-static void count_call(void) {
+static int count_call(void) {
     pthread_mutex_lock(&count_lock);
-    calls++;
+    int count = calls++;
     pthread_mutex_unlock(&count_lock);
+    return count;
 }
 
 __attribute__((constructor)) static void put_up(void) {
@@ -41,7 +43,7 @@ __attribute__((constructor)) static void put_up(void) {
 
 static int length_of_label(void) { return (int)strlen(table->label); }
 
-static void note_use(void) { table->uses++; }
+static int note_use(void) { return table->uses++ & 1; }
 
 static int first_letter(void) { return table->label[0]; }
 
@@ -56,12 +58,12 @@ void races_replace(void) {
 
 int races_read(void) {
     enter();
-    count_call();
-    int sum = length_of_label();
-    count_call();
-    note_use();
-    count_call();
-    sum += first_letter();
+    /* Each call begins with another of the three uses, so that crashes are spread evenly among them. */
+    int sum = 0, first = (count_call() + getpid()) % 3;
+    for (int turn = first; turn < first + 3; turn++) {
+        sum += turn % 3 == 0 ? length_of_label() : turn % 3 == 1 ? note_use() : first_letter();
+        count_call();
+    }
     leave();
     return sum;
 }

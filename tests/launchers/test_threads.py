@@ -161,18 +161,18 @@ def test_a_race_is_one_bug_with_one_entry(project):
     project.scenarios(race=python_scenario(LOAD + RACE))
     printed = project.harness("run", *STRESS, "--repeat", 40, "--out", "before", code=1)
     race, *_ = project.cells("before")["race"]["failures"]
-    assert len(race["race"]) > 2
+    assert len({place["symbol"] for place in race["race"]}) == 3
     for text in (printed.text, project.read("before/summary.md"), project.read("before/index.html")):
         assert "one race" in text
 
-    project.harness("run", *STRESS, "--repeat", 10, "--baseline", "before")
+    project.harness("run", *STRESS, "--repeat", 10, "--baseline", "before", "--waive", "race")
     project.harness("accept", "before", "race", "--bug", 1, "--reason", "the table has no lock")
-    assert project.read("scenarios/race.yaml").count("outcome:") == 1
+    assert [entry["race"] for entry in json.loads(project.read("scenarios/race.yaml"))["expect"]] == [["races_read"]]
     project.shell("crash-harness", "run", *STRESS, "--repeat", 10)
     assert project.cells()["race"]["failures"][0]["expected"]
 
     project.write("scenarios/steady", "")
-    project.harness("run", *STRESS, "--baseline", "before", code=1)
+    project.harness("run", *STRESS, "--baseline", "before", "--waive", "race", code=1)
     assert not project.cells()["race"]["failures"][0]["expected"]
 
 

@@ -22,6 +22,7 @@ from crash_harness.model.events import CachePruned, Listener
 from crash_harness.model.plan import Environment, Project, Scenario, Task
 from crash_harness.model.results import Cell, Results
 from crash_harness.model.setup import Setup
+from crash_harness.model.vocabulary import Stress
 from crash_harness.runtimes import RUNTIMES
 from crash_harness.sources import SOURCES
 from crash_harness.system.host import FORKS_SAFELY
@@ -108,6 +109,8 @@ class Engine:
             task = replace(
                 task, scenario=replace(task.scenario, timeout=task.scenario.timeout * STRESSORS[stress].slowdown)
             )
+        if stress is Stress.THREADS:  # Every thread has a copy of what the steps allocate.
+            task = replace(task, scenario=replace(task.scenario, memory=None))
         return task, setup
 
     def begin(self, task: Task, workers: int = 1, is_silent: bool = False) -> CellRun:

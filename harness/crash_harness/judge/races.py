@@ -3,16 +3,18 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from crash_harness.diagnose.identity.races import are_linked, entries_of
+from crash_harness.diagnose.identity.races import are_at_one_place, are_linked, place_counts
 from crash_harness.model.identity import Contention
 from crash_harness.model.results import Failure
 
-# Two steady bugs below one function of a busy library look just like a race with two places.
-_LEAST_PLACES_IN_ONE_CALL = 3
+# Two steady bugs in a busy library look just like a race with two places.
+_LEAST_PLACES = 3
 
 
 def with_races_folded(failures: Sequence[Failure]) -> list[Failure]:
     """`failures` has one entry for each place. A race is shown by the place at which it crashed most often."""
+    if not any(failure.contention for failure in failures):
+        return list(failures)
     groups: list[list[Failure]] = []
     for failure in failures:
         linked = [group for group in groups if any(_belong_together(failure, each) for each in group)]
@@ -24,7 +26,7 @@ def with_races_folded(failures: Sequence[Failure]) -> list[Failure]:
 def _belong_together(one: Failure, other: Failure) -> bool:
     """An expected crash must never stand for an unexpected one."""
     return (
-        are_linked(one, other)
+        (are_linked(one, other) or are_at_one_place(one, other))
         and one.step == other.step
         and (one.expected, one.accepted_rate) == (other.expected, other.accepted_rate)
     )
@@ -33,7 +35,7 @@ def _belong_together(one: Failure, other: Failure) -> bool:
 def _folded(group: list[Failure]) -> list[Failure]:
     places = sorted(group, key=lambda failure: -failure.count)
     race = replace(places[0], count=sum(each.count for each in places), race=tuple(places))
-    return [race] if len(places) >= _LEAST_PLACES_IN_ONE_CALL or len(entries_of(race)) > 1 else group
+    return [race] if len(place_counts(race)) >= _LEAST_PLACES else group
 
 
 def joined_contention(one: Contention | None, other: Contention | None) -> Contention | None:

@@ -42,7 +42,7 @@ class Tally:
     def add(self, failure: Failure) -> bool:
         """Counts the failure, and returns whether it was new in the sense of `is_new`."""
         if failure.race:
-            return any([self.add(place) for place in failure.race])
+            return sum(map(self.add, failure.race)) > 0
         index = self._index_of(failure)
         if index is None and len(self._bugs) >= _MOST_BUGS:
             failure = _as_one_of_many(failure)

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
-from crash_harness.diagnose.identity.races import entries_of
+from crash_harness.diagnose.identity.races import entries_of, place_counts
 from crash_harness.judge.statistics import describe_rate
 from crash_harness.model.results import Cell, ColumnKey, Failure, Results
 from crash_harness.model.text import one_line, plural, printable
@@ -188,13 +188,13 @@ def race_text(failure: Failure) -> str | None:
         return None
     others = sorted({name for place in failure.race if place.contention for name in place.contention.others})
     return (
-        f"one race that crashed at {len(failure.race)} places, in calls of {', '.join(entries_of(failure))}, "
+        f"one race that crashed at {len(place_counts(failure))} places, in calls of {', '.join(entries_of(failure))}, "
         f"while other threads were in {', '.join(others)}"
     )
 
 
 def race_places(failure: Failure) -> list[str]:
-    return [one_line(f"{plural(place.count, 'run')}: {headline(place)}") for place in failure.race]
+    return [one_line(f"{plural(count, 'run')}: {headline(place)}") for place, count in place_counts(failure)]
 
 
 def origin_text(results: Results) -> str | None:

@@ -5,8 +5,10 @@ from collections.abc import Sequence
 from crash_harness.diagnose.blame import function_of
 from crash_harness.diagnose.ignored_frames import SYSTEM_MODULES, is_host, library_frames
 from crash_harness.diagnose.names import stable_module
+from crash_harness.diagnose.objects import module_name
 from crash_harness.diagnose.unwinding.stacks import stack_of
-from crash_harness.diagnose.witnesses.record import ProcessRecord
+from crash_harness.diagnose.unwinding.unwinder import callers
+from crash_harness.diagnose.witnesses.record import ProcessRecord, Thread
 from crash_harness.model.evidence import Evidence
 from crash_harness.model.frame import Frame
 from crash_harness.model.identity import Contention
@@ -20,10 +22,19 @@ def contention_in(process: ProcessRecord, evidence: Evidence) -> Contention | No
     if module is None or entry is None:
         return None
     crashed = process.fault.thread.id if process.fault and process.fault.thread else None
-    stacks = [stack_of(thread.state, process.space).frames for thread in process.bystanders if thread.id != crashed]
+    inside = [thread for thread in process.bystanders if thread.id != crashed and _is_in(module, thread, process)]
+    stacks = [stack_of(thread.state, process.space).frames for thread in inside]
     others = sorted({each for frames in stacks if (each := _entry_into(module, frames))})
     library = "" if module in evidence.temporary else stable_module(module)
     return Contention(library, entry, tuple(others)) if others else None
+
+
+def _is_in(module: str, thread: Thread, process: ProcessRecord) -> bool:
+    """Looks without naming any frame, which would be slow for the many idle threads of a runtime."""
+    if not thread.state.registers or not process.space.is_known:
+        return False
+    addresses = (thread.state.pc, *(caller.pc for caller in callers(thread.state, process.space)))
+    return any(path and module_name(path) == module for path, _ in map(process.space.place_of, addresses))
 
 
 def _entry_into(module: str, frames: Sequence[Frame]) -> str | None:

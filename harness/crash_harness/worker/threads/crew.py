@@ -64,11 +64,13 @@ class Crew:
         self._helpers = [threading.Thread(target=self._help, args=(seat,), daemon=True) for seat in range(1, SIZE)]
         sys.setswitchinterval(_SWITCH_INTERVAL)
         self._signals: Any = sys.modules["_signal"]
-        self._set_handler = self._signals.signal
-        self._signals.signal = self._set_handler_unless_helper
+        self._set_handler: Callable[[int, object], object] = vars(self._signals)["signal"]
+        vars(self._signals)["signal"] = self._set_handler_unless_helper
         usual = _thread.stack_size(_STACK_BYTES)
         for helper in self._helpers:
             helper.start()
+            # Python must wait at exit for a step's own threads, which inherit this flag, but not for a helper.
+            vars(helper)["_daemonic"] = False
         _thread.stack_size(usual)
 
     @property
@@ -83,7 +85,7 @@ class Crew:
         return [self._errors.get(seat) for seat in range(SIZE)]
 
     def dismiss(self) -> None:
-        self._signals.signal = self._set_handler
+        vars(self._signals)["signal"] = self._set_handler
         if os.getpid() != self._pid:
             return
         self._work = ()
