@@ -7,7 +7,8 @@ from pathlib import Path
 
 from benchmarks.bench import SPECIMENS, Bench, say
 
-RUNS = 40
+STRESSED_RUNS = 30
+PLAIN_RUNS = 200  # A rate that is ten times lower needs more runs to show.
 AIM = 10
 SCRIPTS = Path(__file__).with_name("races")
 REAL = {
@@ -34,18 +35,18 @@ def races(bench: Bench) -> None:
     library = str(bench.directory / "libraces.so")
     subprocess.run(["cc", "-shared", "-fPIC", "-pthread", SPECIMENS / "races.c", "-o", library], check=True)
     for name, code in (("one_thread", ONE_THREAD), ("own_threads", OWN_THREADS)):
-        _compare(bench, f"specimen_{name}", {"python": code % library}, ["-e", "host"])
+        _compare(bench, f"specimen_{name}", {"python": code % library}, {})
     for name, packages in REAL.items():
-        column = ["--python", "3.11", *(word for package in packages for word in ("--with", package))]
-        _compare(bench, name, {"script": str(SCRIPTS / f"{name}.py")}, column)
+        _compare(bench, name, {"script": str(SCRIPTS / f"{name}.py")}, {"python": "3.11", "packages": packages})
 
 
-def _compare(bench: Bench, name: str, step: dict[str, str], column: list[str]) -> None:
+def _compare(bench: Bench, name: str, step: dict[str, str], column: dict[str, object]) -> None:
     scenario = bench.write(f"races/{name}.yaml", json.dumps({"timeout": 1, "steps": [step]}))
-    command = ["crash-harness", "run", scenario, *column]
+    config = bench.write("races/crash-harness.yaml", json.dumps({"environments": {"racing": column}}))
+    command = ["crash-harness", "run", scenario, "--config", config, "--out", "reports/latest"]
     bench.run(command)  # This installs the packages.
-    plain, plain_seconds = _crashes_and_seconds(bench, command)
-    stressed, stressed_seconds = _crashes_and_seconds(bench, [*command, "--stress", "threads"])
+    plain, plain_seconds = _crashes_and_seconds(bench, command, PLAIN_RUNS)
+    stressed, stressed_seconds = _crashes_and_seconds(bench, [*command, "--stress", "threads"], STRESSED_RUNS)
     # With no crash at all, the plain rate is only known to be below that of one crash.
     gain = (stressed / stressed_seconds) / (max(plain, 1) / plain_seconds)
     figures = f"{stressed} in {stressed_seconds:.1f} s / {plain} in {plain_seconds:.1f} s"
@@ -53,9 +54,9 @@ def _compare(bench: Bench, name: str, step: dict[str, str], column: list[str]) -
     say(what, f"{figures} {'=' if plain else '>'} {gain:.1f}", gain >= AIM)
 
 
-def _crashes_and_seconds(bench: Bench, command: list[str]) -> tuple[int, float]:
+def _crashes_and_seconds(bench: Bench, command: list[str], runs: int) -> tuple[int, float]:
     before = _cpu_seconds()
-    output = bench.run([*command, "--repeat", str(RUNS)]).output
+    output = bench.run([*command, "--repeat", str(runs)]).output
     seconds = _cpu_seconds() - before
     (cell,) = bench.results()["cells"]
     if cell["outcome"] == "error":
