@@ -2,8 +2,10 @@
 
 from crash_harness.launchers.stresses.gc import GcStressor
 from crash_harness.launchers.stresses.stressor import Stressor
+from crash_harness.launchers.stresses.threads import Threads
 from crash_harness.model.vocabulary import Stress
 
 STRESSORS: dict[Stress, Stressor] = {
     Stress.GC: GcStressor(),
+    Stress.THREADS: Threads(),
 }
