@@ -16,6 +16,8 @@ from packaging.tags import platform_tags
 RECORDER = "harness/crash_harness/system/libcrash_recorder.so"
 WATCHER = "harness/crash_harness/system/crash-watcher"
 GUARD = "harness/crash_harness/system/libcrash_guard.so"
+NO_MEMORY = "harness/crash_harness/system/libcrash_no_memory.so"
+NO_MEMORY_SANITIZED = "harness/crash_harness/system/libcrash_no_memory_sanitized.so"
 OBJECTS = "harness/crash_harness/system/libcrash_objects.so"
 RELAUNCHER = "harness/crash_harness/system/crash-valgrind"
 HELPER_STARTER = "harness/crash_harness/system/crash-helper"
@@ -45,9 +47,10 @@ class NativeHook(BuildHookInterface):
             self._compile("recorder/*.c", RECORDER, [*_LIBRARY, "-pthread", "-ldl", "-Wl,-z,now"])
             self._compile("watcher/*.c", WATCHER, [])
             # Without builtins, or the compiler would turn its calloc into a call of itself.
-            self._compile(
-                "guard/*.c", GUARD, [*_LIBRARY, "-pthread", "-ldl", "-static-libgcc", "-fno-builtin", "-Wl,-z,now"]
-            )
+            allocator = [*_LIBRARY, "-pthread", "-ldl", "-static-libgcc", "-fno-builtin", "-Wl,-z,now"]
+            self._compile("guard/*.c", GUARD, allocator)
+            self._compile("no_memory/*.c", NO_MEMORY, allocator)
+            self._compile("no_memory/*.c", NO_MEMORY_SANITIZED, [*allocator, "-DBEFORE_A_SANITIZER"])
             self._compile("checkers/objects.c", OBJECTS, _LIBRARY)
             self._compile("checkers/relaunch.c", RELAUNCHER, [])
             self._compile("helper/*.c", HELPER_STARTER, [])
@@ -55,6 +58,7 @@ class NativeHook(BuildHookInterface):
             self._compile("informer/*.c", INFORMER, [*_LIBRARY, "-Wl,-z,now"])
             self._compile("specimens/faults.c", SPECIMEN, [*_FAULTY, f"-fdebug-prefix-map={self.root}=."])
             built = [RECORDER, WATCHER, GUARD, OBJECTS, RELAUNCHER, HELPER_STARTER, WARDEN, INFORMER, SPECIMEN]
+            built += [NO_MEMORY, NO_MEMORY_SANITIZED]
             tag = linux_tag([Path(self.root, name) for name in built])
 
         build_data.update(pure_python=False, tag=f"py3-none-{tag}")

@@ -27,7 +27,7 @@ SYSTEM_MODULES = _any(
     r"libsystem_\w+(\.dylib)?|libSystem\..*|(lib)?dyld(\.dylib)?|libdispatch\.dylib|commpage.*",
     r"(?i:(ntdll|kernel32|kernelbase|ucrtbase|msvcrt|msvc[pr]\d+|vcruntime\w+)\.dll)",
     r"lib([altm]|ub)san(-[0-9a-f]{8})?(\..*)?",
-    r"lib(clang_rt|jemalloc|tcmalloc\w*|mimalloc|crash_recorder|crash_guard|gmalloc)\b.*",
+    r"lib(clang_rt|jemalloc|tcmalloc\w*|mimalloc|crash_recorder|crash_guard|crash_no_memory\w*|gmalloc)\b.*",
     r"vgpreload_.*",
 )
 

@@ -7,6 +7,7 @@ from dataclasses import replace
 from functools import partial
 
 from crash_harness.diagnose.misuse import smells_of_the_heap
+from crash_harness.engine.allocation_sweep import make_runs
 from crash_harness.engine.cold_check import check_cold
 from crash_harness.engine.examine import error_failure
 from crash_harness.engine.run_maker import ExaminedRuns, RunMaker
@@ -69,7 +70,7 @@ class CellRun:
         if self._setup.skipped or self.task.seen or self._totals.has_error:
             return  # After an error, the harness's own trouble would only come again.
         started = time.monotonic()
-        for runs in self._maker.make(count, self._cold, self._layouts):
+        for runs in make_runs(self._maker, count, self._cold, self._layouts):
             self._count(runs, on_new_bug)
         with self._lock:
             self._seconds += time.monotonic() - started

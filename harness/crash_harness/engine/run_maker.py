@@ -7,14 +7,16 @@ from crash_harness.engine.confirmation import evidence_of, mismatches_of
 from crash_harness.engine.examine import error_failure, examine_in
 from crash_harness.execute.runner import Batch, Runner
 from crash_harness.judge.expectations import marked
+from crash_harness.launchers.stresses.no_memory import choice_in
 from crash_harness.model.errors import Trouble, describe_flaw
 from crash_harness.model.pass_evidence import RunEvidence
 from crash_harness.model.plan import Expectation, Task
 from crash_harness.model.results import Failure, RunDiagnosis
 from crash_harness.model.setup import Setup
 from crash_harness.model.vocabulary import Outcome
+from crash_harness.system.host import ARCH
 from crash_harness.worker.journal import FAILED
-from crash_harness.worker.protocol import STARVED
+from crash_harness.worker.protocol import STARVED, AllocationCount
 
 _TRIED_ALONE = "a run was starved of CPU time, and was made again while the other workers waited"
 
@@ -30,6 +32,7 @@ class ExaminedRuns:
     is_from_a_snapshot: bool = False
     skip_reason: str | None = None  # If this is set, the last run skipped itself and is not in `count`.
     seconds: float = 0.0  # This is given only for a suite's test, whose process runs others too.
+    allocations: AllocationCount | None = None  # Only a run under no-memory has this.
 
     @property
     def has_error(self) -> bool:
@@ -74,13 +77,24 @@ class RunMaker:
     def _examined(self, batch: Batch) -> ExaminedRuns:
         scenario = self.task.scenario
         found = RunDiagnosis([], [])
+        allocations = batch.provenance.allocations if batch.provenance else None
         if batch.raw_result:
             found = examine_in(self.setup, batch.raw_result, scenario)
+            if allocations and allocations.failed_number:
+                found = _in_light_of(allocations, found, batch.raw_result.kept, self.setup)
         if found.skip_reason is not None:
             return ExaminedRuns(batch.passed, remarks=found.remarks, skip_reason=found.skip_reason)
         evidence = evidence_of(batch, not found.failures, self.setup, scenario)
         failures = [*map(self.marked, found.failures), *map(error_failure, mismatches_of(batch, self.setup))]
-        return ExaminedRuns(batch.runs, failures, evidence, found.remarks, batch.snapshot is not None)
+        return ExaminedRuns(
+            batch.runs, failures, evidence, found.remarks, batch.snapshot is not None, allocations=allocations
+        )
+
+
+def _in_light_of(allocations: AllocationCount, found: RunDiagnosis, kept: str, setup: Setup) -> RunDiagnosis:
+    from crash_harness.diagnose.failed_allocation import after_failed_allocation  # This import is slow.
+
+    return RunDiagnosis(after_failed_allocation(found.failures, allocations, choice_in(setup), kept, ARCH), [])
 
 
 def _was_only_starved(batch: Batch, runs: ExaminedRuns) -> bool:

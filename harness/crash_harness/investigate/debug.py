@@ -10,6 +10,7 @@ from crash_harness.execute.server import make_workdir
 from crash_harness.execute.variables import with_env
 from crash_harness.investigate.debuggers import start_of
 from crash_harness.launchers import LAUNCHERS
+from crash_harness.launchers.stresses.no_memory import failing
 from crash_harness.model.errors import Trouble
 from crash_harness.model.events import Listener
 from crash_harness.model.plan import Scenario, Step
@@ -26,6 +27,8 @@ from crash_harness.worker.workdir import remove
 
 def debug(setup: Setup, scenario: Scenario, debugger: str, failure: Failure | None, tell: Listener) -> None:
     """Runs the scenario under the debugger. `failure` is what the cell showed without the debugger."""
+    if failure and failure.failed_allocation:
+        setup = failing(setup, failure.failed_allocation.choice)
     index = (failure.step if failure and failure.step else len(scenario.steps)) - 1
     start = start_of(debugger, _harmless_faults(scenario.steps[index], failure))
     job = make_job(setup, scenario, tell, cold=True).changed(in_debugger=True)

@@ -26,6 +26,15 @@ class Site:
 
 
 @dataclass(frozen=True)
+class AllocatingCall:
+    """One of the calls that led to an allocation. The last two fields are those of a `Point`."""
+
+    function: str
+    instruction: str | None = None
+    source_text: str | None = None
+
+
+@dataclass(frozen=True)
 class Identity:
     """What identifies a bug. It holds nothing that chance, an address layout or a line number can change."""
 
@@ -50,4 +59,5 @@ class Identity:
     fault: Point | None = None  # The failure happened at this point of the first site.
     wrong_value: str = ""  # If the message reports a value with checksums, ids or times, this keeps them.
     command_line: str = ""  # This is set for a Python subprocess whose stack says too little.
+    failed_allocation: tuple[AllocatingCall, ...] = ()  # The harness failed this allocation. The innermost is first.
     former: "Identity | None" = None  # This is the identity with version 2's names, if any of those differ.

@@ -31,6 +31,20 @@ class RunEvidence:
     excuses: tuple[str, ...] = ()  # These are a passing test's xfails, and its skipped subtests and invocations.
     never_began: str = ""  # Under --crashes-only, this says how a test failed before its own code could run.
     stressed: int = 0  # Each of the run's runtimes confirmed that the column's stress was on.
+    allocations: int = 0  # Under no-memory, the library made this many allocations in one run that failed none.
+    failed_allocations: int = 0  # One sweep failed this many of them, whether it passed or not.
+    untried_sites: int = 0  # A sweep left out at least this many call sites.
+
+    def if_failed(self) -> "RunEvidence":
+        """Returns the part of one cold run's evidence that stands if the run has failed."""
+        return RunEvidence(
+            cold=1,
+            runtimes=self.runtimes,
+            checker_had_work=self.checker_had_work,
+            instrumented=self.instrumented,
+            allocations=self.allocations,
+            failed_allocations=self.failed_allocations,
+        )
 
     def __add__(self, other: "RunEvidence") -> "RunEvidence":
         return RunEvidence(
@@ -49,6 +63,9 @@ class RunEvidence:
             excuses=max(self.excuses, other.excuses, key=len),
             never_began=self.never_began or other.never_began,
             stressed=self.stressed + other.stressed,
+            allocations=max(self.allocations, other.allocations),
+            failed_allocations=max(self.failed_allocations, other.failed_allocations),
+            untried_sites=max(self.untried_sites, other.untried_sites),
         )
 
 

@@ -23,6 +23,17 @@ class AcceptedRate:
 
 
 @dataclass(frozen=True)
+class FailedAllocation:
+    """The allocation that `stress: no-memory` made fail."""
+
+    number: int  # This counts the library's allocations in all of the run's steps, from 1.
+    size: int
+    step: int
+    frames: tuple[Frame, ...] = ()
+    choice: str = ""  # This makes another run of the same build fail the same allocation.
+
+
+@dataclass(frozen=True)
 class Failure:
     """One way in which a cell failed, and in how many of its runs. One run can have several."""
 
@@ -54,6 +65,12 @@ class Failure:
     identity: Identity | None = None  # Release 0.1.0 stored none.
     accepted_rate: AcceptedRate | None = None  # This is stored so that the gate can hold pooled runs to it.
     after: tuple[str, ...] = ()  # A test fails like this only if these other tests run too.
+    failed_allocation: FailedAllocation | None = None
+
+    @property
+    def refused_at(self) -> tuple[Frame, ...]:
+        """Returns the stack of the allocation that was made to fail, if there was one."""
+        return self.failed_allocation.frames if self.failed_allocation else ()
 
 
 @dataclass(frozen=True)

@@ -105,7 +105,9 @@ def _cut_mark(left_out: int) -> list[str]:
 def symbols_with_spaces(failure: Failure) -> set[str]:
     """Returns the symbols that wrapping at spaces would break, such as `operator new` or `Map<int, long>::at`."""
     symbols = [failure.symbol]
-    symbols += [frame.symbol for frame in (*failure.frames, *failure.allocated_at, *failure.freed_at)]
+    symbols += [
+        frame.symbol for frame in (*failure.frames, *failure.allocated_at, *failure.freed_at, *failure.refused_at)
+    ]
     if failure.identity:
         symbols += [site.name for site in failure.identity.sites]
     return {symbol for symbol in symbols if symbol and " " in symbol}

@@ -128,6 +128,7 @@ def _packages(report: Report) -> dict[str, str]:
 
 def _evidence(failure: Failure) -> Iterator[tuple[str, Sequence[str]]]:
     yield "Stack", _numbered(failure.frames)
+    yield "The allocation that was made to fail", _numbered(failure.refused_at)
     yield "The block was allocated at", _numbered(failure.allocated_at)
     yield "It was freed at", _numbered(failure.freed_at)
     yield managed_heading(failure), failure.managed_stack[:_MOST_FRAMES]

@@ -217,6 +217,7 @@ def failure_facts(failure: Failure, steps: Sequence[str], frames: int, output: i
     }
     lines = [Line(label, one_line(text, 800)) for label, text in texts.items() if text]
     lines += block("frames", stacks.frames_around_blame(failure, frames))
+    lines += block("no mem", stacks.library_part(failure.refused_at, frames))
     lines += block("alloc", stacks.library_part(failure.allocated_at, frames))
     lines += block("freed", stacks.library_part(failure.freed_at, frames))
     lines += block(stacks.managed_label(failure), stacks.managed_frames(failure.managed_stack, frames))

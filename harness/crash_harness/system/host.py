@@ -21,6 +21,8 @@ PORTABLE = OS != "linux" or os.environ.get("CRASH_HARNESS_PORTABLE") == "1"  # w
 FORKS_SAFELY = not PORTABLE
 RECORDER = Path(__file__).with_name("libcrash_recorder.so")
 GUARD = Path(__file__).with_name("libcrash_guard.so")
+NO_MEMORY = Path(__file__).with_name("libcrash_no_memory.so")
+NO_MEMORY_SANITIZED = Path(__file__).with_name("libcrash_no_memory_sanitized.so")
 OBJECTS = Path(__file__).with_name("libcrash_objects.so")
 INFORMER = Path(__file__).with_name("libcrash_informer.so")
 RELAUNCHER = Path(__file__).with_name("crash-valgrind")

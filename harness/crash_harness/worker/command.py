@@ -11,6 +11,7 @@ from .protocol import Job, Stressing, Wrapper
 
 # macOS drops the recorder for these programs. With SIP off it stops them, since the recorder has no arm64e build.
 _APPLES_OWN = ("/bin/", "/sbin/", "/usr/bin/", "/usr/sbin/", "/System/")
+_ANY_LINK_ORDER = "verify_asan_link_order=0"
 
 
 def start(command: list[str], directory: str, job: Job, debugger: list[str] | None = None) -> int:
@@ -39,6 +40,7 @@ def prepared(
     """Returns the program and command with the checker or wrapper around them, whose settings go into `variables`."""
     _add_stress(job.stressing, directory, variables)
     checker = checker_command(job.checking, directory, variables)
+    _put_allocator_first(job, variables)
     if checker:
         return checker[0], [*checker, program, *command[1:]]
     return _wrapped(program, command, job.wrapper, variables)
@@ -54,11 +56,23 @@ def _add_stress(stressing: Stressing | None, directory: str, variables: dict[str
         variables[system.PRELOAD] = ":".join(filter(None, [*stressing.preloads, variables.get(system.PRELOAD)]))
 
 
+def _put_allocator_first(job: Job, variables: dict[str, str]) -> None:
+    """A checker's allocator hands no request on, so the stress's comes first. ASan must be told to allow that."""
+    allocator = job.stressing and job.stressing.allocator
+    if not allocator:
+        return
+    others = [path for path in variables.get(system.PRELOAD, "").split(":") if path not in ("", allocator)]
+    variables[system.PRELOAD] = ":".join([allocator, *others])
+    if _ANY_LINK_ORDER not in variables.get("ASAN_OPTIONS", ""):
+        variables["ASAN_OPTIONS"] = f"{variables.get('ASAN_OPTIONS', '')}:{_ANY_LINK_ORDER}".lstrip(":")
+
+
 def checked_in_debugger(job: Job, command: list[str], directory: str, variables: dict[str, str]) -> list[str]:
     """Returns a command that sets the checker's variables for the program alone, and not for its debugger."""
     checked = dict(variables)
     _add_stress(job.stressing, directory, checked)
     checker_command(job.checking, directory, checked)
+    _put_allocator_first(job, checked)
     changes = [f"{name}={value}" for name, value in checked.items() if variables.get(name) != value]
     return ["/usr/bin/env", *changes, *command] if changes else command
 

@@ -62,6 +62,7 @@ class Stressing(Message):
     name: str
     preloads: list[str]
     variables: dict[str, str]
+    allocator: str | None = None  # This library is preloaded before all others, even before a checker's allocator.
 
 
 class Driver(Message):
@@ -125,6 +126,26 @@ class SelfReport(Message):
     excuses: list[str]  # These say why a test that passed left a part of itself out, or was allowed to fail.
 
 
+class AllocationSite(Message):
+    """A call stack through which the library allocates. `first_number` is the place of its first allocation."""
+
+    digest: int
+    count: int
+    first_number: int
+
+
+class AllocationCount(Message):
+    """The library's allocations in one run. A run that was to fail one lists no sites, and counts only up to it."""
+
+    total: int
+    unlisted: int  # The table had no room for the sites of this many allocations.
+    sites: list[AllocationSite]
+    failed_number: int  # 0 means that no allocation was failed.
+    failed_size: int
+    failed_step: int
+    failed_stack: bytes  # Each line has an offset in hexadecimal, and then its file.
+
+
 class Provenance(Message):
     """What is known about the processes of one cold run, however it ended."""
 
@@ -132,6 +153,7 @@ class Provenance(Message):
     unchecked: dict[int, str]  # The watcher saw these programs start without the checker. The keys are process ids.
     unemulated: dict[int, str]  # The watcher could not put these programs under the emulator.
     stressed: list[str] | None = None  # These runtimes confirmed that the stress was on.
+    allocations: AllocationCount | None = None
 
 
 class StepFailure(Message):

@@ -64,6 +64,7 @@ class Child:
         if job.own_tmpdir:
             os.environ["TMPDIR"] = scratch
         self.steps.enter(scratch)
+        self.steps.allocations.hook_python()
         self.steps.step_ends = StepEnds(job.checking, self._directory) if job.checking else None
 
     def run_steps(self, last: int) -> None:
@@ -79,6 +80,7 @@ class Child:
                 failure = raised.failure
             if os.getpid() != self._pid:
                 os._exit(_exit_code(failure))  # The step forked this copy, and only the original is the scenario.
+            self.steps.allocations.pause()
             if self.steps.step_ends:
                 self.steps.step_ends.note(self._done)
             if failure:

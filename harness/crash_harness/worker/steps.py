@@ -25,6 +25,7 @@ from .actions import (
     Write,
     has_c_result,
 )
+from .allocations import AllocationTable
 from .checkers import StepEnds
 from .drivers import RunningDriver, become_debugger
 from .failures import StepFailed, failure_from, mistake
@@ -71,6 +72,7 @@ class Steps:
         self.ran_users_python = False
         self.step_ends: StepEnds | None = None
         self._directory = directory
+        self.allocations = AllocationTable(directory)
         self._strays = strays
         self._native = Native(job)
         # The globals live in modules, so that Python's shutdown clears them as it would a script's.
@@ -103,6 +105,10 @@ class Steps:
         if number == self.job.prelude + 1:  # A snapshot serves other rows too, so the params follow the prelude.
             for name, operand in self.job.params.items():
                 self._names.setdefault(name, self._values.of(operand))
+        if isinstance(step.action, (RunPytest, DriverTest)):
+            self.allocations.pause()  # Only the test itself counts, and the suite's log knows when that begins.
+        else:
+            self.allocations.count_in(number)
         if isinstance(step.action, InDriver):
             may_exit = number == len(self.job.steps) and not step.raises and not isinstance(step.action, DriverTest)
             self._run_in_driver(step.action, may_exit)
@@ -162,6 +168,14 @@ class Steps:
                 raise failure_from(error) from None
             result = None
         self._check(step, result)
+        if isinstance(step.action, Call) and step.returns is None and self.allocations.has_failed_one_in(number):
+            self._stop_if_it_may_be_an_error(result)
+
+    def _stop_if_it_may_be_an_error(self, result: Any) -> None:
+        """C reports a failed allocation in a result. A scenario that went on regardless would misuse the library."""
+        is_pointer = isinstance(result, self._native.ffi.CData)
+        if result is not None and not (is_pointer and result):
+            raise StepFailed(StepFailure("fail", f"the call returned {result!r} after an allocation had failed"))
 
     def _check(self, step: Instruction, result: Any) -> None:
         if step.raises:

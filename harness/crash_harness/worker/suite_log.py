@@ -11,6 +11,7 @@ from time import monotonic  # A test may replace the functions of the module `ti
 
 from . import protocol
 from .actions import ChosenTests
+from .allocations import AllocationTable
 from .checkers import StepEnds
 from .failures import StepFailed, mistake
 from .journal import EXITING, FAILED, STEP
@@ -35,6 +36,7 @@ class SuiteLog:
         self.keeps_all_output = False  # A runtime such as the JVM prints warnings about tests that pass.
         self._step_ends = step_ends
         self._reporter = reporter
+        self._allocations = AllocationTable(directory)
         self._began = 0.0
         self._ends = 0
         self._subjects_endings: list[tuple[StepFailure | None, list[str]]] = []
@@ -46,9 +48,12 @@ class SuiteLog:
         self.workdir.journal.write(STEP, 1)
         self.workdir.journal.restart_timeout()
         self._append(SuiteEvent(index))
+        if index == self.selection.subject and not self.selection.log:
+            self._allocations.count_in(1)
 
     def end(self, failure: StepFailure | None, excuses: list[str], is_final: bool = True) -> None:
         """Ends the running test. A test that runs in several parts, as a parameterised one may, ends once for each."""
+        self._allocations.pause()
         self._ends += 1
         if self._step_ends:
             self._step_ends.note(-self._ends)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 
-from . import message, origins, self_report, stress_notes
+from . import allocations, message, origins, self_report, stress_notes
 from .files import read_or_empty, try_to_write
 from .journal import Journal
 from .output import Output
@@ -96,7 +96,8 @@ class Workdir:
             if report:
                 report.foreign_modules.setdefault(name, file)
         stressed = sorted(set(os.fsdecode(self._take(stress_notes.FILE)).split()))
-        return Provenance(report, self._take_programs("unchecked"), self._take_programs("unemulated"), stressed)
+        count = allocations.read_count(self._take(allocations.FILE))
+        return Provenance(report, self._take_programs("unchecked"), self._take_programs("unemulated"), stressed, count)
 
     def _take_programs(self, name: str) -> dict[int, str]:
         """Reads one of the lists that native/watcher/exec.c keeps."""

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from enum import Enum, auto
 from itertools import groupby
 
+from crash_harness.diagnose.identity.allocations import allocation_text, is_same_allocation
 from crash_harness.diagnose.identity.calls import enter_by_different_methods, shared_call
 from crash_harness.diagnose.identity.faults import POINTER_CAUSES, difference, has_place, is_same_place
 from crash_harness.diagnose.identity.signature import sites_text
@@ -89,6 +90,9 @@ def _traits(one: Identity, other: Identity, leeway: Leeway, moved_steps: Mapping
         yield _Trait("step", one.step == moved, one.step or "at exit", other.step or "at exit")
     if leeway is not Leeway.EVIDENCE and one.program and other.program:
         yield _exact("program", one.program, other.program)
+    if leeway is not Leeway.EVIDENCE:
+        calls = (one.failed_allocation, other.failed_allocation)
+        yield _Trait("failed allocation in", is_same_allocation(*calls), *map(allocation_text, calls))
 
     if one.outcome is Outcome.HANG:
         yield from _hang_traits(one, other, leeway)

@@ -1,5 +1,6 @@
 """Writes an identity as one line for people to read. Nothing parses that line."""
 
+from crash_harness.diagnose.identity.allocations import allocation_text
 from crash_harness.model.identity import Identity, Site
 from crash_harness.model.text import one_line
 from crash_harness.model.vocabulary import LOADER_CAUSES, Cause, Outcome
@@ -24,6 +25,8 @@ def signature_of(identity: Identity) -> str:
     elif not identity.sites and identity.outcome is not Outcome.ERROR:
         parts.append(identity.step_label)
     parts.append(identity.message or identity.last_line)
+    if identity.failed_allocation:
+        parts.append(f"no memory in {allocation_text(identity.failed_allocation)}")
     return one_line(": ".join(filter(None, parts)), 400)
 
 

@@ -9,8 +9,9 @@ from functools import partial
 from itertools import groupby
 
 from crash_harness.engine import Engine
+from crash_harness.engine.allocation_sweep import sweep
 from crash_harness.engine.progress import MatrixProgress, Work
-from crash_harness.engine.run_maker import ExaminedRuns
+from crash_harness.engine.run_maker import ExaminedRuns, RunMaker
 from crash_harness.engine.suites.passes import InOrder, is_among, run_first, run_forked, run_in_order
 from crash_harness.engine.suites.processes import (
     GRAVE_OUTCOMES,
@@ -26,7 +27,7 @@ from crash_harness.model.naming import TEST_MARK
 from crash_harness.model.pass_evidence import RunEvidence
 from crash_harness.model.plan import SuiteMode, Task
 from crash_harness.model.results import Failure
-from crash_harness.model.vocabulary import Outcome
+from crash_harness.model.vocabulary import Outcome, Stress
 from crash_harness.runtimes import RUNTIMES
 from crash_harness.system.host import FORKS_SAFELY
 
@@ -154,7 +155,10 @@ class SuiteRun:
         waiting = []
         for row in part.rows:
             result = results[row.scenario.name]
-            if isolates and not (result.is_skipped or result.has(*GRAVE_OUTCOMES, Outcome.ERROR)):
+            is_settled = result.is_skipped or result.has(*GRAVE_OUTCOMES, Outcome.ERROR)
+            if row.environment.stress is Stress.NO_MEMORY and not is_settled:
+                yield partial(self._sweep, row, result)
+            elif isolates and not is_settled:
                 waiting.append((row, result))
             else:
                 self._progress.add(row, self._as_runs(row, result))
@@ -186,13 +190,27 @@ class SuiteRun:
         self._progress.add(row, self._as_runs(row, result))
         return []
 
+    def _sweep(self, row: Task, result: RowResult) -> list[Work]:
+        """Fails the test's allocations one by one. The test runs first each time, so this is its other pass too."""
+        maker = RunMaker(*self._engine.prepare(row), self._engine.runner, expectations=())
+        result.evidence = RunEvidence()
+        for runs in sweep(maker):
+            result.evidence += runs.evidence
+            result.remarks += runs.remarks
+            grave = [each for each in runs.failures if each.outcome is not Outcome.FAIL]
+            if found := [each for each in grave if not is_among(each, result.failures)]:
+                result.failures += found
+                self._progress.show_early(row, self._as_runs(row, result))
+        self._progress.add(row, self._as_runs(row, result))
+        return []
+
     def _as_runs(self, row: Task, result: RowResult) -> ExaminedRuns:
         if result.is_skipped and not result.failures:
             return ExaminedRuns(0, remarks=result.remarks, skip_reason=result.skip_reason)
         runs = ExaminedRuns(1, result.failures, result.evidence, result.remarks, seconds=result.seconds)
         if result.failures and self._mode.crashes_only:
             runs = _with_failures_as_notes(runs, result, self._engine.begin(row).expects)
-        return replace(runs, evidence=_of_a_failed_run(runs.evidence)) if runs.failures else runs
+        return replace(runs, evidence=runs.evidence.if_failed()) if runs.failures else runs
 
 
 def _with_failures_as_notes(
@@ -209,16 +227,6 @@ def _with_failures_as_notes(
     return replace(
         runs,
         remarks=[*runs.remarks, *(f"it failed, which --crashes-only lets pass: {each.explanation}" for each in notes)],
-    )
-
-
-def _of_a_failed_run(evidence: RunEvidence) -> RunEvidence:
-    """Most of the evidence counts only runs that passed."""
-    return RunEvidence(
-        cold=1,
-        runtimes=evidence.runtimes,
-        checker_had_work=evidence.checker_had_work,
-        instrumented=evidence.instrumented,
     )
 
 

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
+from crash_harness.judge.evidence.allocations import thin_sweep
 from crash_harness.judge.evidence.shortfall import Shortfall
 from crash_harness.model.pass_evidence import RunEvidence
 from crash_harness.model.results import Cell, Column, ColumnKey
@@ -40,6 +41,7 @@ def unproven_runs(cell: Cell, column: Column) -> Iterator[Shortfall]:
         return
     for cause, next_step in _unproven_claims(cell.evidence, cell.runs - cell.failed, column):
         yield Shortfall(cause, next_step, (cell.key,))
+    yield from thin_sweep(cell, column)
 
 
 def _unproven_claims(evidence: RunEvidence, passes: int, column: Column) -> Iterator[tuple[str, str]]:

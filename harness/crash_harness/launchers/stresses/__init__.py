@@ -1,6 +1,7 @@
 """The values of a column's `stress:`. To add one, write a file and list it here."""
 
+from crash_harness.launchers.stresses.no_memory import NoMemory
 from crash_harness.launchers.stresses.stressor import Stressor
 from crash_harness.model.vocabulary import Stress
 
-STRESSORS: dict[Stress, Stressor] = {}
+STRESSORS: dict[Stress, Stressor] = {Stress.NO_MEMORY: NoMemory()}

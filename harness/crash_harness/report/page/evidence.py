@@ -67,6 +67,7 @@ def _stacks_of(failure: Failure) -> list[_Stack]:
     blamed = stacks.blamed_index(failure)
     found = [
         _Stack("Frames", failure.frames, blamed, stacks.host_index(failure.frames, blamed)),
+        _Stack("Failed allocation", failure.refused_at, host=stacks.host_index(failure.refused_at)),
         _Stack("Allocated at", failure.allocated_at, host=stacks.host_index(failure.allocated_at)),
         _Stack("Freed at", failure.freed_at, host=stacks.host_index(failure.freed_at)),
         _Stack(stacks.managed_heading(failure), failure.managed_stack),
