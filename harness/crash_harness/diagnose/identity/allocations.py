@@ -48,11 +48,12 @@ def _is_same_call(one: AllocatingCall, other: AllocatingCall) -> bool:
 
 
 def allocation_text(calls: Sequence[AllocatingCall]) -> str:
-    """Returns the functions, and what marks the place in the outermost of them."""
-    if not calls:
-        return ""
-    functions = " < ".join(call.function for call in calls)
-    if calls[-1].source_text:
-        return f"{functions} `{calls[-1].source_text}`"
-    number = (calls[-1].instruction or "").partition("+")[2]
-    return f"{functions} at instruction {number}" if number else functions
+    """Gives the place of each call too, because an `expect` entry tells allocations apart by this text alone."""
+    return " < ".join(map(_call_text, calls))
+
+
+def _call_text(call: AllocatingCall) -> str:
+    if call.source_text:
+        return f"{call.function} `{call.source_text}`"
+    number = (call.instruction or "").partition("+")[2]
+    return f"{call.function} at instruction {number}" if number else call.function

@@ -25,9 +25,10 @@ def signature_of(identity: Identity) -> str:
     elif not identity.sites and identity.outcome is not Outcome.ERROR:
         parts.append(identity.step_label)
     parts.append(identity.message or identity.last_line)
-    if identity.failed_allocation:
-        parts.append(f"no memory in {allocation_text(identity.failed_allocation)}")
-    return one_line(": ".join(filter(None, parts)), 400)
+    signature = one_line(": ".join(filter(None, parts)), 400)
+    if identity.failed_allocation:  # Long names before it must not cut this off.
+        signature += f": no memory in {one_line(allocation_text(identity.failed_allocation), 800)}"
+    return signature
 
 
 def sites_text(identity: Identity) -> str:
