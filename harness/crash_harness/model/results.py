@@ -23,6 +23,17 @@ class AcceptedRate:
 
 
 @dataclass(frozen=True)
+class FailedAllocation:
+    """The allocation that `stress: no-memory` made fail."""
+
+    number: int  # This counts the library's allocations in all of the run's steps, from 1.
+    size: int
+    step: int
+    frames: tuple[Frame, ...] = ()
+    choice: str = ""  # This makes another run of the same build fail the same allocation.
+
+
+@dataclass(frozen=True)
 class Failure:
     """One way in which a cell failed, and in how many of its runs. One run can have several."""
 
@@ -56,6 +67,12 @@ class Failure:
     after: tuple[str, ...] = ()  # A test fails like this only if these other tests run too.
     contention: Contention | None = None  # Other threads were in the library too.
     race: "tuple[Failure, ...]" = ()  # If this is a race, these are its places, and the other fields show the first.
+    failed_allocation: FailedAllocation | None = None
+
+    @property
+    def refused_at(self) -> tuple[Frame, ...]:
+        """Returns the stack of the allocation that was made to fail, if there was one."""
+        return self.failed_allocation.frames if self.failed_allocation else ()
 
 
 @dataclass(frozen=True)

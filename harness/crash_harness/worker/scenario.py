@@ -65,6 +65,7 @@ class Child:
         if job.own_tmpdir:
             os.environ["TMPDIR"] = scratch
         self.steps.enter(scratch)
+        self.steps.allocations.hook_python()
         self.steps.step_ends = StepEnds(job.checking, self._directory) if job.checking else None
         if job.stressing and job.stressing.name == "threads":
             from .threads.lockstep import Lockstep
@@ -84,6 +85,7 @@ class Child:
                 failure = raised.failure
             if os.getpid() != self._pid:
                 os._exit(_exit_code(failure))  # The step forked this copy, and only the original is the scenario.
+            self.steps.allocations.pause()
             if self.steps.step_ends:
                 self.steps.step_ends.note(self._done)
             if failure:

@@ -1,5 +1,6 @@
 """Writes an identity as one line for people to read. Nothing parses that line."""
 
+from crash_harness.diagnose.identity.allocations import allocation_text
 from crash_harness.model.identity import Identity, Site
 from crash_harness.model.text import one_line
 from crash_harness.model.vocabulary import LOADER_CAUSES, Cause, Outcome
@@ -24,7 +25,10 @@ def signature_of(identity: Identity) -> str:
     elif not identity.sites and identity.outcome is not Outcome.ERROR:
         parts.append(identity.step_label)
     parts.append(identity.message or identity.last_line)
-    return one_line(": ".join(filter(None, parts)), 400)
+    signature = one_line(": ".join(filter(None, parts)), 400)
+    if identity.failed_allocation:  # Long names before it must not cut this off.
+        signature += f": no memory in {one_line(allocation_text(identity.failed_allocation), 800)}"
+    return signature
 
 
 def sites_text(identity: Identity) -> str:
