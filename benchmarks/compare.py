@@ -4,7 +4,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from benchmarks import hunting, jvm, nights, peers, suites
+from benchmarks import hunting, jvm, nights, peers, reference_counts, suites
 from benchmarks.bench import SPECIMENS, Bench, Command, harness, ratio, say
 
 ADD = "steps: [{load: faults}, {call: add, args: [%d, 2], returns: %d}]"
@@ -206,6 +206,7 @@ CASES = {
         fidelity,
         suites.real_suite,
         suites.suite_memory,
+        reference_counts.refs_suites,
         nights.history,
         hunting.hunt,
         jvm.java,

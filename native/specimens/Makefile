@@ -11,7 +11,7 @@ else
 JAVA_HOME ?= $(patsubst %/bin/javac,%,$(realpath $(shell command -v javac)))
 endif
 
-LIBRARIES := faults cxx graph graph-fixed needs-library needs-symbol big-tls
+LIBRARIES := faults cxx graph graph-fixed needs-library needs-symbol big-tls references
 .PHONY: all jvm
 all: $(LIBRARIES:%=$(BUILD)/lib%.so) $(BUILD)/program $(BUILD)/addon.node $(BUILD)/old.node
 jvm: $(BUILD)/libjni.so $(BUILD)/Specimen.class $(BUILD)/codec-1.0.jar
@@ -32,6 +32,8 @@ $(BUILD)/libneeds-library.so: loading.c | $(BUILD)
 	rm $(BUILD)/libabsent.so
 $(BUILD)/libbig-tls.so: loading.c | $(BUILD)
 	$(CC) $(SHARED) -DBIG_TLS $< -o $@
+$(BUILD)/libreferences.so: references.c | $(BUILD)
+	$(CC) $(SHARED) $< -o $@ $(UNRESOLVED)
 $(BUILD)/program: program.c | $(BUILD)
 	$(CC) $(WARN) -O0 -g $< -o $@ -ldl
 $(BUILD)/libjni.so: jni.c | $(BUILD)

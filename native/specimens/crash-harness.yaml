@@ -3,6 +3,7 @@
 libraries:
   faults: {path: build/libfaults.so, header: faults.h}
   graph: {path: build/libgraph.so, header: graph.h}
+  references: {path: build/libreferences.so}
   cxx:
     path: build/libcxx.so
     declare: |
@@ -13,7 +14,11 @@ libraries:
       void crash_in_static_destructor(void);
 
 environments:
-  broken: {}
+  broken:
+    except: [references/*]
+  refs:
+    checker: refs
+    only: [references/*]
   fixed:
     libraries: {graph: build/libgraph-fixed.so}
     only: [imitations/*]

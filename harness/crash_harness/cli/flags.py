@@ -160,7 +160,7 @@ CHECKER = Flag(
     "--checker",
     type=checker,
     metavar="NAME",
-    help="catch misuse of the heap where it happens, in every column: guard, asan or valgrind",
+    help="catch misuse of memory where it happens, in every column: guard, asan, valgrind or refs",
 )
 STRESS = Flag(
     "--stress",

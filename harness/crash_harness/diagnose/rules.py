@@ -48,6 +48,7 @@ OVERRIDING_RULES = (
         "the kernel killed the process because memory ran out",
         needs=(Fact.OOM_KILLER,),
     ),
+    Rule("lost-reference", Cause.REFERENCE_COUNT, "{detail}", needs=(Fact.LOST_REFERENCE,)),
     Rule("foreign-file", Cause.WRONG_ARCHITECTURE, "{detail}", needs=(Fact.FOREIGN_FILE,)),
 )
 

@@ -10,6 +10,7 @@ from xml.sax.saxutils import unescape
 
 from crash_harness.diagnose.live.guard import unguarded_share
 from crash_harness.diagnose.objects import module_name, open_object
+from crash_harness.engine.refs_use import refs_use
 from crash_harness.model.pass_evidence import RunEvidence
 from crash_harness.model.plan import Scenario
 from crash_harness.model.setup import Setup
@@ -35,6 +36,9 @@ def checker_use(raw_result: RawResult, provenance: Provenance, setup: Setup, sce
     """Returns the evidence that one run gives about its checker."""
     assert setup.column.checker
     checker = setup.column.checker
+    if checker is Checker.REFS:
+        has_only_python = set(scenario.runtimes) == {"python"}
+        return refs_use(raw_result) if has_only_python else RunEvidence()
     files = _loaded_files(raw_result.kept)
     was_loaded = any(_CHECKERS_LIBRARY[checker].match(module_name(path)) for path in files)
     # Where the worker only starts drivers and programs, it is left unchecked on purpose.

@@ -17,7 +17,7 @@ from crash_harness.model.results import Failure
 from crash_harness.model.secrets import is_secret_name
 from crash_harness.model.setup import Setup
 from crash_harness.model.text import one_line
-from crash_harness.model.vocabulary import Outcome
+from crash_harness.model.vocabulary import Checker, Outcome
 from crash_harness.runtimes import RUNTIMES
 from crash_harness.runtimes.program import Program
 from crash_harness.runtimes.python import Python
@@ -67,7 +67,9 @@ def heading(trial: Trial, failure: Failure, setup: Setup, commands: list[str]) -
         lines.append(f"Library: {os.path.basename(file.path or '')} {file.version or ''}, SHA-256 {file.sha256}")
     if packages := applicable(trial.environment.packages, column.interpreter or ""):
         lines.append(f"Packages: {' '.join(packages)}")
-    if column.checker:
+    if column.checker is Checker.REFS:
+        lines.append("Seen under the checker refs. It may crash only if its steps are run many times in one process.")
+    elif column.checker:
         lines.append(f"Seen under the checker {column.checker}. It may pass without one, so run it under valgrind.")
     if column.stress:
         lines.append(f"Seen under the stress {column.stress}, which this file does not apply. It may pass without it.")

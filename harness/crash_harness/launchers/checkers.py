@@ -15,7 +15,7 @@ from crash_harness.worker.checkers import KEPT
 from crash_harness.worker.protocol import Checking
 
 # A run's `timeout` is multiplied by these factors, so that slowness alone does not count as a hang.
-SLOWDOWNS = {Checker.GUARD: 4, Checker.ASAN: 4, Checker.VALGRIND: 50}
+SLOWDOWNS = {Checker.GUARD: 4, Checker.ASAN: 4, Checker.VALGRIND: 50, Checker.REFS: 10}
 
 _SYMBOLS_WITHIN = 32 << 20  # The names that a file imports come before its code, so only its start is read.
 # Leaks are not reported, because Python frees little at exit. Faults are left to the recorder, and to a JVM.
@@ -37,8 +37,10 @@ def checking_of(environment: Environment, variables: Mapping[str, str], free_thr
     """Returns what the column's checker needs. Raises Missing if this machine lacks it, and Trouble for a mistake."""
     if environment.checker is None:
         return None
+    if environment.checker is Checker.REFS:
+        return Checking(Checker.REFS.value, [], {}, [], [])  # The worker does all of this checker's work.
     if environment.cpu and environment.checker is not Checker.GUARD:
-        raise Trouble(f"{environment.checker} cannot run under `cpu:`; of the checkers, only guard can")
+        raise Trouble(f"{environment.checker} cannot run under `cpu:`; of the checkers, only guard and refs can")
     checking = _CHECKERS[environment.checker](variables)
     if host.OS == "macos" and environment.checker is Checker.GUARD:
         return checking  # libgmalloc has no allowances, and would give each of Python's objects a page.

@@ -48,7 +48,9 @@ class Evidence:
     registers: dict[str, str] = field(default_factory=dict)
     last_words: str = ""  # This text may hold an abort or loader message.
     last_line: str = ""  # The step printed this last.
-    kind: str = ""  # For a `fail`, this is the exception's class, "wrong value" or "nothing raised".
+    # For a `fail`, this is the exception's class, "wrong value" or "nothing raised". For a lost reference, it
+    # describes the object.
+    kind: str = ""
     exit_code: int | None = None  # This is set if a `fail` was an exit.
     circumstance: str = ""  # This says which invocation of a test failed, and what else had failed.
     detail: str = ""  # These are the harness's own words on the outcome.

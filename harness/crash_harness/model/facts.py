@@ -21,6 +21,7 @@ class Fact(Enum):
     UNRECORDED = auto()  # A live process died of a signal, and no witness recorded the fault.
     TRANSLATED = auto()  # The process ran under Rosetta.
     SANITIZER = auto()  # A sanitizer reported the failure.
+    LOST_REFERENCE = auto()  # The checker refs saw an object lose references.
     FOREIGN_FILE = auto()  # The library that the loader could not open is built for another architecture.
 
     HAS_SIGNAL = auto()

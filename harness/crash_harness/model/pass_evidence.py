@@ -23,7 +23,7 @@ class RunEvidence:
     witnessed: int = 0  # The process confirmed that the column's witness was attached.
     emulated: int = 0  # The process confirmed that it ran on the column's emulated CPU.
     checked: int = 0  # A process confirmed that the column's checker was loaded in it.
-    checker_had_work: bool = False  # In some run, guard guarded a block or a sanitizer had instrumented code.
+    checker_had_work: bool = False  # In some run, a block was guarded, or code was instrumented or repeated.
     runtimes: tuple[RuntimeSeen, ...] = ()
     unemulated_programs: tuple[str, ...] = ()  # These ran on the real CPU, although the column emulates one.
     unchecked_programs: tuple[str, ...] = ()  # The checker did not reach these.

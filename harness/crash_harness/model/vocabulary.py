@@ -61,6 +61,7 @@ class Cause(StrEnum):
     UNCAUGHT_EXCEPTION = "uncaught-exception"
     HEAP_CORRUPTION = "heap-corruption"
     STACK_CORRUPTION = "stack-corruption"
+    REFERENCE_COUNT = "reference-count"
     ABORT = "abort"
     OUT_OF_MEMORY = "out-of-memory"
     KILLED = "killed"
@@ -90,11 +91,12 @@ class Watch(StrEnum):
 
 
 class Checker(StrEnum):
-    """What looks for misuse of the heap in a column."""
+    """What looks for misuse of the heap, or of reference counts, in a column."""
 
     GUARD = "guard"
     ASAN = "asan"
     VALGRIND = "valgrind"
+    REFS = "refs"
 
 
 class Stress(StrEnum):

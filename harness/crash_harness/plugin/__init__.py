@@ -17,8 +17,8 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     group.addoption("--crash-snapshots", action="store_true", help="screen quickly, with runs that are forked")
     summary = "accept that no column takes the scenarios or tests that fit this pattern; repeatable"
     group.addoption("--crash-waive", action="append", default=[], metavar="PATTERN", help=summary)
-    checkers = ("guard", "asan", "valgrind")
-    group.addoption("--crash-checker", choices=checkers, help="catch misuse of the heap, in every column")
+    checkers = ("guard", "asan", "valgrind", "refs")
+    group.addoption("--crash-checker", choices=checkers, help="catch misuse of memory, in every column")
     stresses = ("gc", "threads", "no-memory")
     group.addoption("--crash-stress", choices=stresses, help="bring about rare conditions, in every column")
     group.addoption("--crash-strict", action="store_true", help="a `fixed` cell fails too")

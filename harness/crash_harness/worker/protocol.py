@@ -104,6 +104,10 @@ class Job(Message):
     has_own_packages: bool = False
     working_directory: str | None = None  # A run starts here in place of its scratch directory.
 
+    @property
+    def checks_references(self) -> bool:
+        return self.checking is not None and self.checking.name == "refs" and not self.in_debugger
+
 
 class RuntimeReport(Message):
     """What an interpreter, a JVM or Node says about itself."""

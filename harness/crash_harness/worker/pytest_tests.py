@@ -72,8 +72,9 @@ class _Outcome:
 class SelectedTests(Session):
     """A row that names a file or a class stands for all that is in it, or else for the failure to collect it."""
 
-    def __init__(self, log: SuiteLog) -> None:
+    def __init__(self, log: SuiteLog, checks_references: bool) -> None:
         super().__init__()
+        self._checks_references = checks_references
         self._log = log
         self._pid = os.getpid()
         self._indices = {(test.file, test.name): index for index, test in enumerate(log.selection.tests)}
@@ -113,6 +114,10 @@ class SelectedTests(Session):
         session.items[:] = sorted(self._rows, key=self._rows.__getitem__)
         self._has_collected = True
         session.config.option.continue_on_collection_errors = True
+        if self._checks_references:
+            from .refs.tests import CheckedTests
+
+            session.config.pluginmanager.register(CheckedTests(self._log, self._rows.get))
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtestloop(self, session: Any) -> bool | None:

@@ -6,7 +6,7 @@ import os
 import sys
 
 from . import message, system
-from .actions import RunScript
+from .actions import RunCode, RunScript
 from .checkers import StepEnds
 from .exec_calls import note_exec_calls
 from .failures import StepFailed, failure_from
@@ -20,6 +20,8 @@ from .strays import StrayErrors
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Callable
+
+    from .refs.steps import CheckedSteps
 
 
 def main(directory: str, scratch: str, start_pipe: str | None = None) -> None:
@@ -50,6 +52,7 @@ class Child:
             has_recorder = system.start_recording(f"{directory}/{system.RECORDER}", directory + "/records")
             self._reporter = SelfReporter(directory, job, has_recorder) if job.cold_command else None
         self.steps = Steps(directory, self._strays, job, self._reporter)
+        self._checked: CheckedSteps | None = None
         self._done = 0
         self._pid = 0
         self._directory = directory
@@ -65,6 +68,10 @@ class Child:
             os.environ["TMPDIR"] = scratch
         self.steps.enter(scratch)
         self.steps.step_ends = StepEnds(job.checking, self._directory) if job.checking else None
+        if job.checks_references and any(isinstance(step.action, (RunCode, RunScript)) for step in job.steps):
+            from .refs.steps import CheckedSteps
+
+            self._checked = CheckedSteps(self._directory, self._strays, job, scratch)
 
     def run_steps(self, last: int) -> None:
         while self._done < last and not self.failed:
@@ -74,7 +81,10 @@ class Child:
                 note_exec_calls(self._journal, before_exec=self._strays.raise_any)
             failure = None
             try:
-                self.steps.run(self._done)
+                if self._checked:
+                    self._checked.run(self.steps, self._done)
+                else:
+                    self.steps.run(self._done)
             except StepFailed as raised:
                 failure = raised.failure
             if os.getpid() != self._pid:
@@ -96,6 +106,8 @@ class Child:
     def _run_to_the_end(self) -> None:
         job = self.steps.job
         self.run_steps(len(job.steps))
+        if self._checked:
+            self._checked.finish(has_passed=not self.failed)
         if self._reporter and job.has_own_packages and self.steps.ran_users_python:
             self._reporter.note_foreign_modules()
         if not self.failed:

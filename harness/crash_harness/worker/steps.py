@@ -304,7 +304,9 @@ class Steps:
         from .pytest_tests import SelectedTests
 
         session = (
-            SelectedTests(self._suite_log(action.selection)) if action.selection else ListingSession(action.listing)
+            SelectedTests(self._suite_log(action.selection), self.job.checks_references)
+            if action.selection
+            else ListingSession(action.listing)
         )
         run_session(session, action, self.job, self._values.places["scratch"])
 

@@ -55,6 +55,8 @@ def identify(evidence: Evidence, cause: Cause | None, said: dict[str, str]) -> I
         return replace(identity, message=stable_words(evidence.detail))
     if evidence.outcome is Outcome.LOAD_ERROR:
         return _of_load_error(identity, evidence, said)
+    if cause is Cause.REFERENCE_COUNT:
+        return replace(identity, message=f"{evidence.kind} loses references")  # The number may depend on the input.
     if evidence.outcome is Outcome.HANG:
         return _of_hang(identity, evidence)
     if evidence.outcome is Outcome.FAIL and cause is None:

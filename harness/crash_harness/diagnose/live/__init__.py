@@ -6,6 +6,7 @@ from crash_harness.diagnose.live.checkers import checkers_findings, printed_find
 from crash_harness.diagnose.live.commands import with_command_line
 from crash_harness.diagnose.live.crashes import crashes_of
 from crash_harness.diagnose.live.endings import bad_ending, failures_before_the_end
+from crash_harness.diagnose.live.reference_counts import lost_references, without_endings_of_repeats
 from crash_harness.diagnose.live.run import FinishedRun, as_error
 from crash_harness.diagnose.live.sequels import with_ending
 from crash_harness.diagnose.live.statements import with_statements
@@ -25,6 +26,8 @@ def gather(run: FinishedRun) -> list[Evidence]:
     if ending := bad_ending(run, crashes):
         found = with_ending(found, with_statements(ending, run.scenario), crashes, run)
     found += [with_statements(each, run.scenario) for each in failures_before_the_end(run, crashes)]
+    found = without_endings_of_repeats(found, run)
+    found += [with_statements(each, run.scenario) for each in lost_references(run)]
     if run.raw.failure and run.raw.failure.circumstance:
         found = [replace(each, circumstance=run.raw.failure.circumstance) for each in found]
     found = [with_command_line(each, run.scenario) for each in found]

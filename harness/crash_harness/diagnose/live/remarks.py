@@ -3,6 +3,7 @@
 import math
 
 from crash_harness.diagnose.live.guard import unguarded_share
+from crash_harness.diagnose.live.reference_counts import remarks_on_counts
 from crash_harness.diagnose.live.run import FinishedRun
 from crash_harness.runtimes import RUNTIMES
 from crash_harness.worker.supervise import GRACE
@@ -16,6 +17,7 @@ def remarks_on(run: FinishedRun) -> list[str]:
     if unguarded:
         share = f"{math.ceil(10 * unguarded / total) * 10}%"  # The share is rounded up, so that repeats agree.
         remarks.append(f"guard ran out of room or time, and left up to {share} of the blocks unguarded")
+    remarks += remarks_on_counts(run)
     if names := sorted(set(filter(None, run.raw.lingering or ()))):
         remarks.append(f"still running {GRACE:g} s after the scenario had ended, and killed: {', '.join(names)}")
     if any(process.was_released for process in run.processes):

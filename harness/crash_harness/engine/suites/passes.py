@@ -42,6 +42,9 @@ class InOrder:
                 earlier.ended_its_process |= result.ended_its_process
             elif earlier is None or result.has(*GRAVE_OUTCOMES) or (name not in first_process and not result.failures):
                 self.results[name] = result
+            elif result.evidence.checked > earlier.evidence.checked:
+                # The checker refs repeats the tests after the last one, which the earlier process never reached.
+                earlier.evidence, earlier.remarks = result.evidence, result.remarks
 
     def _is_known(self, result: RowResult) -> bool:
         if not result.ended_its_process:

@@ -10,6 +10,7 @@ from dataclasses import dataclass, field, replace
 from crash_harness.engine import Engine
 from crash_harness.engine.confirmation import evidence_of, mismatches_of, shown_excuses
 from crash_harness.engine.examine import error_failure, examine_in
+from crash_harness.engine.refs_use import refs_use
 from crash_harness.execute.runner import Batch
 from crash_harness.judge.tally import once_each
 from crash_harness.model.errors import Trouble, describe_flaw
@@ -171,6 +172,9 @@ def _add(result: RowResult, diagnosis: RunDiagnosis, event: SuiteEvent, raw_resu
     result.skip_reason = result.skip_reason or diagnosis.skip_reason
     result.has_run |= diagnosis.skip_reason is None
     result.failed_before_it_began |= bool(raw_result and raw_result.failure and raw_result.failure.before_test)
+    if raw_result and (use := refs_use(raw_result)).checked:  # This checker confirms each test by itself.
+        had_work = use.checker_had_work or result.evidence.checker_had_work
+        result.evidence = replace(result.evidence, checked=1, checker_had_work=had_work)
     if event.excuses:
         result.evidence = replace(result.evidence, excuses=(*result.evidence.excuses, *shown_excuses(event.excuses)))
 

@@ -20,6 +20,10 @@ _WITHOUT_WORK = {
         "no run in the column {name} allocated a block that guard could guard, so it had nothing to check",
         "give the column a scenario that uses the library",
     ),
+    Checker.REFS: (
+        "no scenario or test in the column {name} could be repeated, so refs had no counts to compare",
+        "see each cell's note for the reason, and give the column one that can run twice in a process",
+    ),
 }
 
 
@@ -61,7 +65,12 @@ def _unproven_claims(evidence: RunEvidence, passes: int, column: Column) -> Iter
             "link it dynamically and let it inherit the run's variables, or leave the scenario out with `except`"
         )
         yield cause, next_step
-    if column.checker and evidence.checked < passes:
+    if column.checker is Checker.REFS and evidence.checked < passes:
+        cause = (
+            "the checker refs did not check all of it, since it reaches only Python code that returns to the harness"
+        )
+        yield cause, "use `python` or `script` steps or a pytest suite, or leave the scenario out with `except`"
+    elif column.checker and evidence.checked < passes:
         cause = f"no process of the run confirmed that the checker {column.checker} was loaded in it"
         yield cause, "start a dynamically linked program, or leave the scenario out with `except`"
     if column.stress and evidence.stressed < passes:

@@ -1,0 +1,67 @@
+"""Counts the references to some objects that the collector cannot see.
+
+Python code that stores or drops a reference changes an object's count and its visible references alike. The difference
+between the two changes only when native code takes or releases a reference.
+"""
+
+from __future__ import annotations
+
+import gc
+import sys
+from collections import Counter, deque
+from itertools import filterfalse
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+_CONTAINERS: tuple[Any, ...] = (list, dict, set, deque, tuple, frozenset)
+_IMMORTAL_COUNT = 1 << 29  # Immortal objects, and those whose counting is deferred, report at least this.
+
+
+def is_immortal(thing: object) -> bool:
+    return sys.getrefcount(thing) >= _IMMORTAL_COUNT
+
+
+def length_of(thing: object) -> int:
+    """Returns the length of a built-in container, and 0 for anything else. It calls no method of a subclass."""
+    kind = type(thing)
+    if issubclass(kind, _CONTAINERS):
+        return int(next(base for base in _CONTAINERS if issubclass(kind, base)).__len__(thing))
+    return 0
+
+
+def hidden_references(things: list[object], ignored: object = None) -> list[int]:
+    """Returns each object's count less its visible references. The container `ignored` is not looked into."""
+    gc.collect()
+    visible = _visible_references(set(map(id, things)), ignored)
+    # The cache of type attributes holds names, and holds None in each empty entry.
+    (getattr(sys, "_clear_internal_caches", None) or sys._clear_type_cache)()
+    counts = list(map(sys.getrefcount, things))
+    return [count - 1 - visible[key] for count, key in zip(counts, map(id, things))]
+
+
+def container_lengths() -> dict[int, int]:
+    """Returns the length of each container by its id, and under the key 0 the number of tracked objects."""
+    gc.collect()
+    tracked = gc.get_objects()
+    everything = [*tracked, *_untracked_containers(gc.get_referents(*tracked)).values()]
+    return {0: len(tracked), **{id(each): length_of(each) for each in everything if length_of(each)}}
+
+
+def _visible_references(wanted: set[int], ignored: object) -> Counter[int]:
+    holders = [each for each in gc.get_objects() if each is not ignored]
+    seen: set[int] = set()
+    counts: Counter[int] = Counter()
+    while holders:
+        referents = gc.get_referents(*holders)
+        counts.update(filter(wanted.__contains__, map(id, referents)))
+        untracked = _untracked_containers(referents)
+        holders = [each for key, each in untracked.items() if key not in seen]
+        seen.update(untracked)
+    return counts
+
+
+def _untracked_containers(things: list[object]) -> dict[int, object]:
+    """The collector stops tracking a tuple or a dictionary that holds only plain values, but can still look into it."""
+    return {id(each): each for each in filterfalse(gc.is_tracked, things) if type(each) is tuple or type(each) is dict}

@@ -1,0 +1,193 @@
+"""Runs a callable again and again, and returns the reference counts that drift."""
+
+from __future__ import annotations
+
+import gc
+from collections import Counter
+from time import monotonic  # The code under test may replace the functions of the module `time`.
+
+from .census import container_lengths, hidden_references, is_immortal
+from .pins import Drift, Pins, keep_for_good
+from .reach import SINGLETONS, shared_objects
+from .tracing import LineTracer, OwnCode, Place, variables_of
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from types import FrameType
+    from typing import Callable
+
+_MEASURED_RUNS = 4
+_FEWEST_CONFIRMING_RUNS = 8
+_MOST_CONFIRMING_RUNS = 1000
+_CONFIRMING_SECONDS = 1.0
+_MOST_LOCATING_LOOKS = 200
+_SPARE_REFERENCES = 200
+_SPARES_OF_A_SINGLETON = 20_000
+
+
+class Unrepeatable(Exception):
+    """The code cannot be run again in the same way, so its counts show nothing. The message says why."""
+
+
+def find_drifts(run: Callable[[], None], code: OwnCode) -> list[Drift]:
+    """Calls `run` several times, and returns the counts that fall or rise with each call.
+
+    The caller has called `run` once already, which filled most caches. An exception from `run` is passed on, unless a
+    loss is certain by then. An object that has lost references is never freed afterwards.
+    """
+    gc.unfreeze()  # A frozen container's references would be out of sight.
+    repeats = _Repeats(run, code)
+    try:
+        return repeats.drifts()
+    except Unrepeatable:
+        if repeats.certain_losses:
+            return repeats.certain_losses
+        raise
+
+
+class _Repeats:
+    """The repeats of one callable. A watched object is known by its index in `_things`."""
+
+    def __init__(self, run: Callable[[], None], code: OwnCode) -> None:
+        self.certain_losses: list[Drift] = []
+        self._run = run
+        self._code = code
+        self._things: list[object] = []
+        self._names: dict[int, str] = {}  # The keys are the ids of the watched objects.
+        self._spares = list(SINGLETONS) * _SPARES_OF_A_SINGLETON
+
+    def drifts(self) -> list[Drift]:
+        self._watch([("", each) for each in shared_objects()])
+        self._watch(self._pinned_run())
+        leaks = self._leaks_among(self._pinned_run())
+        if self.certain_losses:
+            return self.certain_losses
+        changes = self._steady_changes()
+        falls = {index: change for index, change in changes.items() if change < 0}
+        for index in falls:
+            keep_for_good(self._things[index])
+        drifts = [self._drift(index, change) for index, change in changes.items() if change > 0]
+        if falls := self._confirmed(falls):
+            places = self._places_of(falls)
+            drifts += [self._drift(index, change, places.get(index)) for index, change in falls.items()]
+        return drifts + (self._leaking_again(leaks) if leaks else [])
+
+    def _drift(self, index: int, change: int, place: Place | None = None) -> Drift:
+        return Drift(self._things[index], self._names[id(self._things[index])], change, place)
+
+    def _pinned_run(self) -> list[tuple[str, object]]:
+        """Makes a run, and returns what it could reach that is still alive."""
+        pins = Pins(self._code)
+        try:
+            with pins:
+                self._run()
+        finally:
+            survivors = pins.finish()
+            self.certain_losses = self.certain_losses or pins.losses
+        return survivors
+
+    def _watch(self, named: list[tuple[str, object]]) -> None:
+        for name, thing in [*named, *(("", type(thing)) for _, thing in named)]:
+            if id(thing) not in self._names and not is_immortal(thing):
+                self._names[id(thing)] = name if thing is not None and type(thing) is not bool else ""
+                self._things.append(thing)
+                self._spares += [thing] * _SPARE_REFERENCES
+
+    def _leaks_among(self, survivors: list[tuple[str, object]]) -> list[Drift]:
+        """Returns the objects that a run made and named, and that only native code still refers to."""
+        names = [name for name, thing in survivors if name and id(thing) not in self._names]
+        things = [thing for name, thing in survivors if name and id(thing) not in self._names]
+        counts = hidden_references(things) if things else []
+        return [Drift(thing, name, count) for thing, name, count in zip(things, names, counts) if count > 0]
+
+    def _leaking_again(self, leaks: list[Drift]) -> list[Drift]:
+        """A cache of the latest value holds one such object too, so a leak must also outlive the next run."""
+        survivors = self._pinned_run()
+        self._run()
+        names = {leak.name for leak in leaks}
+        return [leak for leak in self._leaks_among(survivors) if leak.name in names]
+
+    def _hidden(self) -> list[int]:
+        return hidden_references(self._things, self._spares)
+
+    def _steady_changes(self) -> dict[int, int]:
+        """Returns the least change of each count that moves in one direction in every run."""
+        before = self._hidden_as_text()
+        changes: dict[int, int] = {}
+        for number in range(_MEASURED_RUNS):
+            self._run()
+            after = self._hidden_as_text()
+            latest = {
+                index: int(now) - int(then) for index, (then, now) in enumerate(zip(before, after)) if now != then
+            }
+            if number:
+                steady = [index for index in latest if latest[index] * changes.get(index, 0) > 0]
+                latest = {index: min(latest[index], changes[index], key=abs) for index in steady}
+            changes, before = latest, after
+            if not changes:
+                break
+        return changes
+
+    def _hidden_as_text(self) -> list[str]:
+        """Small numbers are watched too, and a count that is kept as text adds no reference to one of them."""
+        return list(map("{:+}".format, self._hidden()))
+
+    def _confirmed(self, falls: dict[int, int]) -> dict[int, int]:
+        """Keeps the falls that go on. One that comes from emptying a native container or cache soon stops."""
+        if not falls:
+            return {}
+        lengths = container_lengths()
+        before = self._hidden_as_text()
+        runs = self._run_many_times()
+        after = self._hidden_as_text()
+        lasting = {index: change for index, change in falls.items() if int(before[index]) - int(after[index]) >= runs}
+        now = container_lengths()
+        if lasting and any(length - now.get(key, length) >= runs for key, length in lengths.items()):
+            # The items that were taken out may have held references out of sight, as a datetime holds its zone.
+            raise Unrepeatable("each run uses up items that an earlier run left, which may explain a falling count")
+        return lasting
+
+    def _run_many_times(self) -> int:
+        deadline = monotonic() + _CONFIRMING_SECONDS
+        runs = 0
+        while runs < _FEWEST_CONFIRMING_RUNS or (runs < _MOST_CONFIRMING_RUNS and monotonic() < deadline):
+            self._run()
+            runs += 1
+        return runs
+
+    def _places_of(self, falls: dict[int, int]) -> dict[int, Place | None]:
+        locator = _Locator(self._code, [self._things[index] for index in falls], self._spares)
+        try:
+            with locator:
+                self._run()
+        except Unrepeatable:
+            pass  # The losses stand, and the lines that did run may still show where they are.
+        return {index: locator.place_of(position, change) for position, (index, change) in enumerate(falls.items())}
+
+
+class _Locator(LineTracer):
+    """Takes a census after each line, to find the lines at which some objects lose their references."""
+
+    def __init__(self, code: OwnCode, things: list[object], spares: list[object]) -> None:
+        super().__init__(code)
+        self._things = things
+        self._spares = spares
+        self._looks: list[tuple[Place | None, list[str]]] = []
+
+    def between_lines(self, frames: list[FrameType]) -> None:
+        if len(self._looks) < _MOST_LOCATING_LOOKS:
+            in_variables = Counter(id(value) for frame in frames for value in variables_of(frame).values())
+            counts = hidden_references(self._things, self._spares)
+            texts = [f"{count - in_variables[key]:+}" for count, key in zip(counts, map(id, self._things))]
+            self._looks.append((self.place, texts))
+
+    def place_of(self, position: int, change: int) -> Place | None:
+        """Returns the line whose loss is nearest to that of a whole run. Of several such lines, the first is taken."""
+        places: dict[tuple[int, str], Place] = {}
+        totals: Counter[tuple[int, str]] = Counter()
+        for (_, before), (place, after) in zip(self._looks, self._looks[1:]):
+            if place:
+                places[place.step, place.stack_line] = place
+                totals[place.step, place.stack_line] += int(after[position]) - int(before[position])
+        falling = [key for key, total in totals.items() if total < 0]
+        return places[min(falling, key=lambda key: abs(totals[key] - change))] if falling else None

@@ -1,0 +1,74 @@
+"""Finds the objects that running code can reach, and those that any native code can."""
+
+from __future__ import annotations
+
+import builtins
+import gc
+import sys
+import types
+from collections import Counter
+
+from .census import length_of
+from .tracing import variables_of
+
+SINGLETONS = (None, True, False, Ellipsis, NotImplemented, (), "", b"")
+_MOST_MEMBERS = 256
+# Some of these report references that they only borrow, or that a frame's variables stand for too.
+_OPAQUE = (
+    *(type, types.FunctionType, types.BuiltinFunctionType, types.CellType, types.FrameType),
+    *(types.GeneratorType, types.CoroutineType, types.AsyncGeneratorType),
+)
+
+
+class Reach:
+    """The variables, globals and constants of some frames, and their direct members. Each key is an object's id."""
+
+    def __init__(self, frames: list[types.FrameType]) -> None:
+        self.things: dict[int, object] = {}
+        self.names: dict[int, str] = {}
+        self.references: Counter[int] = Counter()  # Each object has at least this many references.
+        self._opened: set[int] = set()
+        variables: dict[int, object] = {}
+        owners: Counter[int] = Counter()
+        for frame in frames:
+            own = variables_of(frame)
+            variables.update((id(value), value) for value in own.values())
+            shared = _shared_variables(frame.f_code)
+            owners.update(id(value) for name, value in own.items() if name not in shared)
+            if own and sys.version_info < (3, 13):
+                self._open(frame.f_locals)  # This is a copy of the variables, which the frame keeps.
+            self._open(frame.f_code.co_consts)
+            for name, value in [*own.items(), *frame.f_globals.copy().items()]:
+                if type(name) is str and not name.startswith(("__", "@")):  # pytest's own variables start with @.
+                    self.names.setdefault(id(value), name)
+                    self._open(vars(value) if type(value) is types.ModuleType else value)
+            self._open(frame.f_globals)
+        self.things.update(variables)
+        self.references.update({key: owners[key] or 1 for key in variables})
+
+    def _open(self, holder: object) -> None:
+        if id(holder) in self._opened or issubclass(type(holder), _OPAQUE) or length_of(holder) > _MOST_MEMBERS:
+            return
+        self._opened.add(id(holder))
+        members = gc.get_referents(holder)[: 2 * _MOST_MEMBERS]
+        self.things.update(zip(map(id, members), members))
+        self.references.update(map(id, members))
+
+
+def _shared_variables(code: types.CodeType) -> tuple[str, ...]:
+    """Returns the variables that may share another frame's reference, as an argument can from Python 3.14 on."""
+    arguments = code.co_varnames[: code.co_argcount + code.co_kwonlyargcount] if sys.version_info >= (3, 14) else ()
+    return (*code.co_freevars, *arguments)
+
+
+def shared_objects() -> list[object]:
+    """Returns the singletons, small numbers and built-in types, and each extension module with all that it holds."""
+    things: list[object] = [*SINGLETONS, *range(-5, 257), *vars(builtins).values()]
+    for module in list(sys.modules.values()):
+        if issubclass(type(module), types.ModuleType):
+            file = object.__getattribute__(module, "__dict__").get("__file__")
+            if type(file) is str and file.endswith(".so") and "/lib-dynload/" not in file:
+                things += [module, *vars(module).values(), *gc.get_referents(module)]
+    attributes = [vars(type)["__dict__"].__get__(each) for each in things if issubclass(type(each), type)]
+    values = [value for each in attributes for value in each.values()]
+    return things + [value for value in values if not type(value).__name__.endswith(("_descriptor", "_method"))]

@@ -1,0 +1,97 @@
+"""Checks a scenario's reference counts.
+
+The steps first run as they would in any column. They are then repeated together, each time with new variables and a new
+scratch directory. So a step may use up what an earlier one made, and no repeat comes between two of the real steps.
+"""
+
+from __future__ import annotations
+
+import os
+import sys
+from contextlib import suppress
+
+from ..actions import InDriver, RunCode, RunProgram, RunScript
+from ..failures import StepFailed
+from ..protocol import Job
+from ..steps import Steps
+from ..strays import StrayErrors
+from ..workdir import remove
+from .drifts import Unrepeatable
+from .pins import Drift, Pins
+from .repeating import Repeater
+from .tracing import OwnCode
+
+
+class CheckedSteps:
+    """Pins the objects of a scenario's real run, and makes the repeats after it."""
+
+    def __init__(self, directory: str, strays: StrayErrors, job: Job, scratch: str) -> None:
+        self._directory = directory
+        self._strays = strays
+        self._job = job
+        self._scratch = scratch
+        actions = [step.action for step in job.steps]
+        files = {action.file for action in actions if isinstance(action, RunCode)}
+        self._code = OwnCode(files | {action.path for action in actions if isinstance(action, RunScript)})
+        self._pins = Pins(self._code)
+        self._repeater = Repeater(directory)
+        self._pid = os.getpid()
+        self._last_step = len(actions)
+
+    def run(self, steps: Steps, number: int) -> None:
+        self._code.step = number
+        with self._pins:
+            steps.run(number)
+
+    def finish(self, has_passed: bool) -> None:
+        self._pins.finish()
+        if self._pins.losses or not has_passed:
+            self._repeater.report(self._pins.losses)
+            return
+        obstacle = ""
+        drifts: list[Drift] = []
+        while self._last_step:
+            try:
+                drifts = self._repeater.repeat(self._run_again, self._code)
+                break
+            except Unrepeatable as reason:
+                obstacle = str(reason)
+                self._last_step = self._code.step - 1  # The steps before that one can still be checked.
+        self._repeater.report(drifts, not obstacle, obstacle)
+
+    def _run_again(self) -> None:
+        """Runs the steps, and then puts back the state of the process that exit callbacks may rely on."""
+        main, arguments, path, variables = sys.modules["__main__"], sys.argv, list(sys.path), dict(os.environ)
+        directory = os.open(".", os.O_RDONLY)
+        scratch = f"{self._scratch}/repeat-{os.urandom(4).hex()}"
+        try:
+            os.makedirs(scratch)
+            os.chdir(self._starting_directory(scratch))
+            self._run_steps(scratch)
+        finally:
+            sys.modules["__main__"], sys.argv, sys.path[:] = main, arguments, path
+            for name in os.environ.keys() - variables.keys():
+                del os.environ[name]
+            os.environ.update(variables)
+            with suppress(OSError):
+                os.fchdir(directory)
+                os.close(directory)
+                remove(scratch)
+
+    def _starting_directory(self, scratch: str) -> str:
+        if self._job.working_directory is None:
+            return scratch
+        return self._scratch + "/mirror" if self._job.is_confined else self._job.working_directory
+
+    def _run_steps(self, scratch: str) -> None:
+        steps = Steps(self._directory, self._strays, self._job, None)
+        steps.take(self._job)
+        steps.enter(scratch)
+        for number, step in enumerate(self._job.steps[: self._last_step], 1):
+            if isinstance(step.action, (InDriver, RunProgram)) or os.getpid() != self._pid:
+                continue
+            self._code.step = number
+            try:
+                steps.run(number)
+            except StepFailed as raised:
+                raise Unrepeatable(f"step {number} failed when it ran again ({raised.failure.message})") from None

@@ -1,0 +1,90 @@
+"""Follows the user's own code from one line to the next."""
+
+from __future__ import annotations
+
+import sys
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from types import FrameType
+    from typing import Any, Collection
+
+_MOST_FRAMES = 4
+_MOST_VISITS = 3
+_IS_FUNCTION = 1  # This is CO_OPTIMIZED, whose module would be slow to import.
+
+
+class Place:
+    """A line of the user's code, and the step of the scenario that reached it."""
+
+    def __init__(self, frame: FrameType, step: int) -> None:
+        self.stack_line = f'File "{frame.f_code.co_filename}", line {frame.f_lineno} in {frame.f_code.co_name}'
+        self.step = step
+
+
+class OwnCode:
+    """The files whose lines are followed. Whoever runs a scenario's steps keeps `step` up to date."""
+
+    def __init__(self, files: Collection[str]) -> None:
+        self.files = files
+        self.step = 0
+
+
+class LineTracer:
+    """Within a `with` block, calls `between_lines` around the first few visits to each line in this thread."""
+
+    def __init__(self, code: OwnCode) -> None:
+        self.code = code
+        self.place: Place | None = None  # This line has just run.
+        self._visits: dict[tuple[int, int, int, str], int] = {}
+        self._earlier_tracer: Any = None
+
+    def __enter__(self) -> None:
+        self._earlier_tracer = sys.gettrace()
+        sys.settrace(self._on_call)
+
+    def __exit__(self, *_: object) -> None:
+        sys.settrace(self._earlier_tracer)
+
+    def follows(self, frame: FrameType) -> bool:
+        return frame.f_code.co_filename in self.code.files
+
+    def between_lines(self, frames: list[FrameType]) -> None:
+        """Is given the innermost frames that are followed."""
+        raise NotImplementedError
+
+    def on_busy_line(self, frame: FrameType) -> None:
+        """Is called in place of `between_lines` for a line that has been visited often, and so must be quick."""
+
+    def _on_call(self, frame: FrameType, event: str, argument: object) -> Any:
+        return self._on_event if self.follows(frame) else None
+
+    def _on_event(self, frame: FrameType, event: str, argument: object) -> Any:
+        key = (self.code.step, id(frame.f_code), frame.f_lineno, event)
+        visits = self._visits[key] = self._visits.get(key, 0) + 1
+        if visits > _MOST_VISITS:
+            self.on_busy_line(frame)
+        elif event != "exception":
+            frames = self._followed_frames(frame)
+            self.between_lines(frames)
+            goes_on_in_caller = event == "return" and len(frames) > 1
+            self.place = Place(frames[1] if goes_on_in_caller else frame, self.code.step)
+        return self._on_event
+
+    def _followed_frames(self, innermost: FrameType) -> list[FrameType]:
+        frames: list[FrameType] = []
+        frame: FrameType | None = innermost
+        while frame and len(frames) < _MOST_FRAMES:
+            if self.follows(frame):
+                frames.append(frame)
+            frame = frame.f_back
+        return frames
+
+
+def variables_of(frame: FrameType) -> dict[str, object]:
+    """Returns a function's variables, which the collector cannot see while the function runs."""
+    code = frame.f_code
+    if not code.co_flags & _IS_FUNCTION:
+        return {}
+    values = frame.f_locals
+    return {name: values[name] for name in (*code.co_varnames, *code.co_cellvars, *code.co_freevars) if name in values}

@@ -1,0 +1,189 @@
+"""The checker refs, on a specimen library that counts references wrongly, and on a real release that did."""
+
+import json
+import sys
+
+import pytest
+
+from tests.support import ROOT, linux_only, need_python, python_scenario, x86_linux_only
+
+pytestmark = linux_only
+
+BINDING = """
+    import ctypes, os
+    library = ctypes.PyDLL(os.path.join(os.path.dirname(__file__), "../libreferences.so"))
+    for name in ("release_argument", "return_borrowed", "leak_argument", "remember_last", "push"):
+        globals()[name] = getattr(library, name)
+        globals()[name].argtypes = [ctypes.py_object]
+        globals()[name].restype = ctypes.py_object if name == "return_borrowed" else None
+    drop_one = library.drop_one
+
+    class Shared: ...
+
+    SHARED = Shared()
+    queue = [SHARED] * 5000
+    rows = [{"a_key": 1} for _ in range(5000)]
+    filled = []
+    calls = []
+"""
+
+
+def steps(*codes):
+    return json.dumps({"steps": [{"python": code} for code in ("import binding", *codes)]})
+
+
+@pytest.fixture
+def counted(project):
+    project.compile("libreferences.so", (ROOT / "native/specimens/references.c").read_text())
+    project.write("scenarios/binding.py", BINDING)
+    project.config(environments={"refs": {"checker": "refs"}})
+    return project
+
+
+def leaks(cell):
+    return [remark for remark in cell["remarks"] if remark.startswith("a leak")]
+
+
+@pytest.mark.parametrize("python", ["3.8", "3.11", "3.13t", "3.14"])
+def test_falls_are_crashes_rises_are_notes_and_sound_code_passes(counted, python):
+    need_python(python)
+    counted.config(environments={"refs": {"checker": "refs", "python": python}})
+    counted.scenarios(
+        fresh=steps("items = [1]", "size = len(items)\nbinding.release_argument(items)\nprint(size)"),
+        local=steps("def work():\n    box = [1]\n    same = binding.return_borrowed(box)\n    return 1\nwork()"),
+        shared=steps("a = 1\nbinding.release_argument(binding.SHARED)\nb = 2"),
+        leak=steps("items = [1]", "binding.leak_argument(items)"),
+        rise=steps("binding.leak_argument(binding.SHARED)"),
+        pops=steps("items = [binding.SHARED, None, [2]]", "items.pop()\nitems.pop()", "del items"),
+        queue=steps("binding.queue.pop()"),
+        latest=steps("items = [1]\nbinding.remember_last(items)"),
+        once=steps("if not binding.filled:\n    binding.filled.append(1)\n    binding.push(binding.SHARED)"),
+        drains=steps(
+            "while len(binding.filled) < 10:\n    binding.filled.append(binding.push(binding.SHARED))",
+            "binding.drop_one()",
+        ),
+        lifetime=steps("import weakref\nbox = binding.Shared()\nref = weakref.ref(box)", "del box\nassert not ref()"),
+    )
+    counted.harness("run", code=1)
+    cells = counted.cells()
+    for name, step, statement, words in [
+        ("fresh", 3, "binding.release_argument(items)", "`items`, an object of type list, loses 1 reference"),
+        ("local", 2, "same = binding.return_borrowed(box)", "`box`, an object of type list, loses 1 reference"),
+        ("shared", 2, "binding.release_argument(binding.SHARED)", "an object of type Shared loses 1 reference"),
+    ]:
+        (failure,) = cells[name]["failures"]
+        assert (failure["outcome"], failure["cause"], failure["step"]) == ("crash", "reference-count", step)
+        assert failure["signature"].startswith(f"reference-count: {statement}: ")
+        assert failure["explanation"].startswith(words)
+    for name in ("leak", "rise", "pops", "queue", "latest", "once", "drains", "lifetime"):
+        assert cells[name]["verdict"] == "ok", cells[name]
+        assert len(leaks(cells[name])) == (name in ("leak", "rise")), cells[name]
+        assert not any("could not repeat" in remark for remark in cells[name]["remarks"]), cells[name]
+    assert any("immortal" in remark for remark in cells["pops"]["remarks"]) == (python in ("3.13t", "3.14"))
+
+
+def test_what_cannot_be_repeated_or_reached_is_never_a_crash(counted):
+    counted.scenarios(
+        once=steps("binding.calls.append(1)\nassert len(binding.calls) == 1"),
+        keys=steps("binding.rows.pop().get('a_key')"),
+        dies=steps("import os\nbinding.calls.append(1)\nif len(binding.calls) > 1: os.abort()"),
+        files=steps("import atexit, os\nos.mkdir('made')\natexit.register(os.rmdir, 'made')"),
+        program=json.dumps({"steps": [{"python": "pass"}, {"run": [sys.executable, "-c", ""]}]}),
+    )
+    counted.harness("run", code=3)
+    cells = counted.cells()
+    assert [cells[name]["verdict"] for name in ("once", "keys", "files")] == ["ok"] * 3
+    assert "step 2 failed when it ran again" in cells["once"]["remarks"][0]
+    assert not any("could not repeat" in remark for remark in cells["files"]["remarks"])
+    assert cells["dies"]["outcome"] == "error"
+    assert "(SIGABRT) when refs ran it again" in cells["dies"]["failures"][0]["explanation"]
+    assert cells["program"]["verdict"] == "incomplete"
+    assert "could be repeated" in counted.harness("run", "once", code=3).text
+
+
+def test_a_loss_can_be_accepted_and_another_is_still_new(counted):
+    counted.write("scenarios/one.yaml", "steps:\n  - python: import binding\n  - script: lose.py\n")
+    script = "import binding\nbinding.release_argument(binding.SHARED)\n"
+    counted.write("scenarios/lose.py", script)
+    counted.harness("run", "one", code=1)
+    counted.harness("accept", "reports/latest", "one", "--reason", "It is known.")
+    counted.write("scenarios/lose.py", f"# A new line changes nothing.\n{script}")
+    counted.harness("run", "one", code=0)
+    counted.write("scenarios/lose.py", f"{script}items = [1]\nbinding.release_argument(items)\n")
+    counted.harness("run", "one", code=1)
+
+
+def test_each_test_of_a_suite_is_repeated_after_all_have_run(counted):
+    counted.write(
+        "scenarios/test_counts.py",
+        """
+        import os, unittest, pytest, binding
+
+        @pytest.fixture
+        def items():
+            return [None, binding.SHARED]
+
+        def test_first():
+            binding.calls.append(1)
+
+        def test_no_repeat_came_before():
+            assert binding.calls == [1]
+
+        def test_pops(items, tmp_path):
+            (tmp_path / "made").mkdir()
+            items.pop()
+
+        def test_dies():
+            os.abort()
+
+        def test_shared():
+            nothing = None
+            binding.release_argument(binding.SHARED)
+            assert nothing is None
+
+        def test_argument(items):
+            binding.release_argument(items)
+
+        @pytest.mark.skip
+        def test_skipped(): ...
+
+        @pytest.mark.xfail
+        def test_xfail():
+            assert 0
+
+        class TestCase(unittest.TestCase):
+            def test_method(self):
+                self.assertIsNone(None)
+        """,
+    )
+    counted.harness("run", "--pytest", "scenarios/test_counts.py", "--no-isolate", code=1)
+    cells = {cell["scenario"].rpartition("::")[2]: cell for cell in counted.results()["cells"]}
+    for name in ("test_first", "test_pops", "test_xfail", "test_method"):
+        assert cells[name]["verdict"] == "ok", cells[name]
+        assert [remark for remark in cells[name]["remarks"] if "immortal" not in remark] == []
+    assert cells["test_no_repeat_came_before"]["verdict"] == "ok"
+    assert "did not pass when it ran again" in cells["test_no_repeat_came_before"]["remarks"][0]
+    assert cells["test_skipped"]["verdict"] == "skipped"
+    assert cells["test_dies"]["failures"][0]["cause"] == "abort"
+    for name, argument in (("test_shared", "binding.SHARED"), ("test_argument", "items")):
+        (failure,) = cells[name]["failures"]
+        assert failure["signature"].startswith(f"reference-count: binding.release_argument({argument}): ")
+    assert "reference-count" in counted.shell("bash", "-c", cells["test_shared"]["rerun"], code=1).text
+
+
+@x86_linux_only
+def test_one_call_shows_the_release_of_msgspec_in_which_none_lost_a_reference(project):
+    need_python("3.11")
+    versions = ("0.15.0", "0.15.1")
+    project.config(environments={each: {"packages": [f"msgspec=={each}"], "python": "3.11"} for each in versions})
+    code = """
+        import datetime, msgspec
+        stamp = msgspec.json.decode(b'"2020-01-02T03:04:05"', type=datetime.datetime)
+        assert stamp.year == 2020
+    """
+    project.scenarios(naive=python_scenario(code))
+    project.harness("run", "--checker", "refs", code=1)
+    (failure,) = project.cells()["naive", "0.15.0"]["failures"]
+    assert failure["explanation"].startswith("None loses 1 reference in each run")
+    assert failure["signature"].startswith("reference-count: stamp = msgspec.json.decode(")
+    assert project.cells()["naive", "0.15.1"]["verdict"] == "ok"
