@@ -59,7 +59,7 @@ def test_falls_are_crashes_rises_are_notes_and_sound_code_passes(counted, python
         latest=steps("items = [1]\nbinding.remember_last(items)"),
         once=steps("if not binding.filled:\n    binding.filled.append(1)\n    binding.push(binding.SHARED)"),
         drains=steps(
-            "while len(binding.filled) < 10:\n    binding.filled.append(binding.push(binding.SHARED))",
+            "while len(binding.filled) < 30:\n    binding.filled.append(binding.push(binding.SHARED))",
             "binding.drop_one()",
         ),
         lifetime=steps("import weakref\nbox = binding.Shared()\nref = weakref.ref(box)", "del box\nassert not ref()"),

@@ -82,7 +82,7 @@ class Child:
             failure = None
             try:
                 if self._checked:
-                    self._checked.run(self.steps, self._done)
+                    self._checked.run(self.steps.run, self._done)
                 else:
                     self.steps.run(self._done)
             except StepFailed as raised:

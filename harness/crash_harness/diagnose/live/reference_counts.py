@@ -45,11 +45,12 @@ def remarks_on_counts(run: FinishedRun) -> list[str]:
 
 
 def _evidence_of(drift: DriftSeen, run: FinishedRun) -> Evidence:
+    loss = plural(-drift.change, "reference")
     evidence = replace(
         run.base,
         facts=frozenset({Fact.LOST_REFERENCE}),
         kind=drift.description,
-        detail=f"{_named(drift)} loses {plural(-drift.change, 'reference')} in each run, and will be freed while in use",
+        detail=f"{_named(drift)} loses {loss} in each run, and will be freed while in use",
         python_stack=(drift.stack_line,) if drift.stack_line else (),
     )
     return run.placed(evidence, STEP, drift.step or run.raw.step)

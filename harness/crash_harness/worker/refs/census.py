@@ -33,6 +33,7 @@ def length_of(thing: object) -> int:
 
 def hidden_references(things: list[object], ignored: object = None) -> list[int]:
     """Returns each object's count less its visible references. The container `ignored` is not looked into."""
+    gc.unfreeze()  # A frozen container's references would be out of sight.
     gc.collect()
     visible = _visible_references(set(map(id, things)), ignored)
     # The cache of type attributes holds names, and holds None in each empty entry.

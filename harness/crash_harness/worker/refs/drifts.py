@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import gc
 from collections import Counter
 from time import monotonic  # The code under test may replace the functions of the module `time`.
 
@@ -14,12 +13,12 @@ from .tracing import LineTracer, OwnCode, Place, variables_of
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from types import FrameType
-    from typing import Callable
+    from typing import Callable, Iterable
 
 _MEASURED_RUNS = 4
-_FEWEST_CONFIRMING_RUNS = 8
-_MOST_CONFIRMING_RUNS = 1000
-_CONFIRMING_SECONDS = 1.0
+_FURTHER_RUNS = 8
+_MOST_CONFIRMING_LOSSES = 50_000  # This is well within the references that keep_for_good adds.
+_CONFIRMING_SECONDS = 3.0
 _MOST_LOCATING_LOOKS = 200
 _SPARE_REFERENCES = 200
 _SPARES_OF_A_SINGLETON = 20_000
@@ -35,7 +34,6 @@ def find_drifts(run: Callable[[], None], code: OwnCode) -> list[Drift]:
     The caller has called `run` once already, which filled most caches. An exception from `run` is passed on, unless a
     loss is certain by then. An object that has lost references is never freed afterwards.
     """
-    gc.unfreeze()  # A frozen container's references would be out of sight.
     repeats = _Repeats(run, code)
     try:
         return repeats.drifts()
@@ -133,24 +131,38 @@ class _Repeats:
         return list(map("{:+}".format, self._hidden()))
 
     def _confirmed(self, falls: dict[int, int]) -> dict[int, int]:
-        """Keeps the falls that go on. One that comes from emptying a native container or cache soon stops."""
+        """Keeps the falls that go on until no hidden reference is left to explain them, or until the time is up.
+
+        A fall that comes from emptying a native container or cache stops before that.
+        """
         if not falls:
             return {}
         lengths = container_lengths()
-        before = self._hidden_as_text()
-        runs = self._run_many_times()
-        after = self._hidden_as_text()
-        lasting = {index: change for index, change in falls.items() if int(before[index]) - int(after[index]) >= runs}
+        before = self._hidden_besides_spares(falls)
+        needed = {index: max(0, before[index]) // -change + _FURTHER_RUNS for index, change in falls.items()}
+        runs = self._run_many_times(min(max(needed.values()), _MOST_CONFIRMING_LOSSES // -min(falls.values())))
+        after = self._hidden_besides_spares(falls)
+        lasting = {
+            index: change
+            for index, change in falls.items()
+            if before[index] - after[index] >= runs and (after[index] < 0 or runs < needed[index])
+        }
         now = container_lengths()
-        if lasting and any(length - now.get(key, length) >= runs for key, length in lengths.items()):
+        is_unproven = any(after[index] >= 0 for index in lasting)
+        if is_unproven and any(length - now.get(key, length) >= runs for key, length in lengths.items()):
             # The items that were taken out may have held references out of sight, as a datetime holds its zone.
             raise Unrepeatable("each run uses up items that an earlier run left, which may explain a falling count")
         return lasting
 
-    def _run_many_times(self) -> int:
+    def _hidden_besides_spares(self, indices: Iterable[int]) -> dict[int, int]:
+        counts = self._hidden()
+        spares = Counter(map(id, self._spares))
+        return {index: counts[index] - spares[id(self._things[index])] for index in indices}
+
+    def _run_many_times(self, wanted: int) -> int:
         deadline = monotonic() + _CONFIRMING_SECONDS
         runs = 0
-        while runs < _FEWEST_CONFIRMING_RUNS or (runs < _MOST_CONFIRMING_RUNS and monotonic() < deadline):
+        while runs < _FURTHER_RUNS or (runs < wanted and monotonic() < deadline):
             self._run()
             runs += 1
         return runs

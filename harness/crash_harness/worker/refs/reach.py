@@ -11,7 +11,7 @@ from collections import Counter
 from .census import length_of
 from .tracing import variables_of
 
-SINGLETONS = (None, True, False, Ellipsis, NotImplemented, (), "", b"")
+SINGLETONS: tuple[object, ...] = (None, True, False, Ellipsis, NotImplemented, (), "", b"")
 _MOST_MEMBERS = 256
 # Some of these report references that they only borrow, or that a frame's variables stand for too.
 _OPAQUE = (

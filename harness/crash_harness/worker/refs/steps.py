@@ -21,6 +21,10 @@ from .pins import Drift, Pins
 from .repeating import Repeater
 from .tracing import OwnCode
 
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Callable
+
 
 class CheckedSteps:
     """Pins the objects of a scenario's real run, and makes the repeats after it."""
@@ -28,7 +32,7 @@ class CheckedSteps:
     def __init__(self, directory: str, strays: StrayErrors, job: Job, scratch: str) -> None:
         self._directory = directory
         self._strays = strays
-        self._job = job
+        self._job = job.changed(stressing=None)  # A stress applies to the real run, and would only slow the repeats.
         self._scratch = scratch
         actions = [step.action for step in job.steps]
         files = {action.file for action in actions if isinstance(action, RunCode)}
@@ -38,10 +42,10 @@ class CheckedSteps:
         self._pid = os.getpid()
         self._last_step = len(actions)
 
-    def run(self, steps: Steps, number: int) -> None:
+    def run(self, run_step: Callable[[int], None], number: int) -> None:
         self._code.step = number
         with self._pins:
-            steps.run(number)
+            run_step(number)
 
     def finish(self, has_passed: bool) -> None:
         self._pins.finish()

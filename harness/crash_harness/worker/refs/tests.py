@@ -11,6 +11,7 @@ from functools import partial
 import pytest
 from _pytest.runner import runtestprotocol  # pytest has no public way to run a test without reporting it.
 
+from ..pytest_session import Session
 from ..suite_log import SuiteLog
 from .drifts import Unrepeatable
 from .pins import Drift, Pins
@@ -50,8 +51,9 @@ class CheckedTests:
             self._outcomes.setdefault(item, set()).add("xfail" if is_excused else report.outcome)
 
     @pytest.hookimpl(hookwrapper=True)
-    def pytest_runtestloop(self) -> Generator[None, Any, None]:
+    def pytest_runtestloop(self, session: Any) -> Generator[None, Any, None]:
         yield
+        _end_stresses(session.config.pluginmanager)
         items = [item for item in self._losses if self._is_wanted(item)]
         for item, following in zip(items, [*items[1:], None]):
             self._log.begin(self._row_of(item) or 0)
@@ -78,6 +80,14 @@ class CheckedTests:
         except (Exception, pytest.fail.Exception, pytest.skip.Exception):
             pass  # A shared fixture may object to what the repeats did, and its real teardown has been judged.
         self._repeater.report(drifts, is_repeated and not obstacle, obstacle)
+
+
+def _end_stresses(manager: Any) -> None:
+    """Removes the worker's other plugins. A stress applies to the real run, and may displace the checker's tracer."""
+    worker = __name__.partition(".refs.")[0] + "."
+    for plugin in manager.get_plugins():
+        if type(plugin).__module__.startswith(worker) and not isinstance(plugin, (Session, CheckedTests)):
+            manager.unregister(plugin)
 
 
 def _own_code(item: Any) -> OwnCode:
