@@ -245,6 +245,7 @@ def test_explore_and_minimize_take_a_test_that_needs_another(suite):
     (suite.path / "tests/conftest.py").unlink()
     answer = suite.harness("explore", "suite::test_get", "--json").json
     assert (answer["order_dependent"], answer["finding"]) == (True, "crashes only after test_shut")
+    assert "2 cells: 1 new, 1 ok" in suite.shell("sh", "-c", answer["rerun"], code=1).out
     suite.harness("minimize", "suite::test_get", "--out", "small.yaml")
     assert "2 cells: 1 new, 1 ok" in suite.harness("run", "small.yaml", code=1).out
 

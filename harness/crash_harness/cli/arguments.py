@@ -40,7 +40,7 @@ _COMMANDS = (
     Command("history", "history", options.HistoryOptions, "say when each bug began, and whether it is getting worse"),
     Command("accept", "accept", options.AcceptOptions, "write the `expect` that covers one failure of a run"),
     Command("triage", "triage", options.TriageOptions, "read a pasted crash report"),
-    Command("explore", "investigations", options.ExploreOptions, "find out whether the order of steps matters"),
+    Command("explore", "explore", options.ExploreOptions, "find the conditions and the order that bring a crash out"),
     Command("minimize", "investigations", options.MinimizeOptions, "cut a scenario down to what its failure needs"),
     Command("bisect", "bisect", options.BisectOptions, "find the release or commit that broke or fixed a scenario"),
     Command("export", "export", options.ExportOptions, "write a stand-alone reproducer, or a bug report"),

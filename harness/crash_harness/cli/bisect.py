@@ -160,7 +160,7 @@ def _base_environment(case: Case, options: BisectOptions, suits: Callable[[Envir
     if not (options.environment or options.columns.replace_the_projects):
         for environment in (*case.environments, crashing_environment(case.scenario, case.project)):
             if suits(environment):
-                return under(environment, options.checker, options.stress)
+                return under(environment, options.conditions)
     return case.environments[0]
 
 

@@ -50,7 +50,7 @@ def open_case(options: CaseOptions, out: Path | None = None, is_confined: bool =
     if out:
         refuse_foreign_file(out)
     environments = choose_environments(project, [options.environment] if options.environment else [], options.columns)
-    environments = [under(environment, options.checker, options.stress) for environment in environments]
+    environments = [under(environment, options.conditions) for environment in environments]
     covering = [each for each in environments if each.covers(scenario.name, PLATFORM)]
     environments = covering or environments
     progress = Progress()

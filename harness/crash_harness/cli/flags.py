@@ -86,6 +86,13 @@ def stress(text: str) -> Stress:
     return Stress(text.lower())
 
 
+def order(text: str) -> tuple[int, ...]:
+    numbers = text.replace(",", " ").split()
+    if not numbers or not all(number.isdecimal() and len(number) < 9 for number in numbers):
+        raise ArgumentTypeError(f"{text!r} is not a list of step numbers, such as 1,3,2")
+    return tuple(map(int, numbers))
+
+
 def add_general(parser: ArgumentParser, after_command: bool) -> None:
     """Adds the flags that may come before or after the command.
 

@@ -1,17 +1,14 @@
-"""The `explore`, `minimize` and `debug` commands."""
+"""The `minimize` and `debug` commands."""
 
-import json
-from dataclasses import asdict
 from pathlib import Path
 
 from crash_harness.cli.case import Case, open_case, say, until_interrupted
 from crash_harness.cli.consent import will_confine
-from crash_harness.cli.options import DebugOptions, ExploreOptions, MinimizeOptions
+from crash_harness.cli.options import DebugOptions, MinimizeOptions
 from crash_harness.cli.out_files import remember_as_own
 from crash_harness.investigate import debug
 from crash_harness.investigate.debuggers import find_debugger
 from crash_harness.investigate.drafts import Drafts
-from crash_harness.investigate.explore import Exploration, Explorer
 from crash_harness.investigate.minimize import Minimizer, as_script, size_of, statements_of
 from crash_harness.investigate.suite_rows import SuiteRow
 from crash_harness.model.errors import BadInput
@@ -22,40 +19,6 @@ from crash_harness.report.storage import write_file
 from crash_harness.spec.scenario import script_suffixes
 
 _MOST_LINES = 30
-
-
-def explore_command(options: ExploreOptions) -> int:
-    with open_case(options, is_confined=will_confine("explore", options.unconfined)) as case:
-        first = case.trials.first_failing(case.scenario, case.environments)
-        case.trials.stop_if_a_write_was_refused(first)
-        if case.suite_row and case.needs_other_tests:
-            answer = case.suite_row.explore(case.trials, first)
-            code, verdict = ExitCode.OK, ExitCode.REGRESSION
-        else:
-            explorer = Explorer(case.trials, Drafts(case.scenario, case.project), first)
-            code = until_interrupted(case, lambda: explorer.run(options.budget))
-            answer, verdict = explorer.answer(), explorer.verdict()
-        if not code:
-            case.trials.require_the_same_unconfined(first)
-    if options.json:
-        print(json.dumps(asdict(answer), indent=2))
-    else:
-        _print_exploration(answer, case.scenario)
-    return verdict if options.strict and not code else code
-
-
-def _print_exploration(answer: Exploration, scenario: Scenario) -> None:
-    say(f"Steps, in {answer.environment}:")
-    for number, label in enumerate(answer.steps, 1):
-        say(f"{number} {label}", indent="  ")
-    say("Orders (all that the names allow):" if answer.exhaustive else "Orders (--budget allows more):")
-    for order in answer.orders:
-        line = f"{' '.join(map(str, order.order))}: {order.outcome}, {order.failed} of {order.runs} failed"
-        if order.signature:
-            line += f": {order.signature}"
-        say(line, indent="  ")
-    say()
-    say(f"{scenario.name}: {answer.finding}")
 
 
 def minimize_command(options: MinimizeOptions) -> int:

@@ -129,8 +129,13 @@ def _plan(project: Project, options: RunOptions, progress: Progress) -> Plan:
         if options.environments:
             every = choose_environments(project, (), options.columns)
             left_out = [each.name for each in every if each not in environments and each.runs_on(PLATFORM)]
-    if options.checker or options.stress:
-        tasks = [replace(task, environment=under(task.environment, options.checker, options.stress)) for task in tasks]
+    if any(options.conditions):
+        tasks = [replace(task, environment=under(task.environment, options.conditions)) for task in tasks]
+    if options.order:
+        from crash_harness.investigate.reordering import in_order
+
+        reordered = in_order(scenarios, project, options.order)
+        tasks = [replace(task, scenario=reordered) for task in tasks if not task.scenario.is_test]
     paths = () if is_whole(project, options.paths) else tuple(options.paths)
     selection = Selection(
         options.keyword.strip(), tuple(options.environments), paths, whole_with=tuple(left_out), by_packages=is_narrowed

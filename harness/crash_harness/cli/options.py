@@ -7,6 +7,7 @@ from typing import ClassVar
 
 from crash_harness.cli import flags
 from crash_harness.cli.flags import Flag, repeatable, switch
+from crash_harness.model.plan import RunConditions
 from crash_harness.model.vocabulary import Checker, Stress
 from crash_harness.runtimes import RUNTIMES
 from crash_harness.spec.column_flags import ColumnFlags
@@ -53,7 +54,32 @@ class ColumnOptions(Options):
         return ColumnFlags(tuple(self.packages), tuple(self.pythons), tuple(self.requirements_files))
 
 
-class RunOptions(PathOptions, ColumnOptions):
+class ConditionOptions(ColumnOptions):
+    """The options that also put every column under some condition."""
+
+    checker: Checker | None
+    stress: Stress | None
+    cpu: str | None
+    runtime_check: str | None
+
+    FLAGS: ClassVar[Sequence[Flag]] = (
+        flags.CHECKER,
+        flags.STRESS,
+        Flag("--cpu", metavar="MODEL", help="emulate this CPU, as QEMU names it, in every column"),
+        Flag(
+            "--runtime-check",
+            type=str.lower,
+            choices=[name for runtime in RUNTIMES.values() for name in runtime.own_checks],
+            help="switch on this check of a runtime's own, in every column",
+        ),
+    )
+
+    @property
+    def conditions(self) -> RunConditions:
+        return RunConditions(self.checker, self.stress, self.cpu, self.runtime_check)
+
+
+class RunOptions(PathOptions, ConditionOptions):
     """The options of `run`."""
 
     environments: list[str]
@@ -68,8 +94,7 @@ class RunOptions(PathOptions, ColumnOptions):
     snapshots: bool
     no_isolate: bool
     crashes_only: bool
-    checker: Checker | None
-    stress: Stress | None
+    order: tuple[int, ...] | None
     baseline: Path | None
     waivers: list[str]
 
@@ -86,8 +111,8 @@ class RunOptions(PathOptions, ColumnOptions):
         flags.WAIVERS,
         flags.output_directory(),
         *flags.COLUMNS,
-        flags.CHECKER,
-        flags.STRESS,
+        *ConditionOptions.FLAGS,
+        Flag("--order", type=flags.order, metavar="N,N,...", help="one scenario's steps, as explore numbers them"),
         flags.COLD,
         switch(
             "--snapshots",
@@ -286,21 +311,18 @@ class TriageOptions(Options):
     )
 
 
-class CaseOptions(ColumnOptions):
+class CaseOptions(ConditionOptions):
     """The options that all investigations of one scenario share. Their runs are always cold, so --cold is ignored."""
 
     scenario: str
     environment: str | None
     repeat: int | None = None  # `debug` has no such flag.
-    checker: Checker | None
-    stress: Stress | None
 
     FLAGS: ClassVar[Sequence[Flag]] = (
         Flag("scenario", metavar="SCENARIO", help="its file or its name"),
         Flag("-e", "--environment", metavar="ENV", help="default: the first in which it fails"),
         *flags.COLUMNS,
-        flags.CHECKER,
-        flags.STRESS,
+        *ConditionOptions.FLAGS,
     )
 
 
@@ -318,8 +340,14 @@ class ExploreOptions(CaseOptions):
         flags.COLD,
         flags.UNCONFINED,
         flags.JSON,
-        switch("--strict", "exit with 1 if any order crashes"),
-        Flag("--budget", type=flags.count, default=60, metavar="N", help="the most orders to try (default: 60)"),
+        switch("--strict", "exit with 1 if it crashes in any order or under any condition"),
+        Flag(
+            "--budget",
+            type=flags.count,
+            default=60,
+            metavar="N",
+            help="the most orders, and the most conditions, to try (default: 60)",
+        ),
     )
 
 

@@ -19,7 +19,7 @@ from crash_harness.judge.evidence import Demands, Extent, weigh_evidence
 from crash_harness.launchers.checkers import SLOWDOWNS
 from crash_harness.launchers.stresses import STRESSORS
 from crash_harness.model.events import CachePruned, Listener
-from crash_harness.model.plan import Environment, Project, Scenario, Task
+from crash_harness.model.plan import Environment, Project, RunConditions, Scenario, Task
 from crash_harness.model.results import Cell, Results
 from crash_harness.model.setup import Setup
 from crash_harness.runtimes import RUNTIMES
@@ -47,7 +47,7 @@ class Engine:
         for task in tasks:
             self._needs[task.environment.name] = self._needs[task.environment.name].including(task.scenario)
         self.runner = Runner(Preludes(tasks if snapshots else ()), tell)
-        self._setups: dict[str, Setup] = {}
+        self._setups: dict[tuple[str, RunConditions], Setup] = {}
         self._locks: dict[str, threading.Lock] = defaultdict(threading.Lock)
         self._run_id = uuid.uuid4().hex
         self._is_closed = False
@@ -69,11 +69,12 @@ class Engine:
             self.tell(CachePruned(str(entry)))
 
     def setup(self, environment: Environment) -> Setup:
+        key = environment.name, environment.conditions  # `explore` runs one column under several conditions.
         with self._locks[environment.name]:
-            if environment.name not in self._setups:
+            if key not in self._setups:
                 needs = self._needs[environment.name]
-                self._setups[environment.name] = set_up(environment, self.project, needs, self._run_id, self.tell)
-            return self._setups[environment.name]
+                self._setups[key] = set_up(environment, self.project, needs, self._run_id, self.tell)
+            return self._setups[key]
 
     def as_they_are_ready(self, environments: Sequence[Environment]) -> Iterator[Environment]:
         """Sets up the environments in parallel, and yields each as soon as its set-up has ended."""

@@ -30,14 +30,15 @@ def rerun_command(task: Task, project: Project, after: Sequence[str] = ()) -> st
         words.append("--prove")
     elif task.environment.flags:
         words += task.environment.flags
-    elif listed is None or under(listed, task.environment.checker, task.environment.stress) != task.environment:
+    elif listed is None or under(listed, task.environment.conditions) != task.environment:
         words += flag_words("--with", name)
     elif len(project.environments) > 1:
         words += flag_words("-e", name)
-    if task.environment.checker and (listed is None or listed.checker != task.environment.checker):
-        words += ["--checker", task.environment.checker]
-    if task.environment.stress and (listed is None or listed.stress != task.environment.stress):
-        words += ["--stress", task.environment.stress]
+    for key, value in task.environment.conditions._asdict().items():
+        if value and (listed is None or getattr(listed, key) != value):
+            words += flag_words(f"--{key.replace('_', '-')}", value)
+    if task.scenario.order:
+        words += ["--order", ",".join(map(str, task.scenario.order))]
     if task.repeat != task.scenario.repeat:
         words += ["--repeat", str(task.repeat)]
     return shlex.join(words)

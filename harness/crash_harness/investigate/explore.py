@@ -1,16 +1,15 @@
 """Finds out whether the order of steps decides a failure, and says how."""
 
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from crash_harness.documents.document import Node
 from crash_harness.investigate.drafts import Drafts
 from crash_harness.investigate.orders import Order, candidate_orders, path_between
+from crash_harness.investigate.reordering import Reordering
 from crash_harness.investigate.trials import Trial, Trials
-from crash_harness.model.plan import Scenario, Step
+from crash_harness.model.plan import Step
 from crash_harness.model.text import one_line, plural
 from crash_harness.model.vocabulary import ExitCode, Outcome
-from crash_harness.runtimes import RUNTIMES
 
 _RUNS_EACH = 20
 _SECONDS_EACH = 3.0
@@ -45,12 +44,9 @@ class Explorer:
 
     def __init__(self, trials: Trials, drafts: Drafts, first: Trial) -> None:
         self._trials = trials
-        self._drafts = drafts
         self._environment = first.environment
-        self._nodes = _finer_steps(drafts, first.scenario)
-        if drafts.read(self._nodes) is None:
-            self._nodes = drafts.steps
-        self._steps = (drafts.read(self._nodes) or first.scenario).steps
+        self._reordering = Reordering(drafts, first.scenario)
+        self._steps = self._reordering.steps
         # A wrong value or an exception in another order mostly means that the order makes no sense.
         self._counts_fails = bool(first.failure and first.failure.outcome is Outcome.FAIL)
         self._failed_as_written = bool(first.failure)
@@ -58,7 +54,11 @@ class Explorer:
         self._pair: tuple[int, int] | None = None
         self._exhausted = False
 
-    def run(self, budget: int) -> None:
+    @property
+    def tried(self) -> list[Trial]:
+        return [trial for trial in self._tried.values() if trial.runs or trial.error]
+
+    def run(self, budget: int, seeks_rare_failures: bool = True) -> None:
         for seen, order in enumerate(candidate_orders(self._steps)):
             if order not in self._tried and (len(self._tried) >= budget or seen > 100 * budget):
                 break
@@ -66,7 +66,7 @@ class Explorer:
         else:
             self._exhausted = True
         for order in self._passing():
-            if not self._failing():
+            if seeks_rare_failures and not self._failing():
                 self._trials.search(self._tried[order], _RUNS_EACH, _SECONDS_EACH)
         if self._failing():
             # An order has passed only once it has had the runs in which the failure would have shown.
@@ -94,11 +94,20 @@ class Explorer:
         return ExitCode.INCOMPLETE if has_error or len(self._passing()) < 2 else ExitCode.OK
 
     def _try(self, order: Order, runs: int) -> None:
-        if order not in self._tried and (scenario := self._drafts.read([self._nodes[step] for step in order])):
+        if order not in self._tried and (scenario := self._reordering.read(order)):
             self._tried[order] = Trial(scenario, self._environment)
         if order in self._tried:
             self._trials.doing = f"order {list(self._tried).index(order) + 1}"
             self._trials.run(self._tried[order], runs)
+            if self._environment.stress and order in self._passing():
+                self._rule_out_an_exception(order)
+
+    def _rule_out_an_exception(self, order: Order) -> None:
+        """A stress lets exceptions pass, so an order that stops before the crash would seem to prevent the crash."""
+        unstressed = Trial(self._tried[order].scenario, replace(self._environment, stress=None))
+        failure = self._trials.run(unstressed, 1).failure
+        if failure and failure.outcome is Outcome.FAIL:
+            self._tried[order] = unstressed
 
     def _failing(self) -> list[Order]:
         outcomes = {order: trial.failure.outcome for order, trial in self._tried.items() if trial.failure}
@@ -122,8 +131,8 @@ class Explorer:
         passing = self._passing()
         ran = [trial for trial in self._tried.values() if trial.runs and not trial.error]
         tried = plural(len(ran), "order")
-        if len(ran) < 2:
-            return f"unknown: {self._why_one_order()}"
+        if reason := self.why_no_other_order():
+            return f"unknown: {reason}"
         if not failing and self._failed_as_written:
             return f"unknown: it failed as written, and then in none of {tried}; try more runs with --repeat"
         limit = "" if self._exhausted else ", as far as --budget allows"
@@ -145,7 +154,9 @@ class Explorer:
         swap = f"running {names[protector]} before {names[victim]} is enough to make one of them pass"
         return f"{verb} in {len(failing)} of {tried}; {swap}"
 
-    def _why_one_order(self) -> str:
+    def why_no_other_order(self) -> str | None:
+        if sum(bool(trial.runs and not trial.error) for trial in self._tried.values()) > 1:
+            return None
         if errors := [trial.error for trial in self._tried.values() if trial.error]:
             return f"no other order could be run ({errors[-1]})"
         if not self._exhausted:
@@ -188,13 +199,3 @@ def _names(steps: tuple[Step, ...]) -> list[str]:
     for number, name in enumerate(short_names, 1):
         names.append(f"`{name}` (step {number})" if counts[name] > 1 else f"`{name}`")
     return names
-
-
-def _finer_steps(drafts: Drafts, scenario: Scenario) -> list[Node]:
-    """Returns the steps to reorder. A single step of code has no order to vary, so its statements become steps."""
-    step = scenario.steps[0]
-    if len(scenario.steps) > 1 or step.instruction.raises or scenario.is_test:
-        return drafts.steps
-    splitter = RUNTIMES[step.runtime].splitter()
-    statements = splitter.statements(step, unroll=True)
-    return [splitter.step_of([statement], step, like=drafts.steps[0]) for statement in statements] or drafts.steps

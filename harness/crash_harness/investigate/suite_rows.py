@@ -32,6 +32,10 @@ class SuiteRow:
         """A scenario that runs all the rows in one process, and ends as the test itself does."""
         return self._running(self.rows)
 
+    @property
+    def other_tests(self) -> list[str]:
+        return [_id_of(row) for row in self.rows if row.name != self.test.name]
+
     def _running(self, rows: list[Scenario]) -> Scenario:
         subject = [row.name for row in rows].index(self.test.name)
         return replace(self.test, steps=(step_running(rows, subject),))
@@ -56,7 +60,7 @@ class SuiteRow:
         together = trials.run(first, _RUNS_OF_EACH_ORDER, lambda trial: False)
         alone = trials.run(Trial(self.test, first.environment), _RUNS_OF_EACH_ORDER)
         depends = bool(together.failure) and not alone.failed and not alone.error
-        others = " and ".join(short_test_name(_id_of(row)) for row in self.rows if row.name != self.test.name)
+        others = " and ".join(map(short_test_name, self.other_tests))
         finding = f"unknown: it failed in {together.failed} of {together.runs} runs after {others}, and "
         finding += f"in {alone.failed} of {alone.runs} by itself"
         if depends and together.failure:

@@ -56,9 +56,10 @@ class Trial:
     def has_shown(self, failure: Failure, leeway: Leeway) -> bool:
         return any(compare(seen, failure, leeway).same for seen in self.tally.failures)
 
-    def runs_to_be_sure(self) -> int:
-        """Returns how many clean runs it takes to believe that this trial's failure is gone."""
-        count = self.failure.count if self.failure else 0
+    def runs_to_be_sure(self, failure: Failure | None = None) -> int:
+        """Returns how many clean runs it takes to believe that a failure, by default the most frequent, is gone."""
+        failure = failure or self.failure
+        count = failure.count if failure else 0
         # An intermittent failure's rate is only roughly known, so it is taken to be half of what was seen.
         rate = 0.95 if count == self.runs else max(count, 1) / self.runs / 2
         return min(_MOST_RUNS, math.ceil(math.log(_MISS) / math.log(1 - rate)))
@@ -137,8 +138,8 @@ class Trials:
         unconfined.doing = "checking the scenario as written, unconfined"
         free = Trial(as_written.scenario, as_written.environment)
         if (failure := as_written.failure) is not None:
-            unconfined.run(free, as_written.runs_to_be_sure(), lambda trial: trial.has_shown(failure, Leeway.STEPS))
-            is_the_same = free.has_shown(failure, Leeway.STEPS)
+            unconfined.run(free, as_written.runs_to_be_sure(), lambda trial: _has_recurred(failure, trial))
+            is_the_same = _has_recurred(failure, free)
         else:
             # A failure that comes only now and then may have been missed by chance, and not for the confinement.
             unconfined.run(free, _RUNS_OF_A_STEADY_FAILURE, lambda trial: trial.failed < trial.runs)
@@ -149,6 +150,11 @@ class Trials:
                 f"({_ending_of(as_written)}) than when it may write anywhere ({_ending_of(free)}); have it write below "
                 "`scratch` or TMPDIR, or work on a copy of your files and give --unconfined"
             )
+
+
+def _has_recurred(failure: Failure, trial: Trial) -> bool:
+    """Under a stress any crash will do, since a race dies in many places."""
+    return bool(trial.environment.stress and trial.failed) or trial.has_shown(failure, Leeway.STEPS)
 
 
 def _ending_of(trial: Trial) -> str:

@@ -66,7 +66,7 @@ def standard_of(
     task: Task, expectations: Sequence[Expectation], optional: bool, failures: Sequence[Failure]
 ) -> Standard:
     failing = list(filter(expects_failure, expectations))
-    expected = "; or ".join(map(_describe, failing)) or None
+    expected = "; or ".join(map(describe_expectation, failing)) or None
     may_pass = any(entry.flaky or Outcome.PASS in entry.outcome for entry in expectations)
     return Standard(expected, may_pass, task.proving, optional, advice=_advice_on_old_signatures(failures, failing))
 
@@ -151,7 +151,7 @@ def _blames_module(failure: Failure, wanted: str) -> bool:
     return seen is not None and (same_module(wanted, seen) or seen.endswith("-" + wanted) or fnmatchcase(seen, wanted))
 
 
-def _describe(expectation: Expectation) -> str:
+def describe_expectation(expectation: Expectation) -> str:
     parts = [" or ".join(expectation.outcome)] if expectation.outcome else []
     for name, values in asdict(expectation.details).items():
         if name == "fault" and values:

@@ -11,6 +11,10 @@ from crash_harness.model.plan import Environment
 from crash_harness.system import host
 from crash_harness.worker.protocol import Wrapper
 
+# From the oldest, these stand for the first x86-64, SSSE3, x86-64-v2, AVX and x86-64-v3. QEMU emulates no AVX-512.
+CPUS = ("Opteron_G1", "core2duo", "Nehalem", "SandyBridge", "Haswell")
+USUAL_BASELINE = "Nehalem"
+
 
 class Qemu:
     """Runs each process on an emulated CPU. native/recorder/emulate.c keeps the emulation across exec."""

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import NamedTuple
 
 from crash_harness.model.frame import Point
 from crash_harness.model.header import Header
@@ -62,6 +63,15 @@ class Library:
     note: str | None = None  # This is shown to whoever checks or runs the project.
 
 
+class RunConditions(NamedTuple):
+    """The values of --checker, --stress, --cpu and --runtime-check, which `Environment` has under the same names."""
+
+    checker: Checker | None = None
+    stress: Stress | None = None
+    cpu: str | None = None
+    runtime_check: str | None = None
+
+
 @dataclass(frozen=True)
 class Environment:
     """A column of the matrix, as the project file or --with describes it."""
@@ -80,8 +90,13 @@ class Environment:
     lists: dict[str, tuple[str, ...]] = field(default_factory=dict)  # These are the runtimes' and sources' own keys.
     checker: Checker | None = None
     stress: Stress | None = None
+    runtime_check: str | None = None  # This is a key of some runtime's `own_checks`.
     companions: tuple[str, ...] | None = None  # A proof keeps these packages of the column, which yield to `packages`.
     flags: tuple[str, ...] = ()  # These words of a command bring back a column that --python or -r made.
+
+    @property
+    def conditions(self) -> RunConditions:
+        return RunConditions(self.checker, self.stress, self.cpu, self.runtime_check)
 
     def covers(self, scenario: str, platform: str) -> bool:
         return self.runs_on(platform) and self.takes(scenario)
@@ -233,6 +248,7 @@ class Scenario:
     expect: tuple[Expectation, ...] = ()
     declare: tuple[str, ...] = ()  # If a step needs C, this has every declaration that the steps can see.
     declarations: Declarations | None = None  # This is `declare` in compiled form.
+    order: tuple[int, ...] = ()  # `steps` are in this other order, numbered from 1 as `explore` lists them.
     is_confined: bool = False  # An investigation is trying this, so runs may write only to their scratch directories.
     is_sealed: bool = False  # A hunt is trying this, so runs are confined, and sealed as execute/seal.py describes.
     is_suite: bool = False  # The one step lists tests, and each test then takes the suite's place as a row.
@@ -307,6 +323,6 @@ class SuiteMode:
     has_own_cell: bool = True  # Without such a cell, a failure that belongs to no test goes to the last one.
 
 
-def under(environment: Environment, checker: Checker | None, stress: Stress | None) -> Environment:
-    """Applies --checker and --stress to a column, which keeps its name."""
-    return replace(environment, checker=checker or environment.checker, stress=stress or environment.stress)
+def under(environment: Environment, conditions: RunConditions) -> Environment:
+    """Applies the conditions to a column, which keeps its name."""
+    return replace(environment, **{key: value for key, value in conditions._asdict().items() if value})

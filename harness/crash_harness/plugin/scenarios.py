@@ -16,7 +16,7 @@ from crash_harness.engine.provenance import Plan, scenario_info
 from crash_harness.engine.suites.listing import ListedSuites, with_tests
 from crash_harness.model.errors import BadInput
 from crash_harness.model.pass_evidence import PlanEvidence
-from crash_harness.model.plan import Project, SuiteMode, Task, under
+from crash_harness.model.plan import Project, RunConditions, SuiteMode, Task, under
 from crash_harness.model.results import Cell, Selection
 from crash_harness.model.text import plural, printable
 from crash_harness.model.vocabulary import Checker, Stress, Verdict
@@ -72,8 +72,8 @@ def _read_tasks(path: Path, project: Project, config: pytest.Config) -> list[Tas
                 files.append(ScenarioFile(name, twin))
     repeat = max(0, config.getoption("crash_repeat") or 0)
     checker, stress = (config.getoption(f"crash_{name}") for name in ("checker", "stress"))
-    flags = (Checker(checker) if checker else None, Stress(stress) if stress else None)
-    environments = [under(each, *flags) for each in project.environments.values()]
+    conditions = RunConditions(Checker(checker) if checker else None, Stress(stress) if stress else None)
+    environments = [under(each, conditions) for each in project.environments.values()]
     tasks = plan_tasks(read_all(files, project), environments, PLATFORM, repeat)
     if not any(task.scenario.is_suite for task in tasks):
         return tasks

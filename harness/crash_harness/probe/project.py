@@ -8,7 +8,7 @@ from pathlib import Path
 from crash_harness.documents.document import dump_document, node_of, shown
 from crash_harness.engine import Engine
 from crash_harness.launchers.launcher import Unavailable
-from crash_harness.launchers.qemu import Qemu
+from crash_harness.launchers.qemu import CPUS, USUAL_BASELINE, Qemu
 from crash_harness.model.errors import BadInput, Trouble
 from crash_harness.model.events import Listener
 from crash_harness.model.plan import PROJECT_FILE, Environment, Project, Task
@@ -20,9 +20,6 @@ from crash_harness.probe.rows import EVERYTHING, Document, file_name, own_rows, 
 from crash_harness.spec.scenario import read_scenarios
 from crash_harness.system.host import ARCH, OS, PLATFORM
 
-# From the oldest, these stand for the first x86-64, SSSE3, x86-64-v2, AVX and x86-64-v3. QEMU emulates no AVX-512.
-CPUS = ("Opteron_G1", "core2duo", "Nehalem", "SandyBridge", "Haswell")
-USUAL_BASELINE = "Nehalem"
 HOST = "host"
 _OWN_FILE = re.compile(
     rf"{PROJECT_FILE}|scenarios/(load-all|bind-now|thread|fork|fork-then-exit|(import|load|unload|beside)/.+)\.yaml"

@@ -2,11 +2,12 @@
 
 from collections.abc import Iterator
 
+from crash_harness.launchers.qemu import CPUS
 from crash_harness.model.results import Cell, Results
 from crash_harness.model.text import one_line, plural
 from crash_harness.model.vocabulary import Outcome, Verdict
 from crash_harness.probe.contents import Artifact
-from crash_harness.probe.project import CPUS, HOST, Probe
+from crash_harness.probe.project import HOST, Probe
 from crash_harness.probe.rows import EVERYTHING
 
 _RUNTIMES = {"GLIBC": "glibc {}", "GLIBCXX": "libstdc++ with GLIBCXX_{}", "CXXABI": "CXXABI_{}"}

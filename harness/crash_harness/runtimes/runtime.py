@@ -249,6 +249,9 @@ class Runtime(Protocol):
     toolchain_key: str | None = None
     helper_variables: tuple[str, ...] = ()  # Finding the toolchain needs the variables of `env` that match these.
     languages: Mapping[str, str] = {}  # This maps each value of `export --lang` to the usual name of its file.
+    # These are the runtime's own checks of native code, which `explore` tries. Each title is under its value of
+    # --runtime-check. `toolchain` switches on the check that `environment.runtime_check` names.
+    own_checks: Mapping[str, str] = {}
     script_suffixes: tuple[str, ...] = ()  # A file with one of these is a scenario without any YAML.
     built_suffixes: tuple[str, ...] = ()  # Such a file comes from a build, so `bisect` copies it to no commit.
     code_keys: tuple[str, ...] = ()  # The value of such a step is code, in which `$` means nothing.

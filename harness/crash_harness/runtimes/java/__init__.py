@@ -40,6 +40,7 @@ class Java(Runtime):
     """The runtime that compiles a scenario's steps into one method, which each run calls in a new JVM."""
 
     name = "java"
+    own_checks: Mapping[str, str] = {"jni": "-Xcheck:jni"}
     toolchain_key = "jdk"
     helper_variables = ("JAVA_HOME",)
     languages: Mapping[str, str] = {"java": "Repro.java"}
@@ -78,7 +79,8 @@ class Java(Runtime):
         from crash_harness.runtimes.java.jdk import find_jdk
         from crash_harness.runtimes.java.options import JVM_OPTIONS
 
-        return find_jdk(environment.toolchains.get(self.name), JVM_OPTIONS.of(environment), variables)
+        checks = [option for name, option in self.own_checks.items() if name == environment.runtime_check]
+        return find_jdk(environment.toolchains.get(self.name), [*JVM_OPTIONS.of(environment), *checks], variables)
 
     def driver(self, scenario: Scenario, setup: Setup, tell: Listener) -> Driver:
         from crash_harness.runtimes.java.building import driver_of

@@ -1,0 +1,1 @@
+"""Looks for the conditions under which a scenario that passes will crash."""

@@ -1,0 +1,64 @@
+"""Lists the ways in which a crash may be brought out, in the order in which to try them."""
+
+from dataclasses import dataclass, field
+
+from crash_harness.investigate.reproduce.reported import ReportedCrash
+from crash_harness.launchers.qemu import CPUS, USUAL_BASELINE
+from crash_harness.launchers.stresses import STRESSORS
+from crash_harness.model.plan import RunConditions, Scenario
+from crash_harness.model.vocabulary import Checker
+from crash_harness.runtimes import RUNTIMES
+from crash_harness.system.host import ARCH
+
+# One of these needs a special build and the other is very slow, so they are tried only if the report names them.
+_COSTLY_CHECKERS = (Checker.ASAN, Checker.VALGRIND)
+_FIRST_ARM64_CPU = "cortex-a53"
+
+
+@dataclass(frozen=True)
+class Way:
+    """One way to run a scenario. Its runs stop at `runs` or after `seconds`, unless the user has asked for a number."""
+
+    title: str
+    conditions: RunConditions = field(default_factory=RunConditions)
+    reorders: bool = False
+    runs: int = 20
+    seconds: float = 3.0
+
+
+AS_WRITTEN = Way("as written", runs=100, seconds=5.0)
+OTHER_ORDERS = Way("in other orders", reorders=True)
+
+
+def ways_to_try(scenario: Scenario, reported: ReportedCrash) -> list[Way]:
+    """Returns the ways that the report points to, and then the others, with the cheapest first."""
+    guard = RunConditions(Checker.GUARD)
+    ways = [
+        AS_WRITTEN,
+        Way("under guard", guard),
+        OTHER_ORDERS,
+        Way("in other orders under guard", guard, reorders=True),
+        *(Way(f"under {checker}", RunConditions(checker)) for checker in _other_checkers(reported)),
+        *(Way(f"under the stress {name}", RunConditions(stress=name), runs=50, seconds=5.0) for name in STRESSORS),
+        *(Way(f"on an emulated {cpu}", RunConditions(cpu=cpu), runs=1) for cpu in _older_cpus(reported)),
+    ]
+    for runtime in scenario.runtimes:
+        checks = RUNTIMES[runtime].own_checks
+        ways += [Way(f"under {title}", RunConditions(runtime_check=name)) for name, title in checks.items()]
+    likely = [way for way in ways if any(way.conditions) and not way.reorders and reported.points_to(way.conditions)]
+    likely.sort(key=lambda way: not reported.names(way.conditions))
+    return [*likely, *(way for way in ways if way not in likely)]
+
+
+def _other_checkers(reported: ReportedCrash) -> list[Checker]:
+    others = [checker for checker in Checker if checker is not Checker.GUARD]
+    return [checker for checker in others if checker not in _COSTLY_CHECKERS or reported.names(RunConditions(checker))]
+
+
+def _older_cpus(reported: ReportedCrash) -> list[str]:
+    """Many sound packages refuse a CPU below the usual baseline, so such a CPU is tried only on the report's word."""
+    if ARCH != "x86_64":
+        return [_FIRST_ARM64_CPU]
+    baseline = CPUS.index(USUAL_BASELINE)
+    oldest = [cpu for cpu in reversed(CPUS[:baseline]) if reported.points_to(RunConditions(cpu=cpu))]
+    return [*CPUS[baseline:], *oldest]
