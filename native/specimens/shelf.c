@@ -25,7 +25,8 @@ static int shelf_init(Shelf *self, PyObject *arguments, PyObject *keywords) {
     if (!PyArg_ParseTupleAndKeywords(arguments, keywords, "", names)) return -1;
     prepare();
     if (!self->items) self->items = calloc(PLACES, sizeof(long));
-    return 0;
+    if (!self->items) PyErr_NoMemory();
+    return self->items ? 0 : -1;
 }
 
 static void shelf_dealloc(Shelf *self) {

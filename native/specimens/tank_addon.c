@@ -101,7 +101,12 @@ static void *tank_new(void *env, void *call) {
     napi_get_new_target(env, call, &target);
     if (!target) return refuse(env, "use new");
     Tank *tank = malloc(sizeof *tank);
-    *tank = (Tank){calloc(1, sizeof(double)), 1};
+    double *level = tank ? calloc(1, sizeof *level) : NULL;
+    if (!level) {
+        free(tank);
+        return refuse(env, "no memory");
+    }
+    *tank = (Tank){level, 1};
     napi_wrap(env, receiver(env, call), tank, release, NULL, NULL);
     return NULL;
 }
@@ -184,6 +189,7 @@ static void *pump(void *env, void *call) {
     void *promise, *name;
     if (napi_get_value_double(env, argument(env, call), &amount)) return refuse(env, "a number was expected");
     Job *job = malloc(sizeof *job);
+    if (!job) return refuse(env, "no memory");
     job->amount = amount;
     napi_create_promise(env, &job->deferred, &promise);
     napi_create_string_utf8(env, "pump", AUTOMATIC, &name);

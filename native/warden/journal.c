@@ -1,11 +1,12 @@
-/* Tells a hunt what the seal has refused, so that it can tell which call asked, and never blames a package for what
- * follows from a refusal. runtimes/hunting/hunter.py describes the journal. */
+/* Tells a hunt what the seal has refused, so that it can tell which call asked, and which crashes may follow
+ * from a refusal. runtimes/hunting/hunter.py describes the journal. */
 #include "warden.h"
 
 #ifdef __linux__
 
 #include <errno.h>
 #include <fcntl.h>
+#include <libgen.h>
 #include <limits.h>
 #include <string.h>
 #include <unistd.h>
@@ -40,7 +41,9 @@ static int note_if_outside(pid_t thread, uint64_t address) {
     read_memory(thread, address, path, sizeof path - 1);
     bool is_a_device = starts_with(path, "/dev/") && !starts_with(path, "/dev/shm/");
     bool is_harmless = is_a_device || starts_with(path, "/proc/") || strstr(path, "/__pycache__");
-    if (path[0] == '/' && !starts_with(path, seal.directory) && !is_harmless) note_refusal();
+    if (path[0] != '/' || starts_with(path, seal.directory) || is_harmless) return GO_AHEAD;
+    /* The warden is outside the seal. Where it cannot write either, the call fails with or without the seal. */
+    if (access(path, W_OK) == 0 || access(dirname(path), W_OK) == 0) note_refusal();
     return GO_AHEAD;
 }
 

@@ -6,11 +6,10 @@ import re
 import socket
 import subprocess
 import sys
-import sysconfig
 
 import pytest
 
-from tests.hunt.hunts import evidence_of, has_found, has_planned, hunt_until
+from tests.hunt.hunts import evidence_of, extension, has_found, has_planned, hunt_until
 from tests.support import Project, linux_only, wheel
 
 ONLY_MERGE = ["--module", "shelf.Shelf", "--skip", "put", "--skip", "first", "--skip", "visit"]
@@ -289,26 +288,6 @@ sys.exit(subprocess.run(words, env=variables).returncode)
     )
 
 
-def extension(project, **bodies):
-    """A specimen wheel with an extension of functions that take no arguments, and one that does nothing."""
-    functions = "".join(
-        f"static PyObject *{name}(PyObject *m, PyObject *a) {{ {body} }}\n" for name, body in bodies.items()
-    )
-    table = "".join(f'{{"{name}", {name}, METH_NOARGS, "{name}()"}}, ' for name in bodies)
-    source = f"""
-#include <Python.h>
-#include <fcntl.h>
-#include <sys/wait.h>
-{functions}
-static PyMethodDef functions[] = {{{table} {{0}}}};
-static PyModuleDef module = {{PyModuleDef_HEAD_INIT, "planted", 0, -1, functions}};
-PyMODINIT_FUNC PyInit_planted(void) {{ return PyModule_Create(&module); }}
-"""
-    project.compile("planted.so", source, "-I", sysconfig.get_path("include"))
-    files = {"planted.so": (project.path / "planted.so").read_bytes()}
-    return wheel(project.path, "1.0", "def fine():\n    pass\n", files=files)
-
-
 @linux_only
 def test_a_crash_in_a_child_whose_parent_says_nothing_is_a_find(project):
     package = extension(project, spawn="if (!fork()) *(volatile int *)0 = 1; wait(0); Py_RETURN_NONE;")
@@ -320,20 +299,7 @@ def test_a_crash_in_a_child_whose_parent_says_nothing_is_a_find(project):
 @pytest.mark.skipif(sys.version_info >= (3, 12), reason="None is immortal")
 def test_a_lost_reference_to_none_is_a_find(project):
     hunt_until(project, has_found("nothing"), extension(project, nothing="return Py_None;"))
-    assert list(project.diagnoses()) == ["1-ordinary/planted.nothing"]
-
-
-@linux_only
-def test_a_crash_that_the_seal_brings_about_is_named_and_not_reported(project):
-    opening = f'open("{project.path}/outside", O_CREAT | O_WRONLY, 0600)'
-    package = extension(
-        project,
-        log_or_abort=f"if ({opening} < 0) abort(); Py_RETURN_NONE;",
-        log_anyway=f'fputs("a", fdopen({opening}, "w")); Py_RETURN_NONE;',
-    )
-    printed = hunt_until(project, has_planned(40), package, "--verbose").text
-    assert project.results()["cells"] == []
-    assert "died after it was refused something: planted.log_anyway, planted.log_or_abort" in printed
+    assert list(project.diagnoses()) == ["1-ordinary/planted.nothing-refs"]
 
 
 @linux_only

@@ -11,7 +11,7 @@ from crash_harness.cli.matrix import report
 from crash_harness.cli.options import HuntOptions
 from crash_harness.engine.provenance import Plan, planned_results
 from crash_harness.hunt.hunting import HuntOutcome, HuntRequest, hunt
-from crash_harness.hunt.project import HOST, UNCONFIRMED, is_as_hunt_wrote_it
+from crash_harness.hunt.project import UNCONFIRMED, is_as_hunt_wrote_it
 from crash_harness.judge.gate import Decision, decide
 from crash_harness.model.errors import BadInput
 from crash_harness.model.pass_evidence import PlanEvidence
@@ -23,6 +23,7 @@ from crash_harness.report.narration import Narrator
 from crash_harness.report.progress import Progress
 from crash_harness.report.storage import ResultsWriter, load_baseline
 from crash_harness.report.terminal import Terminal
+from crash_harness.runtimes.hunting.conditions import HuntCondition
 from crash_harness.spec.requirements import split_requirements
 
 _OWN_DIRECTORY = "hunt-project"
@@ -48,8 +49,10 @@ def hunt_command(options: HuntOptions) -> int:
             outcome = hunt(request, make_directory, Narrator(progress, options.verbose))
         finally:
             progress.clear()
-        if outcome.cells or outcome.evidence.unconfirmed:
+        if outcome.cells:
             progress.say(f"the scenarios are in {directory}; `crash-harness run` there shows the bugs again")
+        if (directory / UNCONFIRMED).exists():
+            progress.say(f"the sequences whose crashes were not confirmed are in {directory / UNCONFIRMED}")
         judge = partial(decide, baseline=baseline, whole=False)
         code = report(_results_of(outcome, options.out), judge, options.out, partial(_show, outcome))
     return ExitCode.INTERRUPTED if outcome.was_interrupted else code
@@ -82,7 +85,8 @@ def _results_of(outcome: HuntOutcome, out: Path) -> ResultsWriter:
     evidence = PlanEvidence(hunt=outcome.evidence)
     planned = planned_results(Plan(outcome.project, outcome.tasks, problems=tuple(outcome.problems), evidence=evidence))
     # Even a hunt that found nothing records the packages that it hunted in.
-    writer = ResultsWriter(planned if outcome.cells else replace(planned, environments=(outcome.columns[HOST],)), out)
+    plain = outcome.columns[HuntCondition.PLAIN]
+    writer = ResultsWriter(planned if outcome.cells else replace(planned, environments=(plain,)), out)
     for cell in outcome.cells:
         writer.add(cell, outcome.columns[cell.environment])
     return writer

@@ -52,6 +52,8 @@ def sweep(maker: RunMaker) -> Iterator[ExaminedRuns]:
     for planned in plan:
         if planned.site in hanging_sites:
             continue  # Each hang takes the whole timeout.
+        if maker.task.may_fail and not maker.task.may_fail(planned.site):
+            continue
         run = _run_failing(maker, choice_of(*planned))
         if run.allocations and run.allocations.failed_number:
             met.append(planned)

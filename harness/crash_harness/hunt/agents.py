@@ -13,7 +13,7 @@ from pathlib import Path
 from crash_harness.diagnose.classify import classify
 from crash_harness.execute.seal import sealed
 from crash_harness.hunt.batches import BatchResult, HuntBatch, Stop
-from crash_harness.hunt.blame import FAULTS, was_refused
+from crash_harness.hunt.blame import FAULTS, tells_of_a_shortage
 from crash_harness.hunt.journals import read_journal, shows_progress
 from crash_harness.model.decoding import output_to_text
 from crash_harness.model.errors import Trouble
@@ -66,16 +66,20 @@ class Agent:
         stop = self._carry_out(batch)
         text = output_to_text(Path(self._places.journal).read_bytes())
         journal = read_journal(text, pid, self._package.read_description)
-        stop = journal.stop or stop
-        if stop is Stop.CRASH and journal.ends_in_a_refusal:
+        if journal.has_a_crashed_child:
+            stop = Stop.CRASH
+        has_crashed = stop in (Stop.CRASH, Stop.SHORTAGE) and not journal.went_on
+        if journal.asked_for_the_network:
+            stop = Stop.NETWORK
+        elif stop is Stop.CRASH and journal.ends_in_a_refusal:
             stop = Stop.REFUSED
         results = journal.results[: len(batch.sequences)]
         self._finished.extend(batch.sequences[: len(results) - 1] if stop else batch.sequences)
         self._calls += sum(map(len, results))
-        earlier = list(self._finished) if stop is Stop.CRASH else []
+        earlier = list(self._finished) if has_crashed else []
         if self._pid and (stop or batch.is_first or self._package.forks or self._calls > _MOST_CALLS):
             self._end_the_process()
-        return BatchResult(results, stop, earlier)
+        return BatchResult(results, stop, earlier, has_crashed, journal.has_a_refusal)
 
     def dismiss(self) -> None:
         """Ends the agent and all its descendants. Any thread may call this."""
@@ -153,7 +157,7 @@ class Agent:
         if code < 0 and (name := signal_name(-code, OS)) in FAULTS:
             output = self._last_output()
             failure = classify(Evidence(signal=name, last_words=output, output=output))
-            return Stop.REFUSED if was_refused(failure) else Stop.CRASH
+            return Stop.SHORTAGE if tells_of_a_shortage(failure) else Stop.CRASH
         return None if batch.exits and code == 0 else Stop.OTHER
 
     def _await_reply(self, patience: float) -> str | None:

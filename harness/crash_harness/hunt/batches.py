@@ -32,7 +32,8 @@ class Stop(Enum):
     CRASH = auto()
     SLOW = auto()
     NETWORK = auto()  # The call asked for the network. What followed may be due to the refusal, and is discarded.
-    REFUSED = auto()  # The process died just after it was refused memory, or something that the seal forbids.
+    REFUSED = auto()  # The process crashed in a call to which the seal had refused something.
+    SHORTAGE = auto()  # The process aborted, and its last lines tell of a lack of memory.
     OTHER = auto()  # The process exited or met one of the caps, and none of that is a find.
 
 
@@ -46,3 +47,5 @@ class BatchResult:
     results: list[list[CallResult]]
     stop: Stop | None = None
     earlier: Sequence[Calls] = ()  # After a crash, these are the last sequences that the process had finished.
+    has_crashed: bool = False  # The last sequence ended in a fault or an abort, whatever excuse `stop` has for that.
+    follows_a_refusal: bool = False  # The seal refused something to some call of the last sequence.

@@ -9,32 +9,41 @@ from crash_harness.runtimes.hunting.hunter import HuntedPackage
 
 FAULTS = ("SIGSEGV", "SIGBUS", "SIGFPE", *ABORTING)
 
-# A library may give up with one of these when it is asked for too much, or meets the seal or one of its caps.
-_REFUSAL = re.compile(
+_AT_A_CAP = "Resource temporarily unavailable|File too large"
+# A library may give up with one of these when it is asked for too much.
+_SHORTAGE = re.compile(
     r"std::(length_error|bad_alloc|bad_array_new_length)|capacity overflow"
     r"|(?i:(cannot|could not|unable to|failed to) allocate|out of memory|allocation (of \S+ bytes )?failed)"
-    r"|Resource temporarily unavailable|Permission denied|Operation not permitted|File too large"
     r"|Fatal \w+ invalid (size error|array length|table size)"  # V8 says this of an array or a table that is too large.
+    f"|{_AT_A_CAP}"
 )
+_REFUSAL = re.compile(f"Permission denied|Operation not permitted|{_AT_A_CAP}")
 _TOP_OF_THE_STACK = 64
 
 
-def was_refused(failure: Failure) -> bool:
-    """Says whether the process died because it was refused memory or something else, and not of a fault."""
-    if failure.cause in (Cause.OUT_OF_MEMORY, Cause.KILLED):
-        return True
+def tells_of_a_shortage(failure: Failure) -> bool:
+    """Says whether the process stopped itself, and said that it lacked memory or the like."""
+    return (failure.signal in ABORTING and failure.cause is Cause.OUT_OF_MEMORY) or _aborted_with(_SHORTAGE, failure)
+
+
+def tells_of_a_refusal(failure: Failure) -> bool:
+    """Says whether the process stopped itself with words that the seal may have brought about."""
+    return _aborted_with(_REFUSAL, failure)
+
+
+def _aborted_with(words: re.Pattern[str], failure: Failure) -> bool:
     last_lines = "\n".join(failure.output.splitlines()[-5:])
     is_deliberate = failure.signal in ABORTING and failure.cause is not Cause.HEAP_CORRUPTION
-    return is_deliberate and bool(_REFUSAL.search(f"{failure.explanation}\n{last_lines}"))
+    return is_deliberate and bool(words.search(f"{failure.explanation}\n{last_lines}"))
 
 
-def is_packages_bug(failure: Failure, package: HuntedPackage) -> bool:
+def is_packages_crash(failure: Failure, package: HuntedPackage) -> bool:
     """Says whether the failure is a crash for which the package's native code can be to blame.
 
     A runtime can crash by itself, as when it recurses through a deeply nested value. But a binding can also do damage
     that shows only later, with none of its own code on the stack.
     """
-    if failure.outcome is not Outcome.CRASH or failure.signal not in FAULTS or was_refused(failure):
+    if failure.outcome is not Outcome.CRASH or not (failure.signal in FAULTS or failure.cause is Cause.REFERENCE_COUNT):
         return False
     stack = failure.frames[:_TOP_OF_THE_STACK] if failure.cause is Cause.STACK_OVERFLOW else failure.frames
     for frame in (*stack, *failure.allocated_at, *failure.freed_at):

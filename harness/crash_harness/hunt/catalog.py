@@ -4,10 +4,11 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from crash_harness.model.api import ApiType, Flavor, Operation, Role, Sample, Slot, Standing
-from crash_harness.model.sequences import Invocation
+from crash_harness.model.sequences import Deferred, Invocation
 from crash_harness.runtimes.hunting.hunter import HuntedPackage
 
 _TOOLS = (Role.DROPS, Role.REPEATS, Role.RACES)
+_MAY_MEAN_A_HUGE_SIZE = (Flavor.EDGE, Flavor.HUGE, Flavor.DEEP, Flavor.HOSTILE)  # A size of -1 is a huge one.
 
 
 class Catalog:
@@ -77,6 +78,18 @@ class Catalog:
         is_the_packages = operation.standing is Standing.PUBLIC or any(m.standing is Standing.PUBLIC for m in methods)
         source = next(call.inputs(), None) if operation.is_method or operation.role is Role.DROPS else None
         return self.name_for(source) if source and not is_the_packages else operation.name
+
+    def may_ask_for_too_much(self, call: Invocation) -> bool:
+        """Says whether the call is a loop, or has an odd value or a plain one that another call has computed."""
+        for argument in call.arguments:
+            if isinstance(argument, Sample) and argument.flavor in _MAY_MEAN_A_HUGE_SIZE:
+                return True
+            if isinstance(argument, Deferred) and self.may_ask_for_too_much(argument.body):
+                return True
+            if isinstance(argument, Invocation) and argument.operation.role is not Role.WRAPS:
+                if argument.type not in self.types:
+                    return True
+        return call.operation.role is Role.REPEATS
 
     def public_names(self) -> set[str]:
         return {operation.name for operation in self.targets if operation.standing is Standing.PUBLIC}

@@ -2,25 +2,25 @@
 
 import math
 import threading
-from collections import Counter
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from enum import Enum, auto
-from itertools import product
 
 from crash_harness.diagnose.ignored_frames import library_frames
 from crash_harness.diagnose.misuse import smells_of_the_heap
-from crash_harness.engine import Engine
 from crash_harness.engine.cell import CellRun
-from crash_harness.hunt.blame import is_packages_bug
-from crash_harness.hunt.project import GUARD, HOST, HuntProject, Reproduction, title_of
+from crash_harness.hunt.blame import is_packages_crash, tells_of_a_refusal, tells_of_a_shortage
+from crash_harness.hunt.cold_runs import ColdRuns
+from crash_harness.hunt.project import HuntProject, Reproduction, title_of
 from crash_harness.hunt.usage import Usage
 from crash_harness.judge.bugs import CellFailure
 from crash_harness.judge.hunts import is_same_hunted_bug
 from crash_harness.model.errors import Trouble
-from crash_harness.model.events import BugFound
-from crash_harness.model.plan import Scenario, Task
+from crash_harness.model.events import BugFound, Listener
+from crash_harness.model.plan import Scenario
 from crash_harness.model.results import Cell, Failure
 from crash_harness.model.vocabulary import Cause, Outcome
+from crash_harness.runtimes.hunting.conditions import HuntCondition
 from crash_harness.runtimes.hunting.hunter import HuntedPackage
 
 _RUNS_TO_SEE_IT = 2
@@ -38,7 +38,9 @@ class Fate(Enum):
     BUG = auto()
     DUPLICATE = auto()
     UNREPRODUCED = auto()
-    NOT_THE_PACKAGES = auto()  # It crashed, but for want of memory or in the runtime's own code.
+    NOT_THE_PACKAGES = auto()  # It crashed, but at one of the seal's caps or in the runtime's own code.
+    SHORTAGE = auto()  # It asked for too much, and the package aborted on purpose.
+    REFUSED = auto()  # It crashed after the seal had refused something, so its scenario may pass outside the seal.
 
 
 @dataclass
@@ -53,7 +55,7 @@ class HuntedBug:
     @property
     def repeat(self) -> int:
         """The runs that it takes to be fairly sure of seeing the crash. The rate is taken to be half of what it was."""
-        if self.cell.failed == self.cell.runs and self.reproduction.usage is not Usage.THREADS:
+        if self.cell.failed == self.cell.runs and not _is_a_race(self.reproduction):
             return 1
         return math.ceil(math.log(_MISS) / math.log(1 - self.cell.failed / self.cell.runs / 2))
 
@@ -75,40 +77,47 @@ class _Attempt:
 class Confirmer:
     """Keeps the bugs of a hunt. Several threads may confirm finds at once."""
 
-    def __init__(self, engine: Engine, project: HuntProject, package: HuntedPackage) -> None:
+    def __init__(self, cold: ColdRuns, project: HuntProject, package: HuntedPackage, tell: Listener) -> None:
         self.bugs: list[HuntedBug] = []
-        self.fates: Counter[Fate] = Counter()
-        self._engine = engine
+        self._cold = cold
         self._project = project
         self._package = package
+        self._tell = tell
         self._lock = threading.Lock()
-        self._tried: set[str] = set()
+        self._tried: set[tuple[str, HuntCondition]] = set()
 
-    def count(self, fate: Fate) -> None:
-        with self._lock:
-            self.fates[fate] += 1
-
-    def confirm(self, reproduction: Reproduction) -> None:
+    def confirm(self, reproduction: Reproduction) -> Fate:
         """Raises Trouble if the scenario cannot be run, which is the harness's own failing."""
+        key = reproduction.code, reproduction.condition
         with self._lock:
-            is_new = reproduction.code not in self._tried
-            self._tried.add(reproduction.code)
+            if key in self._tried:
+                return Fate.DUPLICATE
+            self._tried.add(key)
         attempts: list[_Attempt] = []
+        fate = Fate.UNREPRODUCED
         try:
-            self.count(self._fate_of(reproduction, attempts) if is_new else Fate.DUPLICATE)
+            fate = self._fate_of(reproduction, attempts)
+            return fate
         finally:
             with self._lock:
+                if fate is Fate.UNREPRODUCED:
+                    self._tried.remove(key)
                 for attempt in attempts:
                     if not any(bug.scenario is attempt.scenario for bug in self.bugs):
                         self._project.remove(attempt.scenario)
 
     def _fate_of(self, reproduction: Reproduction, attempts: list[_Attempt]) -> Fate:
-        best = first = self._attempt(reproduction, attempts)
-        if self._would_be_kept(first) and self._is_worth_the_other_column(first):
-            second = self._attempt(replace(reproduction, is_guarded=not reproduction.is_guarded), attempts)
-            best = max(first, second, key=self._merit)
-        if not self._shows_a_bug(best.cell):
-            return Fate.NOT_THE_PACKAGES if best.cell.outcome is Outcome.CRASH else Fate.UNREPRODUCED
+        first = self._attempt(reproduction, attempts)
+        for alternative in _alternatives_to(first) if self._would_be_kept(first) else ():
+            self._attempt(alternative, attempts)
+        best = max(attempts, key=self._merit)
+        crashes = self._crashes_in(best)
+        if not crashes:
+            if best.cell.outcome is not Outcome.CRASH:
+                return Fate.UNREPRODUCED
+            return Fate.SHORTAGE if any(map(tells_of_a_shortage, best.cell.findings)) else Fate.NOT_THE_PACKAGES
+        if reproduction.may_need_the_seal or all(map(tells_of_a_refusal, crashes)):
+            return Fate.DUPLICATE if self._known_bug(best.cell, best.reproduction) else Fate.REFUSED
         if self._would_be_kept(best):
             self._measure(best)
         return self._keep(HuntedBug(best.reproduction, best.scenario, best.cell))
@@ -119,50 +128,56 @@ class Confirmer:
 
     def _attempt(self, reproduction: Reproduction, attempts: list[_Attempt]) -> _Attempt:
         scenario = self._project.add(reproduction)
-        column = self._project.project.environments[GUARD if reproduction.is_guarded else HOST]
-        run = self._engine.begin(Task(replace(scenario, is_sealed=True), column, 1), is_silent=True)
+        run = self._cold.begin(scenario, reproduction.condition)
         attempts.append(_Attempt(reproduction, scenario, run))
-        most_runs = _RUNS_TO_SEE_A_RACE if reproduction.usage is Usage.THREADS else _RUNS_TO_SEE_IT
-        for _ in range(most_runs):
+        for _ in range(_RUNS_TO_SEE_A_RACE if _is_a_race(reproduction) else _RUNS_TO_SEE_IT):
             run.work(1)
             if run.cell().failures:
                 break
         cell = run.cell()
-        if cell.outcome is Outcome.ERROR:
+        # A crash during the repeats of `refs` is an error, which says nothing against an earlier attempt's result.
+        is_optional = reproduction.condition is HuntCondition.REFS and len(attempts) > 1
+        if cell.outcome is Outcome.ERROR and not is_optional:
             raise Trouble(cell.failures[0].explanation)
         return attempts[-1]
 
-    def _is_worth_the_other_column(self, attempt: _Attempt) -> bool:
-        """Guard gives heap damage a steady place. But a scenario that needs no checker is the better one to keep."""
-        findings = attempt.cell.findings
-        if attempt.reproduction.is_guarded:
-            return not any(failure.cause is Cause.HEAP_CORRUPTION for failure in findings)
-        return attempt.cell.outcome is not Outcome.CRASH or any(map(smells_of_the_heap, findings))
-
-    def _merit(self, attempt: _Attempt) -> tuple[bool, bool, bool, bool]:
+    def _merit(self, attempt: _Attempt) -> tuple[bool, bool, bool, bool, bool]:
         cell = attempt.cell
-        is_explained = any(failure.allocated_at for failure in cell.findings)
-        return self._shows_a_bug(cell), cell.outcome is Outcome.CRASH, is_explained, not attempt.reproduction.is_guarded
+        return (
+            bool(self._crashes_in(attempt)),
+            cell.outcome is Outcome.CRASH,
+            any(map(_stands_alone, cell.findings)),
+            any(failure.allocated_at for failure in cell.findings),
+            attempt.reproduction.condition is HuntCondition.PLAIN,
+        )
 
-    def _shows_a_bug(self, cell: Cell) -> bool:
-        return any(is_packages_bug(failure, self._package) for failure in cell.findings)
+    def _crashes_in(self, attempt: _Attempt) -> list[Failure]:
+        """The seal never fails an allocation, so a shortage on modest arguments would come outside it too."""
+        crashes = [failure for failure in attempt.cell.findings if is_packages_crash(failure, self._package)]
+        return [
+            each for each in crashes if not (attempt.reproduction.may_ask_for_too_much and tells_of_a_shortage(each))
+        ]
 
     def _measure(self, attempt: _Attempt) -> None:
         """Adds runs where chance may decide the crash, so that the scenario can be given enough repeats."""
         run = attempt.run
-        is_a_race = attempt.reproduction.usage is Usage.THREADS
-        if is_a_race or any(each.cause not in _STEADY_CAUSES and not each.allocated_at for each in run.cell().findings):
+        is_steady = all(map(_is_steady, run.cell().findings))
+        if _is_a_race(attempt.reproduction) or attempt.reproduction.condition is HuntCondition.GC or not is_steady:
             run.work(max(0, _RUNS_TO_CALL_IT_STEADY - run.runs))
         if run.cell().failed < run.runs:
             run.work(max(0, _RUNS_FOR_A_RATE - run.runs))
 
     def _known_bug(self, cell: Cell, reproduction: Reproduction) -> HuntedBug | None:
+        """A cell's failures are mostly one bug that dies in several ways. Those that stand alone must all be known."""
+        known = [self._bug_with(CellFailure(cell, failure), reproduction) for failure in cell.findings]
+        if None in known and any(map(_stands_alone, cell.findings)):
+            return None
+        return next(filter(None, known), None)
+
+    def _bug_with(self, sighting: CellFailure, reproduction: Reproduction) -> HuntedBug | None:
         for bug in list(self.bugs):
-            ours, theirs = reproduction.callables, bug.reproduction.callables
-            for one, other in product(cell.findings, bug.cell.findings):
-                # Damage that only the runtime trips over shows in any way, so only the calls can tell two apart.
-                is_late = not any(map(_names_the_library, (one, other))) and (ours <= theirs or theirs <= ours)
-                if is_late or is_same_hunted_bug(CellFailure(cell, one), CellFailure(bug.cell, other)):
+            for failure in bug.cell.findings:
+                if _are_one_bug(sighting, reproduction, CellFailure(bug.cell, failure), bug.reproduction):
                     return bug
         return None
 
@@ -171,9 +186,11 @@ class Confirmer:
             known = self._known_bug(bug.cell, bug.reproduction)
             if known is None:
                 self.bugs.append(bug)
-                self._engine.tell(BugFound(bug.scenario.name, bug.cell.findings[0]))
+                self._tell(BugFound(bug.scenario.name, bug.cell.findings[0]))
                 return Fate.BUG
-            kept, other = (bug, known) if _rank(bug.reproduction) < _rank(known.reproduction) else (known, bug)
+            has_several_bugs = sum(map(_stands_alone, known.cell.findings)) > 1
+            is_better = _rank(bug.reproduction) < _rank(known.reproduction) and not has_several_bugs
+            kept, other = (bug, known) if is_better else (known, bug)
             ways = [*known.other_ways, title_of(other.reproduction)]
             kept.other_ways = [way for way in dict.fromkeys(ways) if way != title_of(kept.reproduction)]
             if kept is bug:
@@ -182,10 +199,47 @@ class Confirmer:
             return Fate.DUPLICATE
 
 
+def _alternatives_to(attempt: _Attempt) -> Iterator[Reproduction]:
+    """A checker gives damage a steady place. But a scenario that needs no condition is the better one to keep."""
+    reproduction, findings = attempt.reproduction, attempt.cell.findings
+    if reproduction.condition is HuntCondition.PLAIN:
+        if attempt.cell.outcome is not Outcome.CRASH or any(map(smells_of_the_heap, findings)):
+            yield replace(reproduction, condition=HuntCondition.GUARD)
+    elif reproduction.condition is HuntCondition.GUARD:
+        if not any(failure.cause is Cause.HEAP_CORRUPTION for failure in findings):
+            yield replace(reproduction, condition=HuntCondition.PLAIN)
+    if reproduction.without_the_loop and not any(map(_names_the_library, findings)):
+        yield reproduction.without_the_loop
+
+
+def _are_one_bug(one: CellFailure, ours: Reproduction, other: CellFailure, theirs: Reproduction) -> bool:
+    """Damage that only the runtime trips over shows in any way, so only the calls can tell two such bugs apart."""
+    failures = one.failure, other.failure
+    if any(map(_names_the_library, failures)):
+        return is_same_hunted_bug(one, other)
+    if ours.circumstances == theirs.circumstances and not any(map(_stands_alone, failures)):
+        return True
+    return ours.subject == theirs.subject and is_same_hunted_bug(one, other)
+
+
 def _names_the_library(failure: Failure) -> bool:
-    return any(map(library_frames, (failure.frames, failure.allocated_at, failure.freed_at)))
+    return any(map(library_frames, (failure.frames, failure.allocated_at, failure.freed_at, failure.refused_at)))
 
 
-def _rank(reproduction: Reproduction) -> tuple[bool, Usage, int]:
+def _stands_alone(failure: Failure) -> bool:
+    """One run can show several lost references, and one sweep several unchecked allocations. Each is a bug."""
+    return failure.cause is Cause.REFERENCE_COUNT or failure.failed_allocation is not None
+
+
+def _is_steady(failure: Failure) -> bool:
+    return failure.cause in _STEADY_CAUSES or bool(failure.allocated_at) or _stands_alone(failure)
+
+
+def _is_a_race(reproduction: Reproduction) -> bool:
+    return reproduction.usage is Usage.THREADS or reproduction.condition is HuntCondition.THREADS
+
+
+def _rank(reproduction: Reproduction) -> tuple[bool, Usage, bool, int]:
     lines = reproduction.code.count("\n")
-    return lines > _LINES_OF_A_LONG_SCENARIO, reproduction.usage, lines
+    is_stressed = reproduction.condition in (HuntCondition.GC, HuntCondition.THREADS)
+    return lines > _LINES_OF_A_LONG_SCENARIO, reproduction.usage, is_stressed, lines

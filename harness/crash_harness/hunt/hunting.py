@@ -14,8 +14,9 @@ from crash_harness.execute.seal import require_seal, sealed
 from crash_harness.execute.setup import Needs, set_up
 from crash_harness.hunt.agents import Agents
 from crash_harness.hunt.batches import Stop
+from crash_harness.hunt.cold_runs import ColdRuns
 from crash_harness.hunt.confirming import Confirmer, Fate, HuntedBug
-from crash_harness.hunt.project import GUARD, HOST, HuntProject
+from crash_harness.hunt.project import HuntProject
 from crash_harness.hunt.search import ApiSearch
 from crash_harness.hunt.workers import Workers
 from crash_harness.model.api import Standing
@@ -27,6 +28,7 @@ from crash_harness.model.results import Cell, Column
 from crash_harness.model.setup import Setup
 from crash_harness.probe.columns import column_for
 from crash_harness.runtimes import RUNTIMES
+from crash_harness.runtimes.hunting.conditions import HuntCondition
 from crash_harness.runtimes.hunting.example_files import SCENARIO_SUFFIXES
 from crash_harness.runtimes.hunting.hunter import HuntedPackage, Hunter, SurveyRequest
 from crash_harness.runtimes.hunting.scope import HuntScope
@@ -35,6 +37,12 @@ from crash_harness.system.host import run_helper
 from crash_harness.worker import workdir
 
 _SURVEY_SECONDS = 300
+_HOST = HuntCondition.PLAIN.value
+_NO_TIME = "The hunt ended before it could try this again."
+_DOUBTS = {
+    Fate.REFUSED: "This crashed after the seal had refused it something. `run` has no seal, so read it first.",
+    Fate.UNREPRODUCED: "This crashed once during the hunt, and never in a new process.",
+}
 
 
 @dataclass(frozen=True)
@@ -75,16 +83,15 @@ def hunt(request: HuntRequest, make_directory: Callable[[], Path], tell: Listene
     examples = tuple(_example_files(request.examples, hunter))
     require_seal()
     with _own_directory() as directory:
-        column = hunter.column(column_for(HOST, [request.target, *request.needs]))
+        column = hunter.column(column_for(_HOST, [request.target, *request.needs]))
         setup = set_up(column, Project(Path.cwd()), Needs(runtimes=frozenset([runtime.name])), directory.name, tell)
         scope = HuntScope(request.modules, request.skips)
         run_sealed = partial(_run_sealed, _ready(setup), directory)
         package = hunter.survey(SurveyRequest(request.target, setup, scope, examples, directory, run_sealed, tell))
         _check_the_scope(scope, package)
         requirements = [package.pinned, *request.needs]
-        project = HuntProject(
-            make_directory(), hunter.column(column_for(HOST, requirements)), requirements, package.step_key
-        )
+        pinned = hunter.column(column_for(_HOST, requirements))
+        project = HuntProject(make_directory(), directory / "drafts", pinned, requirements, package.step_key)
         return _Hunt(request, package, project, tell).run(directory, runtime.name)
 
 
@@ -101,10 +108,11 @@ class _Hunt:
     def run(self, directory: Path, runtime: str) -> HuntOutcome:
         request, environments = self._request, self._project.project.environments
         with Engine(self._project.project, self._tell, Needs(runtimes=frozenset([runtime]))) as engine:
-            plain, guarded = (_ready(engine.setup(environments[name])) for name in (HOST, GUARD))
+            plain, guarded = (_ready(engine.setup(environments[name])) for name in (_HOST, HuntCondition.GUARD))
             agents = [Agents(self._package, plain, guarded, directory) for _ in range(request.workers)]
-            confirmer = Confirmer(engine, self._project, self._package)
-            workers = Workers(self._package, self._search, confirmer, request.seconds, self._tell)
+            cold = ColdRuns(engine, self._project, self._package)
+            confirmer = Confirmer(cold, self._project, self._package, self._tell)
+            workers = Workers(self._package, self._search, cold, confirmer, request.seconds, self._tell)
             workers.is_verbose = request.is_verbose
             callables = len(self._search.knowledge.catalog.public_names())
             self._tell(HuntStarted(self._package.name, callables, request.seconds, request.seed))
@@ -115,15 +123,18 @@ class _Hunt:
             except KeyboardInterrupt:
                 was_interrupted = True
             unsettled = workers.stop(partial(_end_all, agents, engine))
+            in_use = {bug.cell.environment for bug in confirmer.bugs}
+            columns = {name: engine.setup(environments[name]).column for name in {_HOST, *in_use}}
         for reproduction in unsettled:
-            self._project.add_unconfirmed(reproduction)
+            self._project.add_unconfirmed(reproduction, _NO_TIME)
+        for fate, doubt in _DOUBTS.items():
+            for reproduction in workers.settler.settled_as(fate):
+                self._project.add_unconfirmed(reproduction, doubt)
         bugs = sorted(confirmer.bugs, key=lambda bug: bug.scenario.name)
         tasks = [self._finished(bug, environments[bug.cell.environment]) for bug in bugs]
-        in_use = {bug.cell.environment for bug in bugs}
-        self._project.write_columns(has_plain_rows=HOST in in_use, has_guarded_rows=GUARD in in_use)
-        evidence = self._evidence(confirmer, workers.elapsed, len(unsettled))
+        self._project.write_columns(in_use)
+        evidence = self._evidence(workers, len(unsettled))
         problems = [*workers.problems, *(["the hunt was interrupted"] if was_interrupted else [])]
-        columns = {HOST: plain.column, GUARD: guarded.column}
         cells = [bug.cell for bug in bugs]
         codes = {bug.scenario.name: bug.reproduction.code for bug in bugs}
         return HuntOutcome(self._project.project, tasks, cells, codes, columns, evidence, problems, was_interrupted)
@@ -131,25 +142,31 @@ class _Hunt:
     def _finished(self, bug: HuntedBug, environment: Environment) -> Task:
         return Task(self._project.finish(bug.scenario, bug.repeat, bug.other_ways), environment, bug.cell.runs)
 
-    def _evidence(self, confirmer: Confirmer, seconds: float, unconfirmed: int) -> HuntEvidence:
-        search = self._search
+    def _evidence(self, workers: Workers, unconfirmed: int) -> HuntEvidence:
+        search, stress_runs = self._search, workers.stress_runs
+        settled = {fate: workers.settler.settled_as(fate) for fate in Fate}
+        names = {fate: {each.subject for each in reproductions} for fate, reproductions in settled.items()}
         public, reached, returned = search.knowledge.catalog.public_names(), search.reached(), search.returned()
         left_out = {**self._package.api.left_out, "asked for the network": list(search.stopped_in[Stop.NETWORK])}
         return HuntEvidence(
             self._package.name,
             self._request.seed,
-            round(seconds, 1),
+            round(workers.elapsed, 1),
             search.calls,
             search.guarded_calls,
             callables=len(public),
             never_reached=tuple(sorted(public - reached)),
             never_returned=tuple(sorted((public & reached) - returned)),
-            left_out={reason: tuple(sorted(names)) for reason, names in left_out.items() if names},
-            too_slow=tuple(sorted(search.stopped_in[Stop.SLOW])),
-            refused=tuple(sorted(search.stopped_in[Stop.REFUSED] | search.stopped_in[Stop.OTHER])),
-            unreproduced=confirmer.fates[Fate.UNREPRODUCED],
-            not_the_packages=confirmer.fates[Fate.NOT_THE_PACKAGES],
+            left_out={reason: tuple(sorted(each)) for reason, each in left_out.items() if each},
+            too_slow=tuple(sorted(search.stopped_in[Stop.SLOW] | stress_runs.too_slow)),
+            refused=tuple(sorted(names[Fate.SHORTAGE] | search.stopped_in[Stop.OTHER])),
+            unreproduced=len(settled[Fate.UNREPRODUCED]),
+            not_the_packages=len(settled[Fate.NOT_THE_PACKAGES]),
             unconfirmed=unconfirmed,
+            unreproduced_in=tuple(sorted(names[Fate.UNREPRODUCED])),
+            crashed_after_a_refusal=tuple(sorted(names[Fate.REFUSED])),
+            tried_under={condition.value: len(tried) for condition, tried in stress_runs.tried.items()},
+            errors_under={condition.value: error for condition, error in stress_runs.errors.items()},
         )
 
 
@@ -164,6 +181,7 @@ def _own_directory() -> Iterator[Path]:
     directory = os.path.realpath(tempfile.mkdtemp(prefix="crash-harness-"))
     try:
         os.mkdir(f"{directory}/cache")
+        os.mkdir(f"{directory}/drafts")
         yield Path(directory)
     finally:
         workdir.remove(directory)  # A call may have left files of any depth and with any permissions.

@@ -53,6 +53,7 @@ class Knowledge:
         self.pool: dict[str, list[list[Invocation]]] = defaultdict(list)
         self.object_types: list[str] = []  # The pool has objects of these types.
         self.by_slot_name: dict[str, list[Argument]] = defaultdict(list)  # These have worked in a slot of that name.
+        self.all_recipes: list[Invocation] = []  # This only grows, and keeps even those that are forgotten.
         self._recipes_of: dict[tuple[Operation, str], list[Invocation]] = {}
 
     def learn(self, calls: Calls, results: Sequence[CallResult]) -> None:
@@ -129,6 +130,7 @@ class Knowledge:
             return
         experience.signatures[signature] = count + 1
         experience.recipes.append(call)
+        self.all_recipes.append(call)
         for position, argument in enumerate(call.arguments):
             if argument is not None and argument not in self.catalog.samples("", Flavor.NULL):
                 _add_once(experience.accepted[position], type_of(argument))

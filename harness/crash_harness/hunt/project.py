@@ -2,24 +2,31 @@
 
 import re
 import threading
-from collections.abc import Sequence
+import uuid
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from crash_harness.documents.document import dump_document, node_of
-from crash_harness.hunt.usage import Usage
+from crash_harness.hunt.usage import Circumstance, Usage
 from crash_harness.model.plan import PROJECT_FILE, Environment, Project, Scenario
 from crash_harness.model.text import one_line
 from crash_harness.probe.columns import keys_of, movable, relative_to
-from crash_harness.probe.rows import file_name
+from crash_harness.probe.rows import Document, file_name
+from crash_harness.runtimes.hunting.conditions import HuntCondition
 from crash_harness.spec.project import read_project
 from crash_harness.spec.scenario import read_scenarios
 
-HOST = "host"
-GUARD = "guard"
 UNCONFIRMED = "unconfirmed"
 
-_GUARDED = f"-{GUARD}"
+_KEYS: dict[HuntCondition, Document] = {
+    HuntCondition.PLAIN: {},
+    HuntCondition.GUARD: {"checker": "guard"},
+    HuntCondition.REFS: {"checker": "refs"},
+    HuntCondition.GC: {"stress": "gc", "checker": "guard"},  # Without guard, a freed block mostly still looks sound.
+    HuntCondition.THREADS: {"stress": "threads"},
+    HuntCondition.NO_MEMORY: {"stress": "no-memory"},
+}
 _OWN_FILE = re.compile(rf"{PROJECT_FILE}|(scenarios|{UNCONFIRMED})/\d-[a-z-]+/[^/]+\.yaml")
 _TIMEOUT = "30s"
 _TITLES = {
@@ -30,6 +37,7 @@ _TITLES = {
     Usage.CALLBACK: "{}, with a callback that raises or re-enters",
     Usage.THREADS: "{}, while another thread uses its objects",
     Usage.UNINITIALISED: "{}, with an object that was not initialised as usual",
+    Usage.NO_MEMORY: "{}, when an allocation fails",
 }
 
 
@@ -38,42 +46,60 @@ class Reproduction:
     """All that goes into the scenario of one find."""
 
     subject: str  # This is the full name of the callable in which the crash came.
-    callables: frozenset[str]  # These are the names of all that it calls of the package.
+    circumstances: frozenset[Circumstance]  # These tell what it calls of the package, and in which ways.
     usage: Usage
     code: str
-    is_guarded: bool
+    condition: HuntCondition
+    may_ask_for_too_much: bool  # An abort for lack of memory is then a fair answer.
+    may_need_the_seal: bool  # The crash came after the seal had refused something.
+    without_the_loop: "Reproduction | None"  # This makes a repeated call only once, under `refs`.
 
 
 class HuntProject:
     """The project that a hunt is writing. Several threads may add scenarios and take them out again."""
 
-    def __init__(self, directory: Path, column: Environment, requirements: Sequence[str], step_key: str) -> None:
+    def __init__(
+        self, directory: Path, drafts: Path, column: Environment, requirements: Sequence[str], step_key: str
+    ) -> None:
         self.directory = directory
+        self._drafts = drafts
         self._column = column
         self._requirements = requirements
         self._step_key = step_key
         self._names: set[str] = set()
         self._lock = threading.Lock()
         (directory / "scenarios").mkdir(parents=True, exist_ok=True)
-        self.write_columns(has_plain_rows=True, has_guarded_rows=True)
+        self.write_columns(list(HuntCondition))
         self.project: Project = read_project(directory / PROJECT_FILE)
 
-    def write_columns(self, has_plain_rows: bool, has_guarded_rows: bool) -> None:
-        """Writes the project file. A column without rows is left out, since `run` would call it incomplete."""
+    def write_columns(self, in_use: Collection[str]) -> None:
+        """Writes the project file. A column without rows is left out, since `run` would call it incomplete.
+
+        The first column takes whatever the others do not, such as the unconfirmed sequences and the user's own.
+        """
         keys = movable(keys_of(self._column), self.directory)
-        columns = {}
-        if has_plain_rows or not has_guarded_rows:
-            columns[HOST] = keys | ({"except": f"*{_GUARDED}"} if has_guarded_rows else {})
-        if has_guarded_rows:
-            columns[GUARD] = keys | {"checker": GUARD} | ({"only": f"*{_GUARDED}"} if has_plain_rows else {})
+        first, *others = [each for each in HuntCondition if each in in_use] or [HuntCondition.PLAIN]
+        patterns = [f"*{_ending_of(each)}" for each in others]
+        columns = {first.value: keys | _KEYS[first] | ({"except": patterns} if others else {})}
+        for condition, pattern in zip(others, patterns, strict=True):
+            columns[condition.value] = keys | _KEYS[condition] | {"only": pattern}
         (self.directory / PROJECT_FILE).write_text(dump_document(node_of({"environments": columns})), "utf-8")
 
     def add(self, reproduction: Reproduction) -> Scenario:
-        name, path = self._write("scenarios", reproduction, _GUARDED if reproduction.is_guarded else "")
+        name, path = self._write("scenarios", reproduction, _ending_of(reproduction.condition))
         return self.read(path, name)
 
-    def add_unconfirmed(self, reproduction: Reproduction) -> None:
-        self._write(UNCONFIRMED, reproduction, "")
+    def add_unconfirmed(self, reproduction: Reproduction, reason: str) -> None:
+        _, path = self._write(UNCONFIRMED, reproduction, "")
+        flags = " ".join(f"--{key} {value}" for key, value in _KEYS[reproduction.condition].items())
+        _append(path, [f"# {reason}", *([f"# It crashed as if run with {flags}."] if flags else [])])
+
+    def draft(self, codes: Sequence[str]) -> Scenario:
+        """Writes a scenario outside the project, with a step for each code. The caller deletes its file."""
+        path = self._drafts / f"{uuid.uuid4().hex}.yaml"
+        document = {"timeout": _TIMEOUT, "steps": [{self._step_key: code} for code in codes]}
+        path.write_text(dump_document(node_of(document)), "utf-8")
+        return self.read(path, "draft")
 
     def read(self, path: Path, name: str) -> Scenario:
         (scenario,) = read_scenarios(path, name, self.project)
@@ -91,8 +117,7 @@ class HuntProject:
         lines = [f"repeat: {repeat}"] if repeat > 1 else []
         if other_ways:
             lines += ["# The hunt met the same bug through these too:", *(f"#   {one_line(way)}" for way in other_ways)]
-        with open(scenario.path, "a", encoding="utf-8") as file:
-            file.writelines(f"{line}\n" for line in lines)
+        _append(scenario.path, lines)
         return self.read(scenario.path, scenario.name)
 
     def _write(self, folder: str, reproduction: Reproduction, suffix: str) -> tuple[str, Path]:
@@ -114,6 +139,15 @@ class HuntProject:
             path.parent.mkdir(parents=True, exist_ok=True)
             path.write_text(dump_document(node_of(document)), "utf-8")
         return name, path
+
+
+def _ending_of(condition: HuntCondition) -> str:
+    return "" if condition is HuntCondition.PLAIN else f"-{condition}"
+
+
+def _append(path: Path, lines: Sequence[str]) -> None:
+    with open(path, "a", encoding="utf-8") as file:
+        file.writelines(f"{line}\n" for line in lines)
 
 
 def title_of(reproduction: Reproduction) -> str:

@@ -13,13 +13,13 @@ from random import Random
 from crash_harness.hunt.batches import BatchResult, HuntBatch, Stop
 from crash_harness.hunt.builder import SequenceBuilder, Unbuildable
 from crash_harness.hunt.catalog import Catalog
-from crash_harness.hunt.finds import Find
+from crash_harness.hunt.finds import Find, agents_condition
 from crash_harness.hunt.knowledge import Knowledge
 from crash_harness.hunt.steering import Steering
 from crash_harness.hunt.tactics import FIRST_CALLS, LEARNING, TACTICS, Tactic
 from crash_harness.hunt.usage import Circumstance, Usage, circumstances_of, plain_circumstance_of
 from crash_harness.model.api import Operation, Role, Standing
-from crash_harness.model.sequences import Calls, Invocation, copy_into
+from crash_harness.model.sequences import Calls, Invocation, copied
 from crash_harness.runtimes.hunting.hunter import HuntedPackage
 
 _MOST_BATCHES_AHEAD = 8
@@ -103,6 +103,10 @@ class ApiSearch:
         for number in sorted(self._results):
             self._learn(*self._results.pop(number))
 
+    def avoids(self, calls: Calls) -> bool:
+        """Says whether one of the calls is known to crash or to be slow."""
+        return len(self._steering.without_avoided(calls)) < len(calls)
+
     def reached(self) -> set[str]:
         called = [operation for operation, experience in self.knowledge.of.items() if experience.calls]
         return {operation.name for operation in (*called, *self._fatal) if operation.standing is Standing.PUBLIC}
@@ -136,7 +140,7 @@ class ApiSearch:
         calls = self._build_one(line)
         if line.tactic is FIRST_CALLS and calls and self._random.random() < 0.4:
             other = next(filter(None, (self._build_one(line) for _ in range(_MOST_DRAWS))), [])
-            line.waiting.append(_copied([*other, *calls]))
+            line.waiting.append(copied([*other, *calls]))
             return [*calls, *other]
         return calls
 
@@ -197,9 +201,10 @@ class ApiSearch:
             self._learn_from_the_stop(line, batch, result)
 
     def _learn_from_the_stop(self, line: _Line, batch: HuntBatch, result: BatchResult) -> None:
-        calls = batch.sequences[len(result.results) - 1]
-        is_afterwards = len(result.results[-1]) >= len(calls)
-        calls = calls[: len(result.results[-1]) + 1]
+        assert result.stop
+        sequence = batch.sequences[len(result.results) - 1]
+        is_afterwards = len(result.results[-1]) >= len(sequence)
+        calls = sequence[: len(result.results[-1]) + 1]
         circumstances = circumstances_of(calls, self.knowledge.fits)
         # After the last call, the oddest call is the best guess at what did the damage.
         circumstance = max(circumstances, key=lambda each: each.usage) if is_afterwards else circumstances[-1]
@@ -210,19 +215,27 @@ class ApiSearch:
         if is_afterwards and (suspect := self._steering.suspect_among(objects, batch.is_guarded)):
             key = suspect
         elif is_afterwards and circumstance.usage is Usage.ORDINARY:
-            key = frozenset(call.type for call in objects)
+            key = frozenset(call.type for call in objects) or frozenset(call.subject.operation for call in calls)
         else:
             self._steering.note(circumstance)
             self._fatal.add(circumstance.operation)
         if result.stop is Stop.NETWORK and not is_afterwards:
             self._steering.give_up(circumstance.operation)
-        if result.stop and not is_afterwards:
+        if not is_afterwards:
             self.stopped_in[result.stop].add(self.knowledge.catalog.name_for(calls[-1]))
-        if result.stop is Stop.CRASH and key not in self._crashed:
-            self._crashed.add(key)
-            line.cost += _COST_OF_A_FIND
-            line.stops[_class_of(circumstance.operation)] += 1
-            self.new_finds.append(Find(calls, result.earlier, circumstance, batch.is_guarded, is_afterwards))
+        if result.has_crashed and (key, result.stop) not in self._crashed:
+            self._crashed.add((key, result.stop))
+            if result.stop is Stop.CRASH:
+                line.cost += _COST_OF_A_FIND
+                line.stops[_class_of(circumstance.operation)] += 1
+            if result.stop is Stop.NETWORK:  # The crash may have come in any later call.
+                calls = sequence
+            condition = agents_condition(batch.is_guarded)
+            self.new_finds.append(
+                Find(
+                    calls, result.earlier, circumstance, condition, is_afterwards, result.stop, result.follows_a_refusal
+                )
+            )
 
     def _allowing_for_broken_objects(self, call: Invocation, circumstance: Circumstance) -> Circumstance:
         """An odd argument says nothing about a crash on a broken object, and must still be tried on sound ones."""
@@ -249,11 +262,3 @@ def _one_of_each_class_first(deck: list[Operation]) -> list[Operation]:
             keyed.append((turns[_class_of(operation)], operation))
             turns[_class_of(operation)] += 1
     return [operation for _, operation in sorted(keyed, key=lambda pair: pair[0])]
-
-
-def _copied(calls: Calls) -> list[Invocation]:
-    sequence: list[Invocation] = []
-    copies: dict[Invocation, Invocation] = {}
-    for call in calls:
-        copy_into(sequence, call, copies).origin = None
-    return sequence

@@ -1,11 +1,10 @@
 """Cuts a find down on the agents, where a try costs far less than a cold run."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import replace
 
 from crash_harness.hunt.agents import Agents
 from crash_harness.hunt.batches import HuntBatch, Stop
-from crash_harness.hunt.finds import Find
+from crash_harness.hunt.finds import Find, agents_condition
 from crash_harness.investigate.minimize import shrink
 from crash_harness.model.api import Flavor, Passing, Role, Sample, Standing
 from crash_harness.model.sequences import (
@@ -40,6 +39,7 @@ class Shrinker:
         self._plainest = plainest
         self._package = package
         self._forks = package.forks
+        self._has_reproduced = False
         self._speed = max(1, _COST_OF_A_SLOW_RESTART // package.restart_cost)
         self._tries_left = _TRIES_WITH_FORKS if package.forks else _TRIES_WITHOUT_FORKS * self._speed
 
@@ -74,9 +74,8 @@ class Shrinker:
     def _reproduce(self) -> bool:
         """Looks for the crash anywhere. Guard goes first, because there it needs no luck with the heap."""
         find = self.find
-        with_history = [call for calls in (*find.earlier, find.calls) for call in calls]
         attempts = [
-            (calls, is_guarded) for calls in (find.calls, with_history) for is_guarded in (True, find.is_guarded)
+            (calls, is_guarded) for calls in (find.calls, find.with_history) for is_guarded in (True, find.is_guarded)
         ]
         for calls, is_guarded in {(len(each[0]), each[1]): each for each in attempts}.values():
             if crashed := self._crash_of(calls, is_guarded, exits=find.is_afterwards):
@@ -99,7 +98,7 @@ class Shrinker:
         essential = set() if self.find.is_afterwards else with_inputs(calls[-1:])
 
         def accept(kept: list[Invocation]) -> bool:
-            return self._keep_if_it_crashes(_whole_calls(calls, {*kept, *essential}))
+            return self._keep_if_it_crashes(whole_calls(calls, {*kept, *essential}))
 
         optional = [call for call in calls if call not in essential]
         if not optional or accept([]):
@@ -139,16 +138,26 @@ class Shrinker:
             result = self._agents.run(HuntBatch([calls], is_guarded, is_first=True, exits=exits))
             if result.stop is Stop.SLOW and self._forks:
                 self._tries_left -= _TRIES_FOR_A_SLOW_ONE
-            if result.stop is Stop.CRASH:
+            if result.stop and self._counts_as_the_crash(result.stop):
+                self._has_reproduced = True
                 (results,) = result.results
                 made = _with_changes(calls[: len(results) + 1], {})
                 for call, outcome in zip(made, results, strict=False):
                     call.type, call.error = outcome
-                return replace(self.find, calls=made, is_guarded=is_guarded, is_afterwards=len(results) >= len(calls))
+                condition, is_afterwards = agents_condition(is_guarded), len(results) >= len(calls)
+                circumstance = self.find.circumstance
+                return Find(made, (), circumstance, condition, is_afterwards, result.stop, result.follows_a_refusal)
         return None
 
+    def _counts_as_the_crash(self, stop: Stop) -> bool:
+        """A crash without an excuse is never shrunk into one that has an excuse.
 
-def _whole_calls(calls: Calls, wanted: set[Invocation]) -> list[Invocation]:
+        But a package may ask for something only once in a process, so the first new process can show a refusal.
+        """
+        return stop in (Stop.CRASH, self.find.stop) or (stop is Stop.REFUSED and not self._has_reproduced)
+
+
+def whole_calls(calls: Calls, wanted: set[Invocation]) -> list[Invocation]:
     """Returns the wanted calls in order, without any that lacks one of its inputs."""
     kept: dict[Invocation, None] = {}
     for call in calls:

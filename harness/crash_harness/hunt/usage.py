@@ -20,6 +20,7 @@ class Usage(IntEnum):
     CALLBACK = 5
     THREADS = 6
     UNINITIALISED = 7
+    NO_MEMORY = 8  # An allocation has been made to fail.
 
 
 class Circumstance(NamedTuple):

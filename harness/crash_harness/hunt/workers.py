@@ -1,27 +1,28 @@
-"""Shares a hunt's time and its threads between searching and confirming."""
+"""Shares a hunt's time and its threads between searching, the runs under `refs` and the stresses, and confirming."""
 
 import threading
 import time
 import zlib
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from functools import partial
 
 from crash_harness.hunt.agents import Agents
 from crash_harness.hunt.batches import BatchResult
-from crash_harness.hunt.confirming import Confirmer, Fate
+from crash_harness.hunt.cold_runs import ColdRuns
+from crash_harness.hunt.confirming import Confirmer
 from crash_harness.hunt.finds import Backlog, Find
 from crash_harness.hunt.project import Reproduction
 from crash_harness.hunt.search import ApiSearch, PlannedBatch
-from crash_harness.hunt.shrinking import Shrinker
-from crash_harness.hunt.usage import circumstances_of
-from crash_harness.model.api import Standing
+from crash_harness.hunt.settling import Settler
+from crash_harness.hunt.stress_runs import StressRuns
 from crash_harness.model.errors import Trouble, describe_flaw
 from crash_harness.model.events import BatchPlanned, HuntAdvanced, Listener
-from crash_harness.model.sequences import Argument
 from crash_harness.runtimes.hunting.hunter import HuntedPackage
 
 _TICK_SECONDS = 0.1
 _LEAST_SHARE_OF_SEARCH = 0.6  # The search goes on for this share of the time, however many finds are waiting.
+_SHARE_OF_STRESS_RUNS = 0.2
 _LEAST_OVERTIME_SECONDS = 10.0
 _SHARE_OF_OVERTIME = 0.25
 
@@ -30,7 +31,13 @@ class Workers:
     """Runs a hunt on one thread for each set of agents. `problems` makes the hunt incomplete."""
 
     def __init__(
-        self, package: HuntedPackage, search: ApiSearch, confirmer: Confirmer, seconds: float, tell: Listener
+        self,
+        package: HuntedPackage,
+        search: ApiSearch,
+        cold: ColdRuns,
+        confirmer: Confirmer,
+        seconds: float,
+        tell: Listener,
     ) -> None:
         self.problems: list[str] = []
         self.is_verbose = False
@@ -42,6 +49,8 @@ class Workers:
         self._backlog = Backlog()
         self._unsettled: list[Find] = []  # These are being confirmed, or could not be.
         self._changed = threading.Condition()
+        self.stress_runs = StressRuns(package, search, cold, self._changed)
+        self.settler = Settler(package, search.knowledge, cold, confirmer, self.stress_runs, self._changed)
         self._threads: list[threading.Thread] = []
         self._started = time.monotonic()
         self._is_stopped = False
@@ -49,6 +58,7 @@ class Workers:
         self._running_batches = 0
         self._searching_seconds = 0.0
         self._confirming_seconds = 0.0
+        self._retrying_seconds = 0.0
         self._settled = 0
 
     @property
@@ -72,14 +82,14 @@ class Workers:
         """Stops the threads, and returns the finds that were not settled."""
         with self._changed:
             self._is_stopped = True
+            self.stress_runs.is_stopped = self.settler.is_stopped = True
             self._changed.notify_all()
         end_the_processes()
         for thread in self._threads:
             thread.join()
         self._search.finish()
-        return [
-            self._reproduction_of(find) for find in (*self._unsettled, *self._backlog.finds, *self._search.new_finds)
-        ]
+        self._collect_the_finds()
+        return [self.settler.reproduction_of(find) for find in (*self._unsettled, *self._backlog.finds)]
 
     def _work(self, agents: Agents) -> None:
         try:
@@ -98,10 +108,12 @@ class Workers:
                 self._is_search_over |= self._is_time_to_end_the_search()
                 if self._is_search_over and not self._running_batches:
                     self._search.finish()
-                self._backlog.finds += self._search.new_finds
-                self._search.new_finds = []
+                self._collect_the_finds()
                 is_confirmings_turn = bool(self._backlog.finds) and self._confirming_seconds < self._searching_seconds
-                planned = None if self._is_search_over or is_confirmings_turn else self._search.next_batch()
+                may_search = not (self._is_search_over or is_confirmings_turn)
+                if may_search and (job := self._next_stress_run()):
+                    return job
+                planned = self._search.next_batch() if may_search else None
                 if planned:
                     self._running_batches += 1
                     return partial(self._run_batch, planned)
@@ -109,9 +121,22 @@ class Workers:
                     self._unsettled.append(self._backlog.take())
                     return partial(self._settle, self._unsettled[-1])
                 if self._is_search_over and not self._running_batches:
-                    return None
+                    return partial(self._retry, self.settler.to_retry.pop(0)) if self.settler.to_retry else None
                 self._changed.wait(_TICK_SECONDS)
         return None
+
+    def _collect_the_finds(self) -> None:
+        for finds in (self._search.new_finds, self.stress_runs.new_finds):
+            self._backlog.finds += finds
+            finds.clear()
+
+    def _next_stress_run(self) -> Callable[[Agents], None] | None:
+        """A crash that did not come again may have up to half of the share, and what is left of the overtime."""
+        allowed = self.elapsed * len(self._threads) * _SHARE_OF_STRESS_RUNS
+        if self.settler.to_retry and self._retrying_seconds < allowed / 2:
+            return partial(self._retry, self.settler.to_retry.pop(0))
+        run = self.stress_runs.next_job(allowed - self._retrying_seconds)
+        return (lambda agents: run()) if run else None
 
     def _is_time_to_end_the_search(self) -> bool:
         """The search ends early if the rest of the time will be needed for the finds that are waiting."""
@@ -140,14 +165,8 @@ class Workers:
 
     def _settle(self, find: Find, agents: Agents) -> None:
         started = time.monotonic()
-        shrunk = Shrinker(find, agents, self._plainest, self._package).run()
-        if self._is_stopped:
-            return
         try:
-            if shrunk:
-                self._confirmer.confirm(self._reproduction_of(shrunk))
-            else:
-                self._confirmer.count(Fate.UNREPRODUCED)
+            self.settler.settle(find, agents)
         except Trouble as trouble:
             if not self._is_stopped:
                 self.problems.append(f"a crash in {find.circumstance.operation.name} could not be confirmed: {trouble}")
@@ -157,15 +176,9 @@ class Workers:
             self._confirming_seconds += time.monotonic() - started
             self._settled += 1
 
-    def _plainest(self, name: str) -> Sequence[Argument]:
+    def _retry(self, find: Find, agents: Agents) -> None:
+        started = time.monotonic()
+        with suppress(Trouble):  # The find then stays among those that did not come again.
+            self.settler.retry(find)
         with self._changed:
-            return self._search.knowledge.plainest(name)
-
-    def _reproduction_of(self, find: Find) -> Reproduction:
-        with self._changed:
-            circumstances = circumstances_of(find.calls, self._search.knowledge.fits)
-            subject = self._search.knowledge.catalog.name_for(find.calls[-1])
-        usage = max(circumstance.usage for circumstance in circumstances)
-        operations = [call.subject.operation for call in find.calls]
-        callables = frozenset(each.name for each in operations if each.standing is not Standing.SUPPORT)
-        return Reproduction(subject, callables, usage, self._package.scenario_code(find.calls), find.is_guarded)
+            self._retrying_seconds += time.monotonic() - started

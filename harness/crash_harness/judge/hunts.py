@@ -9,11 +9,14 @@ from crash_harness.judge.verdicts import Precedent
 from crash_harness.model.frame import Frame
 from crash_harness.model.pass_evidence import HuntEvidence
 from crash_harness.model.results import Cell, Failure, Results
-from crash_harness.model.text import listed, plural
+from crash_harness.model.text import listed, one_line, plural
 from crash_harness.model.vocabulary import Cause
 
 _DEPTH = 3
-_ENDING_OF_A_ROW = re.compile(r"(-\d+)?(-guard)?$")  # The rest of a row's file name is the callable.
+_LONGEST_ERROR = 300
+_ENDING_OF_A_ROW = re.compile(
+    r"(-\d+)?(-(guard|refs|gc|threads|no-memory))?$"
+)  # The rest of a row's file name is the callable.
 
 
 def hunts_of(results: Results) -> list[HuntEvidence]:
@@ -32,7 +35,29 @@ def hunted_rows(results: Results) -> set[str]:
 
 def is_same_hunted_bug(one: CellFailure, other: CellFailure) -> bool:
     """Also allows for the many ways in which a hunt's varied calls make one misuse of memory show."""
-    return is_same_bug(one, other) or _use_one_freed_block(one.failure, other.failure) or _overflow_alike(one, other)
+    if is_same_bug(one, other) or _overflow_alike(one, other) or _lose_alike(one, other):
+        return True
+    return _use_one_freed_block(one.failure, other.failure) or _trust_one_allocation(one.failure, other.failure)
+
+
+def _are_of_one_callable(one: CellFailure, other: CellFailure) -> bool:
+    return len({_ENDING_OF_A_ROW.sub("", each.cell.scenario.rpartition("/")[2]) for each in (one, other)}) == 1
+
+
+def _lose_alike(one: CellFailure, other: CellFailure) -> bool:
+    """A lost reference is known by its statement, whose arguments differ from hunt to hunt."""
+    ours, theirs = one.failure.identity, other.failure.identity
+    if not (ours and theirs and ours.cause is theirs.cause is Cause.REFERENCE_COUNT):
+        return False
+    return ours.message == theirs.message and _are_of_one_callable(one, other)
+
+
+def _trust_one_allocation(one: Failure, other: Failure) -> bool:
+    """A constructor's unchecked allocation crashes in whichever method comes next."""
+    ours, theirs = (
+        [(frame.module, frame.offset) for frame in library_frames(each.refused_at)] for each in (one, other)
+    )
+    return bool(ours) and ours == theirs
 
 
 def _use_one_freed_block(one: Failure, other: Failure) -> bool:
@@ -48,7 +73,7 @@ def _functions_of(frames: Sequence[Frame]) -> list[str | int | None]:
 
 def _overflow_alike(one: CellFailure, other: CellFailure) -> bool:
     """Says whether one callable has gone outside one kind of block both times, however far."""
-    if len({_ENDING_OF_A_ROW.sub("", each.cell.scenario.rpartition("/")[2]) for each in (one, other)}) > 1:
+    if not _are_of_one_callable(one, other):
         return False
     near, far = sorted((one.failure, other.failure), key=lambda failure: not failure.allocated_at)
     if not (near.allocated_at and near.identity and far.identity) or near.freed_at:
@@ -83,14 +108,20 @@ def coverage_text(hunt: HuntEvidence) -> str:
 def notes_on(hunt: HuntEvidence) -> Iterator[str]:
     calls = f"{plural(hunt.calls, 'call')}, {hunt.guarded_calls:,} of them under guard"
     yield f"in {hunt.seconds:.0f} s with seed {hunt.seed}, the hunt in {hunt.package} made {calls}"
+    if hunt.tried_under:
+        counts = ", ".join(f"{count:,} under {condition}" for condition, count in hunt.tried_under.items())
+        yield f"of the {plural(hunt.returned, 'callable')} that returned, it tried {counts}"
+    for condition, error in hunt.errors_under.items():
+        yield f"some calls could not be tried under {condition}: {one_line(error, _LONGEST_ERROR)}"
     for reason, names in hunt.left_out.items():
         yield f"left out ({reason}): {listed(names)}"
     if hunt.too_slow:
         yield f"not reported, since the call may only have been slow: {listed(hunt.too_slow)}"
     if hunt.refused:
-        yield f"not reported, since the process exited, or died after it was refused something: {listed(hunt.refused)}"
+        yield f"not reported, since the process exited, met a cap or aborted over a huge size: {listed(hunt.refused)}"
     if hunt.unreproduced:
-        yield f"not reported, since a new process did not crash again: {plural(hunt.unreproduced, 'sequence')}"
+        saved = f" in {listed(hunt.unreproduced_in)}, saved under `unconfirmed`" if hunt.unreproduced_in else ""
+        yield f"not reported, since a new process did not crash again: {plural(hunt.unreproduced, 'sequence')}{saved}"
     if hunt.not_the_packages:
         count = plural(hunt.not_the_packages, "sequence")
-        yield f"not reported, since the process was refused a resource or died in the runtime's own code: {count}"
+        yield f"not reported, since the process met a cap or died in the runtime's own code: {count}"

@@ -97,10 +97,14 @@ class HuntEvidence:
     never_returned: tuple[str, ...] = ()  # These were called, and always raised, crashed or were too slow.
     left_out: dict[str, tuple[str, ...]] = field(default_factory=dict)  # This has the names for each reason.
     too_slow: tuple[str, ...] = ()  # A call of each of these was given up.
-    refused: tuple[str, ...] = ()  # A call of each of these exited, met a cap, or died after it was refused something.
+    refused: tuple[str, ...] = ()  # A call of each of these exited, met a cap, or aborted over a huge size.
     unreproduced: int = 0  # These crashes did not come again in a new process.
-    not_the_packages: int = 0  # These came for want of memory, or in the runtime's own code.
+    not_the_packages: int = 0  # These came at one of the seal's caps, or in the runtime's own code.
     unconfirmed: int = 0  # No time was left to try these again.
+    unreproduced_in: tuple[str, ...] = ()  # The crashes that `unreproduced` counts came in these callables.
+    crashed_after_a_refusal: tuple[str, ...] = ()  # Nothing shows whether these crash outside the seal.
+    tried_under: dict[str, int] = field(default_factory=dict)  # This counts callables, for `refs` and each stress.
+    errors_under: dict[str, str] = field(default_factory=dict)  # This says why a run under one of those told nothing.
 
     @property
     def reached(self) -> int:

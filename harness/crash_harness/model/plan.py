@@ -1,5 +1,6 @@
 """What the user asked for, validated: the project, its scenarios, and the cells to run."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import NamedTuple
@@ -303,6 +304,7 @@ class Task:
     proving: bool = False  # The environment is the scenario's `crashed_with`.
     seen: tuple[Failure, ...] = ()  # A suite failed this way while it was listed, which is the cell's one run.
     suite: "ListedSuite | None" = None  # The cell is a test, which runs together with the others of this suite.
+    may_fail: Callable[[int], bool] | None = None  # A sweep asks this before it fails an allocation at a call site.
 
 
 @dataclass(frozen=True, eq=False)

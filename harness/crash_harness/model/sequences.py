@@ -19,6 +19,7 @@ class Invocation:
     error: str = ""  # The call raised this when it ran.
     after: tuple[Invocation, ...] = ()  # The call succeeds only once these have changed its arguments.
     origin: Invocation | None = None  # The call is an exact copy of this one, which succeeded.
+    is_kept: bool = False  # A scenario gives the result a variable, although no later call uses it.
 
     @property
     def subject(self) -> Invocation:
@@ -93,3 +94,12 @@ def copy_into(sequence: list[Invocation], call: Invocation, copies: dict[Invocat
         copies[call] = Invocation(call.operation, arguments, call.type, after=after, origin=call.origin or call)
         sequence.append(copies[call])
     return copies[call]
+
+
+def copied(calls: Calls) -> list[Invocation]:
+    """Returns a new sequence with these calls and all that they need."""
+    sequence: list[Invocation] = []
+    copies: dict[Invocation, Invocation] = {}
+    for call in calls:
+        copy_into(sequence, call, copies).origin = None
+    return sequence

@@ -40,3 +40,7 @@ def choice_in(setup: Setup) -> str:
 def choice_of(site: int, occurrence: int) -> str:
     """Names an allocation by its call site, since another thread's allocations may change its number in the run."""
     return f"{site:x}:{occurrence}"
+
+
+def site_in(choice: str) -> int:
+    return int(choice.partition(":")[0], 16)

@@ -38,6 +38,7 @@ from crash_harness.model.events import Listener
 from crash_harness.model.plan import Environment
 from crash_harness.model.sequences import Calls
 from crash_harness.model.setup import Setup
+from crash_harness.runtimes.hunting.conditions import HuntCondition
 from crash_harness.runtimes.hunting.scope import HuntScope
 
 
@@ -74,6 +75,8 @@ class HuntedPackage(Protocol):
     api: Api
     examples: Sequence[Calls]  # These are tried first, to learn how to make valid objects.
     step_key: str
+    own_scope: str  # A step whose code is put into this format may declare what an earlier step has declared.
+    conditions: Sequence[HuntCondition]  # Besides guard, these make sense for the runtime and are affordable.
     agent_variables: Mapping[str, str]  # The agent gets these on top of the column's.
     forks: bool  # The agent forks, so a process that has made no call costs almost nothing.
     restart_cost: int  # The agent makes about this many calls in the time that it takes to get a new process.
@@ -94,7 +97,10 @@ class HuntedPackage(Protocol):
         """Returns the sample for a word that an error message has suggested."""
 
     def scenario_code(self, calls: Calls) -> str:
-        """Writes the calls as a step that passes if they return or raise. A call with an `error` is followed anyway."""
+        """Writes the calls as a step that passes if they return or raise. A call with an `error` is followed anyway.
+
+        The calls are the code's last paragraph, and the earlier ones import the package.
+        """
 
     def is_runtimes_own(self, module: str) -> bool:
         """Says whether the native module of this file name is part of the runtime's standard library."""

@@ -8,6 +8,7 @@ from pathlib import Path
 from crash_harness.model.api import Api, ApiType, Sample
 from crash_harness.model.sequences import Calls
 from crash_harness.model.setup import Setup
+from crash_harness.runtimes.hunting.conditions import HuntCondition
 from crash_harness.runtimes.hunting.example_files import example_code
 from crash_harness.runtimes.hunting.hunter import AgentPlaces, SurveyRequest
 from crash_harness.runtimes.java import Java
@@ -23,6 +24,7 @@ from crash_harness.runtimes.java.hunting.operations import JavaOperations
 from crash_harness.runtimes.java.hunting.orders import order_of
 from crash_harness.runtimes.java.hunting.samples import own_operations
 from crash_harness.runtimes.java.hunting.writing import scenario_code
+from crash_harness.system.host import OS
 
 _NOT_LINKED = "cannot be linked"
 
@@ -31,6 +33,9 @@ class JavaPackage:
     """The API of some jars, with the agent that calls it. The agent's classpath starts with `directories`."""
 
     step_key = "java"
+    own_scope = "{}"
+    # no-memory would need a new JVM for each allocation, and only Linux can confirm that a JVM's threads were stressed.
+    conditions: Sequence[HuntCondition] = (HuntCondition.GC, *([HuntCondition.THREADS] if OS == "linux" else []))
     forks = False
     restart_cost = 300
     agent_variables: Mapping[str, str] = {}

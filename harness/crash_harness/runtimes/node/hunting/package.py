@@ -11,6 +11,7 @@ from pydantic import TypeAdapter
 from crash_harness.model.api import Api, ApiType, Sample, Standing
 from crash_harness.model.sequences import Calls, Deferred, Invocation
 from crash_harness.model.setup import Setup
+from crash_harness.runtimes.hunting.conditions import HuntCondition
 from crash_harness.runtimes.hunting.example_files import example_code
 from crash_harness.runtimes.hunting.hunter import AgentPlaces, SurveyRequest
 from crash_harness.runtimes.node import NodeJs
@@ -39,6 +40,8 @@ class NpmPackage:
     """The API of a package, with the agent that calls it. `fatal` are the modules whose loading ends a process."""
 
     step_key = "node"
+    own_scope = "{{\n{}}}\n"
+    conditions: Sequence[HuntCondition] = (HuntCondition.GC, HuntCondition.NO_MEMORY)  # JavaScript has one thread.
     forks = False
     restart_cost = 500
     agent_variables: Mapping[str, str] = {}

@@ -14,6 +14,7 @@ from crash_harness.documents.document import shown
 from crash_harness.model.api import Api, ApiType, Sample, Standing
 from crash_harness.model.sequences import Calls, Deferred, Invocation
 from crash_harness.model.setup import Setup
+from crash_harness.runtimes.hunting.conditions import HuntCondition
 from crash_harness.runtimes.hunting.example_files import example_code
 from crash_harness.runtimes.hunting.hunter import AgentPlaces, SurveyRequest
 from crash_harness.runtimes.python.hunting import samples, writing
@@ -57,6 +58,13 @@ class PythonPackage:
     """The API of a distribution, with the agent that calls it. `fatal` are the modules whose import ends a process."""
 
     step_key = "python"
+    own_scope = "{}"
+    conditions: Sequence[HuntCondition] = (
+        HuntCondition.REFS,
+        HuntCondition.GC,
+        HuntCondition.THREADS,
+        HuntCondition.NO_MEMORY,
+    )
     forks = FORKS_SAFELY
     # Sets then have one order, so that one seed of the hunt gets the same answers.
     agent_variables: Mapping[str, str] = {"PYTHONHASHSEED": "0"}

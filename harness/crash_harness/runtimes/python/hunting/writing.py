@@ -66,7 +66,8 @@ def scenario_code(calls: Calls) -> str:
     lines = []
     for call in calls:
         # An object stays alive to the end, as it did in the agent.
-        statement = statement_of(call, names, is_bound=call in used or ("." in call.type and call is not calls[-1]))
+        is_bound = call in used or call.is_kept or ("." in call.type and call is not calls[-1])
+        statement = statement_of(call, names, is_bound)
         if call.error:
             caught = "BaseException" if call.error.startswith(_BASE_EXCEPTIONS) else "Exception"
             statement = f"with suppress({caught}):\n{textwrap.indent(statement, '    ')}"
