@@ -43,8 +43,7 @@ class SequenceBuilder:
 
     def call(self, operation: Operation, arguments: Sequence[Argument | None]) -> Invocation:
         """Returns a call without appending it, for a callback, a loop or a thread to make."""
-        expected = self.knowledge.of[operation].result_type or next(iter(operation.returns), "")
-        return Invocation(operation, _without_gaps(operation, arguments), expected)
+        return Invocation(operation, _without_gaps(operation, arguments), self._expected_type(operation, arguments))
 
     def add(self, operation: Operation, arguments: Sequence[Argument | None]) -> Invocation:
         if len(self.calls) >= _LONGEST_SEQUENCE:
@@ -190,6 +189,15 @@ class SequenceBuilder:
             return self.pick(samples)
         raise Unbuildable
 
+    def _expected_type(self, operation: Operation, arguments: Sequence[Argument | None]) -> str:
+        """Where a result's type depends on the input, a recipe with the same samples is the best guide."""
+        experience = self.knowledge.of[operation]
+        if len(experience.result_types) < 2:
+            return next(iter(experience.result_types or operation.returns), "")
+        samples = _samples_among(arguments)
+        alike = [recipe.type for recipe in experience.recipes if _samples_among(recipe.arguments) == samples]
+        return self.random.choice(alike or experience.result_types)
+
     def _common_type(self, operation: Operation) -> str:
         """Returns a type that another method of the same class has taken, or else any."""
         siblings = self.catalog.methods_of(operation.owner)
@@ -219,6 +227,10 @@ class SequenceBuilder:
         slot = operation.slots[position]
         kinds = argument.types if isinstance(argument, Sample) else self.catalog.kinds_of(type_of(argument))
         return not slot.is_declared or any(kind in slot.types for kind in kinds)
+
+
+def _samples_among(arguments: Sequence[Argument | None]) -> list[Sample]:
+    return [argument for argument in arguments if isinstance(argument, Sample)]
 
 
 def _without_gaps(operation: Operation, arguments: Sequence[Argument | None]) -> tuple[Argument | None, ...]:

@@ -36,7 +36,7 @@ class Experience:
     accepted: dict[int, list[str]] = field(default_factory=lambda: defaultdict(list))  # These are each slot's types.
     hinted_types: list[str] = field(default_factory=list)  # The errors have named these types and words.
     hinted_words: list[Sample] = field(default_factory=list)
-    result_type: str = ""
+    result_types: list[str] = field(default_factory=list)
     # These slots have had the usual edges. Each gets them once more when the other arguments are known to be valid.
     edges_tried: set[tuple[int, bool]] = field(default_factory=set)
     needs_preparation: bool = False  # A copy of a recipe has failed, so other calls must have prepared its objects.
@@ -117,7 +117,7 @@ class Knowledge:
         return True
 
     def _learn_from_success(self, call: Invocation, experience: Experience, earlier: Calls) -> None:
-        experience.result_type = call.type
+        _add_once(experience.result_types, call.type)
         if call.origin:
             return
         signature = (*map(type_of, call.arguments), call.type)

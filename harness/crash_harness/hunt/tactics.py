@@ -135,7 +135,8 @@ def _after_close(builder: SequenceBuilder, operation: Operation) -> None:
 
 def _outlive(builder: SequenceBuilder, operation: Operation) -> None:
     """Makes a child such as an iterator, closes, drops or changes its parent, and goes on using the child."""
-    if operation.role is not Role.PLAIN or not builder.catalog.methods_of(builder.knowledge.of[operation].result_type):
+    result_types = builder.knowledge.of[operation].result_types
+    if operation.role is not Role.PLAIN or not any(map(builder.catalog.methods_of, result_types)):
         return
     arguments = builder.likely_arguments(operation)
     parents = [each for each in arguments if isinstance(each, Invocation)]
@@ -285,7 +286,7 @@ def _call_on(builder: SequenceBuilder, value: Argument | None, changes: bool) ->
 
     def merit(method: Operation) -> float:
         experience = builder.knowledge.of[method]
-        returns_nothing = experience.result_type == builder.catalog.null.types[0]
+        returns_nothing = experience.result_types == [builder.catalog.null.types[0]]
         return (
             method.weight
             * builder.random.random()
