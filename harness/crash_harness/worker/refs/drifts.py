@@ -142,10 +142,11 @@ class _Repeats:
         needed = {index: max(0, before[index]) // -change + _FURTHER_RUNS for index, change in falls.items()}
         runs = self._run_many_times(min(max(needed.values()), _MOST_CONFIRMING_LOSSES // -min(falls.values())))
         after = self._hidden_besides_spares(falls)
+        least_fall = runs - runs // 100  # A cache that fills once in thousands of runs must not hide the loss.
         lasting = {
             index: change
             for index, change in falls.items()
-            if before[index] - after[index] >= runs and (after[index] < 0 or runs < needed[index])
+            if before[index] - after[index] >= least_fall and (after[index] < 0 or runs < needed[index])
         }
         now = container_lengths()
         is_unproven = any(after[index] >= 0 for index in lasting)
