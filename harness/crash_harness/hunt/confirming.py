@@ -71,7 +71,9 @@ class _Attempt:
     @property
     def cell(self) -> Cell:
         cell = self.run.cell()
-        return replace(cell, planned_runs=cell.runs)
+        # A sweep would remark on the allocations of the imports, which a hunt always leaves out.
+        remarks = () if self.reproduction.condition is HuntCondition.NO_MEMORY else cell.remarks
+        return replace(cell, planned_runs=cell.runs, remarks=remarks)
 
 
 class Confirmer:
@@ -185,8 +187,10 @@ class Confirmer:
         with self._lock:
             known = self._known_bug(bug.cell, bug.reproduction)
             if known is None:
+                sightings = (CellFailure(bug.cell, failure) for failure in bug.cell.findings)
+                new = next(each for each in sightings if not self._bug_with(each, bug.reproduction))
                 self.bugs.append(bug)
-                self._tell(BugFound(bug.scenario.name, bug.cell.findings[0]))
+                self._tell(BugFound(bug.scenario.name, new.failure))
                 return Fate.BUG
             has_several_bugs = sum(map(_stands_alone, known.cell.findings)) > 1
             is_better = _rank(bug.reproduction) < _rank(known.reproduction) and not has_several_bugs

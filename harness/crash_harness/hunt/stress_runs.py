@@ -26,10 +26,11 @@ from crash_harness.runtimes.hunting.hunter import HuntedPackage
 from crash_harness.system.host import OS
 
 _SEQUENCES_IN_A_RUN = 16
+_SEQUENCES_IN_A_SWEEP = 4
 _USUAL_SECONDS = 0.5  # A run counts as this long until it has ended.
 _SECONDS_OF_A_SWEEP = 1.5
 _FAILURES_AT_A_SITE = 3
-_SWEEPS_FOR_ONE_MORE = 2
+_SWEEPS_FOR_ONE_MORE = 4
 _ROUNDS_OF_REFS = 3
 _USAGES = {HuntCondition.THREADS: Usage.THREADS, HuntCondition.NO_MEMORY: Usage.NO_MEMORY}
 
@@ -64,7 +65,8 @@ class StressRuns:
         if sum(self._seconds.values()) + _USUAL_SECONDS > allowed_seconds:
             return None
         for condition in sorted(self._seconds, key=self._seconds.__getitem__):
-            if taken := self._rotas[condition].take(_SEQUENCES_IN_A_RUN):
+            most = _SEQUENCES_IN_A_SWEEP if condition is HuntCondition.NO_MEMORY else _SEQUENCES_IN_A_RUN
+            if taken := self._rotas[condition].take(most):
                 self._seconds[condition] += _USUAL_SECONDS
                 return partial(self._try, condition, taken)
         return None

@@ -76,7 +76,7 @@ class HuntedPackage(Protocol):
     examples: Sequence[Calls]  # These are tried first, to learn how to make valid objects.
     step_key: str
     own_scope: str  # A step whose code is put into this format may declare what an earlier step has declared.
-    conditions: Sequence[HuntCondition]  # Besides guard, these make sense for the runtime and are affordable.
+    conditions: Sequence[HuntCondition]  # Besides guard, these suit the runtime. The cheapest comes first.
     agent_variables: Mapping[str, str]  # The agent gets these on top of the column's.
     forks: bool  # The agent forks, so a process that has made no call costs almost nothing.
     restart_cost: int  # The agent makes about this many calls in the time that it takes to get a new process.

@@ -61,8 +61,8 @@ class PythonPackage:
     own_scope = "{}"
     conditions: Sequence[HuntCondition] = (
         HuntCondition.REFS,
-        HuntCondition.GC,
         HuntCondition.THREADS,
+        HuntCondition.GC,
         HuntCondition.NO_MEMORY,
     )
     forks = FORKS_SAFELY
