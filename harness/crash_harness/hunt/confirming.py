@@ -1,6 +1,5 @@
 """Runs each shrunk find cold, as the scenario that it would become, and keeps one scenario for each distinct bug."""
 
-import math
 import threading
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
@@ -15,6 +14,7 @@ from crash_harness.hunt.project import HuntProject, Reproduction, title_of
 from crash_harness.hunt.usage import Usage
 from crash_harness.judge.bugs import CellFailure
 from crash_harness.judge.hunts import is_same_hunted_bug
+from crash_harness.judge.statistics import runs_to_see_again
 from crash_harness.model.errors import Trouble
 from crash_harness.model.events import BugFound, Listener
 from crash_harness.model.plan import Scenario
@@ -28,7 +28,6 @@ _RUNS_TO_SEE_A_RACE = 6
 _RUNS_TO_CALL_IT_STEADY = 3
 _RUNS_FOR_A_RATE = 8
 _LINES_OF_A_LONG_SCENARIO = 50
-_MISS = 0.002  # A scenario's `repeat` leaves this chance that an unsteady crash does not show.
 _STEADY_CAUSES = (Cause.NULL_DEREFERENCE, Cause.CHECK_FAILURE, Cause.UNCAUGHT_EXCEPTION, Cause.STACK_OVERFLOW)
 
 
@@ -54,10 +53,11 @@ class HuntedBug:
 
     @property
     def repeat(self) -> int:
-        """The runs that it takes to be fairly sure of seeing the crash. The rate is taken to be half of what it was."""
-        if self.cell.failed == self.cell.runs and not _is_a_race(self.reproduction):
-            return 1
-        return math.ceil(math.log(_MISS) / math.log(1 - self.cell.failed / self.cell.runs / 2))
+        """The runs that it takes to be fairly sure of seeing the crash."""
+        failed, runs = self.cell.failed, self.cell.runs
+        if _is_a_race(self.reproduction):  # A few crashes in a row do not make a race steady on another machine.
+            return runs_to_see_again(failed, runs + 1)
+        return 1 if failed == runs else runs_to_see_again(failed, runs)
 
 
 @dataclass

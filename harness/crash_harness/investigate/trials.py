@@ -1,6 +1,5 @@
 """Runs a scenario often enough to say whether it fails."""
 
-import math
 import re
 import time
 from collections.abc import Callable
@@ -8,6 +7,7 @@ from dataclasses import dataclass, field, replace
 
 from crash_harness.diagnose.identity.compare import Leeway, compare
 from crash_harness.engine import Engine
+from crash_harness.judge.statistics import runs_to_see_again
 from crash_harness.judge.tally import Tally
 from crash_harness.model.errors import Trouble
 from crash_harness.model.events import TrialAdvanced
@@ -15,7 +15,6 @@ from crash_harness.model.plan import Environment, Scenario, Task
 from crash_harness.model.results import Cell, Failure
 from crash_harness.model.vocabulary import Outcome, Verdict
 
-_MISS = 0.005  # This is the accepted chance of missing a failure that is there.
 _ENOUGH_FOR_A_RATE = 7
 _DEFAULT_RUNS = 300
 _MOST_RUNS = 3000
@@ -59,10 +58,7 @@ class Trial:
     def runs_to_be_sure(self, failure: Failure | None = None) -> int:
         """Returns how many clean runs it takes to believe that a failure, by default the most frequent, is gone."""
         failure = failure or self.failure
-        count = failure.count if failure else 0
-        # An intermittent failure's rate is only roughly known, so it is taken to be half of what was seen.
-        rate = 0.95 if count == self.runs else max(count, 1) / self.runs / 2
-        return min(_MOST_RUNS, math.ceil(math.log(_MISS) / math.log(1 - rate)))
+        return min(_MOST_RUNS, runs_to_see_again(failure.count if failure else 0, self.runs))
 
 
 class Trials:

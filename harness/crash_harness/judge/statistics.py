@@ -1,7 +1,7 @@
 """Estimates and compares rates of failure from counts of runs."""
 
 from dataclasses import dataclass
-from math import exp, lgamma, sqrt
+from math import ceil, exp, lgamma, log, sqrt
 from typing import NamedTuple
 
 from crash_harness.model.results import Cell, Failure
@@ -10,6 +10,8 @@ RISE_LEVEL = 0.01  # A rise counts if chance alone would give it less often than
 
 _Z = 1.959964  # 95% of a normal distribution lies within this many standard deviations.
 _NEGLIGIBLE = 1e-9
+_MISS = 0.005  # This is the accepted chance of missing a failure that is there.
+_RATE_OF_A_STEADY_FAILURE = 0.95
 
 
 class Interval(NamedTuple):
@@ -121,3 +123,12 @@ def describe_rate(cell: Cell) -> str | None:
 def _log_choose(count: int, chosen: int) -> float:
     """Returns the logarithm of a binomial coefficient, since the coefficient itself would overflow a float."""
     return lgamma(count + 1) - lgamma(chosen + 1) - lgamma(count - chosen + 1)
+
+
+def runs_to_see_again(failed: int, runs: int) -> int:
+    """Returns how many runs will very likely show a failure that came in `failed` of `runs`.
+
+    An intermittent failure's rate is only roughly known, so it is taken to be half of what was seen.
+    """
+    rate = _RATE_OF_A_STEADY_FAILURE if failed == runs else max(failed, 1) / runs / 2
+    return ceil(log(_MISS) / log(1 - rate))

@@ -86,6 +86,7 @@ class Operation:
     role: Role = Role.PLAIN
     standing: Standing = Standing.PUBLIC
     weight: float = 1.0  # A heavier operation is tried sooner and more often.
+    needs: tuple[str, ...] = field(default=(), kw_only=True)  # A call's code needs these imports and definitions.
 
     @property
     def member(self) -> str:

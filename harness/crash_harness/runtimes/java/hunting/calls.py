@@ -110,5 +110,7 @@ def _words_of(member: JavaMember, declarer: JavaClass, role: Role) -> tuple[str,
     parameters = ",".join(member.signature[1:])
     if not member.name:
         return "new", declarer.name, parameters
-    kind = "static" if member.is_static else "closing" if role is Role.CLOSES else "method"
+    if member.is_static:
+        return "static", declarer.name, member.name, parameters
+    kind = "closing" if role is Role.CLOSES else "method"
     return kind, declarer.name, member.name, parameters

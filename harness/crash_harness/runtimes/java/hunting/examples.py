@@ -117,7 +117,8 @@ class _JavaTranslation:
     def _typed(self, value: _Value, written: str) -> _Value:
         """Gives a value the type of its declaration or its cast, unless more is known of it already."""
         described = self._class_named(erasure_of(written))
-        name = described.name if described else written if written.removesuffix("[]") in PRIMITIVES else ""
+        primitive = written if written.removesuffix("[]") in PRIMITIVES else ""
+        name = described.name if described else primitive
         if isinstance(value.argument, JavaSample) and (wider := widened(value.argument, name)):
             return _Value(wider, name)
         is_narrower = name and (not value.type or self._classes.is_subtype(name, value.type))

@@ -21,7 +21,9 @@ class JsForm:
     def operation(self, name: str, owner: str, standing: Standing = Standing.EXTRA) -> JsOperation:
         slots = (receiver_slot(owner), *self.slots)
         needs = helpers.needs_of(self.template)
-        return JsOperation(name, slots, True, (), self.role, standing, self.weight, self.template, needs, self.is_async)
+        return JsOperation(
+            name, slots, True, (), self.role, standing, self.weight, self.template, self.is_async, needs=needs
+        )
 
 
 def receiver_slot(owner: str) -> Slot:

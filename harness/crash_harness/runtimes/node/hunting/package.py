@@ -14,6 +14,7 @@ from crash_harness.model.setup import Setup
 from crash_harness.runtimes.hunting.conditions import HuntCondition
 from crash_harness.runtimes.hunting.example_files import example_code
 from crash_harness.runtimes.hunting.hunter import AgentPlaces, SurveyRequest
+from crash_harness.runtimes.hunting.needs import needs_of
 from crash_harness.runtimes.node import NodeJs
 from crash_harness.runtimes.node.hunting import samples, writing
 from crash_harness.runtimes.node.hunting.declarations import TsDeclarations
@@ -87,9 +88,9 @@ class NpmPackage:
         return [*program_command(setup, "calling.cjs"), *files]
 
     def order(self, sequences: Sequence[Calls], exits: bool) -> str:
-        needs = dict.fromkeys(need for calls in sequences for call in calls for need in writing.needs_of(call))
+        needs = needs_of(call for calls in sequences for call in calls)
         statements = [list(_statements(calls)) for calls in sequences]
-        return json.dumps({"needs": list(needs), "sequences": statements, "exits": exits})
+        return json.dumps({"needs": needs, "sequences": statements, "exits": exits})
 
     def read_description(self, text: str) -> None:
         news = _NEWS.validate_python(json.loads(text))

@@ -2,12 +2,13 @@
 
 import re
 import textwrap
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 
 from crash_harness.model.api import Operation, Role, Sample
-from crash_harness.model.sequences import Argument, Calls, Deferred, Invocation
+from crash_harness.model.sequences import Argument, Calls, Invocation
 from crash_harness.runtimes.hunting.names import variable_names
+from crash_harness.runtimes.hunting.needs import needs_of
 from crash_harness.runtimes.node.hunting import helpers
 
 # In a template, @@0 stands for the first argument, and @@* for all the given ones that follow the receiver. In a
@@ -38,7 +39,6 @@ class JsOperation(Operation):
     """An operation with the way to write it, which is always an expression."""
 
     template: str = ""
-    needs: tuple[str, ...] = ()
     is_async: bool = False  # The package declares a promise. An agent reports those that it does not declare.
     is_assignment: bool = False
 
@@ -55,20 +55,10 @@ def expression_of(call: Invocation, names: Names) -> str:
     return f"void ({code})" if operation.is_assignment else code
 
 
-def needs_of(call: Invocation) -> Iterator[str]:
-    yield from _operation_of(call).needs
-    for argument in call.arguments:
-        if isinstance(argument, Sample):
-            yield from argument.needs
-        elif isinstance(argument, Deferred):
-            yield from argument.callback.needs if argument.callback else ()
-            yield from needs_of(argument.body)
-
-
 def scenario_code(calls: Calls, awaited: Collection[str], lingers: bool) -> str:
     """`awaited` names the operations that have returned a promise."""
     calls = _made(calls)
-    needs = dict.fromkeys(need for call in calls for need in needs_of(call))
+    needs = needs_of(calls)
     imports = {need: match[1] for need in needs if (match := _IMPORT.fullmatch(need))}
     names = variable_names(calls, in_camel_case, RESERVED | set(imports.values()))
     used = {each for call in calls for each in call.inputs()}
@@ -77,7 +67,8 @@ def scenario_code(calls: Calls, awaited: Collection[str], lingers: bool) -> str:
     for call in calls:
         # An object stays alive to the end, as it did in the agent.
         is_bound = call in used or ("." in call.type and call is not calls[-1])
-        declaration = f"{'let' if call in dropped else 'const'} {names[call]} = " if is_bound else ""
+        keyword = "let" if call in dropped else "const"
+        declaration = f"{keyword} {names[call]} = " if is_bound else ""
         statement = _statement(call, names, declaration, _operation_of(call).is_async or call.operation.name in awaited)
         lines.append(f"try {{ {statement} }} catch {{}}" if call.error else statement)
     return "\n\n".join(

@@ -219,7 +219,7 @@ def _of_form(name: str, owner: str, form: Form, standing: Standing) -> PythonOpe
     slots = (Slot("self", (owner,), is_declared=True), *others)
     needs = helpers.needs_of(form.template)
     return PythonOperation(
-        name, slots, True, (), form.role, standing, form.weight, "", form.template, form.statement, needs
+        name, slots, True, (), form.role, standing, form.weight, "", form.template, form.statement, needs=needs
     )
 
 

@@ -17,6 +17,7 @@ from crash_harness.model.setup import Setup
 from crash_harness.runtimes.hunting.conditions import HuntCondition
 from crash_harness.runtimes.hunting.example_files import example_code
 from crash_harness.runtimes.hunting.hunter import AgentPlaces, SurveyRequest
+from crash_harness.runtimes.hunting.needs import needs_of
 from crash_harness.runtimes.python.hunting import samples, writing
 from crash_harness.runtimes.python.hunting.descriptions import DescribedClass, PythonSurvey
 from crash_harness.runtimes.python.hunting.examples import ExampleReader
@@ -105,7 +106,7 @@ class PythonPackage:
         return [*program_command(setup, "calling"), str(self._settings), places.orders, places.journal]
 
     def order(self, sequences: Sequence[Calls], exits: bool) -> str:
-        needs = dict.fromkeys(need for calls in sequences for call in calls for need in writing.needs_of(call))
+        needs = needs_of(call for calls in sequences for call in calls)
         order = {
             "needs": [need for need in needs if need not in self._prelude],
             "sequences": [_statements(calls) for calls in sequences],

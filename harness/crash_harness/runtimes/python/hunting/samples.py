@@ -130,4 +130,6 @@ def _own(
     returns: tuple[str, ...] = (),
 ) -> PythonOperation:
     needs = helpers.needs_of(template or statement)
-    return PythonOperation(name, slots, False, returns, role, Standing.SUPPORT, 1.0, "", template, statement, needs)
+    return PythonOperation(
+        name, slots, False, returns, role, Standing.SUPPORT, 1.0, "", template, statement, needs=needs
+    )

@@ -4,12 +4,13 @@ import builtins
 import keyword
 import re
 import textwrap
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 from crash_harness.model.api import Operation, Passing, Sample
 from crash_harness.model.sequences import Argument, Calls, Deferred, Invocation
 from crash_harness.runtimes.hunting.names import variable_names
+from crash_harness.runtimes.hunting.needs import needs_of
 from crash_harness.runtimes.python.hunting import helpers
 
 BODY = "BODY"  # In a re-entrant sample, this stands for the call that it makes.
@@ -35,7 +36,6 @@ class PythonOperation(Operation):
     callee: str = ""  # An ordinary call has this in front of its arguments. For a method it follows the receiver.
     template: str = ""
     statement: str = ""  # If this is given, it is used except where the call must be an expression.
-    needs: tuple[str, ...] = ()
 
 
 def statement_of(call: Invocation, names: Names, is_bound: bool = True) -> str:
@@ -46,19 +46,8 @@ def statement_of(call: Invocation, names: Names, is_bound: bool = True) -> str:
     return f"{names[call]} = {_expression(call, names)}" if is_bound else _expression(call, names)
 
 
-def needs_of(call: Invocation) -> Iterator[str]:
-    assert isinstance(call.operation, PythonOperation)
-    yield from call.operation.needs
-    for argument in call.arguments:
-        if isinstance(argument, Sample):
-            yield from argument.needs
-        elif isinstance(argument, Deferred):
-            yield from argument.callback.needs if argument.callback else ()
-            yield from needs_of(argument.body)
-
-
 def scenario_code(calls: Calls) -> str:
-    needs = dict.fromkeys([*helpers.needs_of("suppress"), *(need for call in calls for need in needs_of(call))])
+    needs = dict.fromkeys([*helpers.needs_of("suppress"), *needs_of(calls)])
     imports = sorted((need for need in needs if need.startswith(("import ", "from "))), key=lambda each: each[0] == "f")
     modules = {word for line in imports for word in re.findall(r"\w+", line)}
     names = variable_names(calls, "_".join, _TAKEN | modules)

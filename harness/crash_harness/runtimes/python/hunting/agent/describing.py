@@ -84,13 +84,18 @@ def _is_native(kind: type) -> bool:
 
 
 def _describe_parameter(parameter: inspect.Parameter) -> dict[str, Any]:
-    has_default = parameter.default is not parameter.empty
     return {
         "name": parameter.name,
         "kind": parameter.kind.name.lower(),
         "annotation": _annotation(parameter.annotation),
-        "default": (ascii(parameter.default) if type(parameter.default) in _LITERALS else "...") if has_default else "",
+        "default": _default(parameter.default),
     }
+
+
+def _default(value: Any) -> str:
+    if value is inspect.Parameter.empty:
+        return ""
+    return ascii(value) if type(value) in _LITERALS else "..."
 
 
 def _annotation(annotation: Any) -> str:
