@@ -39,7 +39,8 @@ _MACHINE_BYTES = {b"\x7fELF": (slice(0, 6), slice(18, 20)), b"\xcf\xfa\xed\xfe":
 
 def compile_programs(setup: Setup, tell: Listener) -> Path:
     """Returns the directory with the classes of the survey and the agent, which are the same for every package."""
-    files = [*sorted(_HERE.glob("*/*.java")), *(_HERE.parent / f"driver/{n}.java" for n in ("Driver", "ThreadDumper"))]
+    of_the_driver = (_HERE.parent / f"driver/{name}.java" for name in ("Driver", "Collector", "ThreadDumper"))
+    files = [*sorted(_HERE.glob("*/*.java")), *of_the_driver]
     listings = [_listing(file.name, file.read_text("utf-8")) for file in files]
     return compiled([*listings, _listing("Samples.java", samples_class())], (), setup, tell)
 
