@@ -18,7 +18,7 @@ from crash_harness.worker.protocol import AllocationCount
 
 def make_runs(maker: RunMaker, count: int, cold: bool, layouts: set[int]) -> Iterator[ExaminedRuns]:
     """Makes `count` runs of a cell, which are sweeps if its column has this stress."""
-    if maker.setup.column.stress is not Stress.NO_MEMORY:
+    if not (maker.setup.stressing and maker.setup.column.stress is Stress.NO_MEMORY):
         yield from maker.make(count, cold, layouts)
         return
     for _ in range(count):

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from itertools import chain
 
 from crash_harness.judge.evidence.allocations import thin_sweep
 from crash_harness.judge.evidence.shortfall import Shortfall
@@ -43,7 +44,9 @@ def unproven_runs(cell: Cell, column: Column) -> Iterator[Shortfall]:
     if cell.evidence is None:
         yield Shortfall("the results hold no evidence of how it ran", "run it again", (cell.key,))
         return
-    for cause, next_step in _unproven_claims(cell.evidence, cell.runs - cell.failed, column):
+    passes = cell.runs - cell.failed
+    claims = chain(_unproven_claims(cell.evidence, passes, column), _unproven_conditions(cell.evidence, passes, column))
+    for cause, next_step in claims:
         yield Shortfall(cause, next_step, (cell.key,))
     yield from thin_sweep(cell, column)
 
@@ -58,6 +61,10 @@ def _unproven_claims(evidence: RunEvidence, passes: int, column: Column) -> Iter
     if evidence.witnessed < passes:
         cause = f"the run's process was not being watched by {column.watch}, so a crash could have gone unseen"
         yield cause, _CHECK_THE_MACHINE
+
+
+def _unproven_conditions(evidence: RunEvidence, passes: int, column: Column) -> Iterator[tuple[str, str]]:
+    """Checks that the column's CPU, checker and stress were on."""
     if column.emulated and evidence.emulated < passes:
         yield f"the run's process did not confirm that it ran on an emulated {column.cpu}", _CHECK_THE_MACHINE
     if evidence.unemulated_programs:

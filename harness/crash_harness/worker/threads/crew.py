@@ -6,7 +6,7 @@ import _thread
 import os
 import sys
 import threading
-import time
+from time import monotonic, process_time  # A test may replace the functions of the module `time`.
 
 from .. import stress_notes, system
 from ..journal import Journal
@@ -42,12 +42,16 @@ def confirm(needs_threads: bool = True) -> None:
         stress_notes.confirm("python")
 
 
-def further_rounds(began: float) -> Iterator[int]:
-    """Numbers the rounds after the first. Quick code is repeated, since starting a process costs far more."""
+def further_rounds() -> Iterator[int]:
+    """Numbers the rounds after the first. Quick code is repeated, since starting a process costs far more.
+
+    The first round is left out of the time, since it is mostly imports, which the threads make one at a time.
+    """
+    began = monotonic()
     for number in range(1, _MOST_ROUNDS):
-        if time.monotonic() - began > _SECONDS_OF_ROUNDS:
-            return
         yield number
+        if monotonic() - began > _SECONDS_OF_ROUNDS:
+            return
 
 
 class Crew:
@@ -79,7 +83,7 @@ class Crew:
 
     def run(self, work: Sequence[Callable[[], object]]) -> list[BaseException | None]:
         """Runs one function in each thread, the first in the main thread, and returns what each has raised."""
-        self._work, self._errors, self._began = work, {}, time.monotonic()
+        self._work, self._errors, self._began = work, {}, monotonic()
         self._start.wait()
         self._take_part(0)
         return [self._errors.get(seat) for seat in range(SIZE)]
@@ -129,10 +133,10 @@ class Crew:
         A thread that has finished may hold what they wait for, which is no fault in a program with one thread. If no
         thread finishes, or the rest are busy, the run's timeout reports a hang.
         """
-        patience = max(_LEAST_PATIENCE, SIZE * (time.monotonic() - self._began))
+        patience = max(_LEAST_PATIENCE, SIZE * (monotonic() - self._began))
         while len(errors) < SIZE:
-            used = time.process_time()
-            if not self._change.wait(patience) and time.process_time() - used < patience * _IDLE_SHARE:
+            used = process_time()
+            if not self._change.wait(patience) and process_time() - used < patience * _IDLE_SHARE:
                 journal = Journal(self._directory)
                 journal.write_failure(journal.read().step, StepFailure("error", _LEFT_WAITING))
                 os._exit(1)

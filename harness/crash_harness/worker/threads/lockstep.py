@@ -43,7 +43,6 @@ class Lockstep:
         if all(map(_is_done_once, self._plan[: self._shared])):
             self._shared = 0
         self._crew: Crew | None = None
-        self._began = 0.0
         self._seats: list[Steps | None] = []  # A thread whose step has failed has None, and sits out the round.
         self._kept: list[object] = []  # A library may still point to anything that a copy has made.
         self._copies = 0
@@ -67,7 +66,7 @@ class Lockstep:
 
     def _run_shared(self, number: int) -> None:
         if self._crew is None:
-            self._crew, self._began = Crew(self._directory), time.monotonic()
+            self._crew = Crew(self._directory)
             self._seats = [self._steps, *(self._new_copy() for _ in range(1, SIZE))]
         crew, pid = self._crew, os.getpid()
         error = self._run_step(crew, number)
@@ -83,7 +82,8 @@ class Lockstep:
     def _repeat(self, crew: Crew, last: int) -> None:
         """Runs the steps so far again and again, with new copies in all threads."""
         here = os.open(os.curdir, os.O_RDONLY)
-        for _ in further_rounds(self._began):
+        for _ in further_rounds():
+            self._journal.restart_timeout()
             self._seats = [self._new_copy() for _ in range(SIZE)]
             for number in range(1, last + 1):
                 self._journal.write(STEP, number)

@@ -5,7 +5,6 @@ from __future__ import annotations
 import inspect
 import os
 import shutil
-import time
 import warnings
 from functools import partial, wraps
 
@@ -64,7 +63,7 @@ class ThreadedTests:
         confirm(needs_threads=False)
 
     def _run_in_threads(self, function: Callable[..., object], fixtures: dict[str, Any]) -> None:
-        crew, began, pid = Crew(self._directory), time.monotonic(), os.getpid()
+        crew, pid = Crew(self._directory), os.getpid()
         confirm()
 
         def copies(round_number: int) -> list[Callable[[], object]]:
@@ -74,7 +73,7 @@ class ThreadedTests:
         # Threads that leave `pytest.warns` out of order restore each other's filters.
         with warnings.catch_warnings():
             error = crew.run(copies(0))[0]
-            for number in further_rounds(began) if os.getpid() == pid else ():
+            for number in further_rounds() if os.getpid() == pid else ():
                 crew.run(copies(number))
         crew.dismiss()
         if error:
