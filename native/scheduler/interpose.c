@@ -12,10 +12,10 @@
 
 #define EXPORTED __attribute__((visibility("default")))
 #define CALLER ((uintptr_t)__builtin_return_address(0))
-#define NEXT(name)                                                 \
-    ({                                                             \
-        if (!next_##name) next_##name = dlsym(RTLD_NEXT, #name);   \
-        next_##name;                                               \
+#define NEXT(name)                                               \
+    ({                                                           \
+        if (!next_##name) next_##name = dlsym(RTLD_NEXT, #name); \
+        next_##name;                                             \
     })
 
 /* Allocations are so frequent that with the same odds they would crowd out the locks. */

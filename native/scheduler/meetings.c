@@ -13,7 +13,8 @@ static atomic_uchar misses_at[SITE_SLOTS];
 
 /* The two threads must leave at many different distances, since only some of those show the race. */
 static void jitter(void) {
-    for (volatile uint64_t left = random_below((uint64_t)1 << random_below(JITTER_DOUBLINGS)); left > 0; left--) {}
+    for (volatile uint64_t left = random_below((uint64_t)1 << random_below(JITTER_DOUBLINGS)); left > 0; left--) {
+    }
 }
 
 static bool end_wait_at(uintptr_t site) { return atomic_compare_exchange_strong(&waiting_at, &site, 0); }
@@ -23,7 +24,8 @@ static bool wait_at(uintptr_t site) {
     uintptr_t nobody = 0;
     if (waiting_at || !take_from(&waits, PATIENCE / 2) || !atomic_compare_exchange_strong(&waiting_at, &nobody, site))
         return false;
-    for (uint64_t deadline = now() + PATIENCE; waiting_at == site && now() < deadline;) {}
+    for (uint64_t deadline = now() + PATIENCE; waiting_at == site && now() < deadline;) {
+    }
     bool has_met = !end_wait_at(site);
     atomic_uchar *misses = &misses_at[slot_of(site, SITE_SLOTS)];
     *misses = has_met ? 0 : *misses + (*misses < MOST_MISSES);

@@ -68,6 +68,36 @@ int races_read(void) {
     return sum;
 }
 
+static int one = 1;
+static int *volatile flickering = &one;
+
+/* The gap in this one has no lock and no allocation inside it, so no delay can widen it. */
+int races_flicker(void) {
+    enter();
+    int value = *flickering;
+    flickering = NULL;
+    for (volatile int turn = 0; turn < 2000; turn++) continue;
+    flickering = &one;
+    leave();
+    return value;
+}
+
+static volatile int is_set_up;
+static char *volatile settings;
+
+/* Only the first calls in a process can race here. */
+int races_set_up_lazily(void) {
+    enter();
+    if (!is_set_up) {
+        is_set_up = 1;
+        settings = malloc(1);
+        *settings = 1;
+    }
+    int setting = *settings;
+    leave();
+    return setting;
+}
+
 /* A buffer belongs to the caller that made it, so only a caller that shares one can free it twice. */
 char *races_buffer_new(void) { return strdup("buffer"); }
 

@@ -15,6 +15,8 @@ SOURCE = """
     static int size = 8;
     void prepare(void) { size = 24; }
     void fill(void) { volatile char *block = malloc(size); block[20] = 1; free((void *)block); }
+    void unchecked(void) { *(volatile char *)malloc(1) = 1; }
+    void checked(void) { free(malloc(1)), free(malloc(2)), free(malloc(3)), free(malloc(4)), free(malloc(5)); }
     #ifdef __x86_64__
     void vector(void) { __asm__ volatile("vxorps %ymm0, %ymm0, %ymm0"); }
     #endif
@@ -91,6 +93,27 @@ def test_it_says_when_the_crash_is_not_the_reported_one(project):
     assert "Reproduced under guard" in printed
     assert "it is not the crash that was reported, which is: crash, symbol elsewhere" in printed
     assert "--budget allows no more conditions" in printed
+
+
+@linux_only
+def test_a_crash_for_lack_of_memory_does_not_reproduce_another_report(project):
+    calling(project, "unchecked")
+    answer = project.harness("explore", "one", "--repeat", 1, "--json", "--strict", code=3).json
+    assert answer["crash"]["condition"] == "under the stress no-memory"
+    assert shown_by(project, answer["rerun"])["failed_allocation"]["size"] == 1
+
+    calling(project, "unchecked", expect=[{"outcome": "crash", "symbol": "elsewhere"}])
+    printed = project.harness("explore", "one", "--repeat", 1, "--budget", 6).text
+    assert "Not reproduced" in printed
+    assert "the crash under the stress no-memory is real, but is not the one that was reported" in printed
+
+
+@linux_only
+def test_the_budget_limits_the_allocations_that_are_failed(project):
+    calling(project, "checked", expect=[{"when": {"stress": "no-memory"}, "outcome": "crash"}])
+    answer = project.harness("explore", "one", "--repeat", 1, "--budget", 2, "--json").json
+    reasons = {way["condition"]: way["reason"] for way in answer["not_tried"]}
+    assert reasons["under the stress no-memory"].endswith("--budget left out 3 call sites")
 
 
 @linux_only

@@ -101,6 +101,26 @@ def test_what_cannot_be_repeated_or_reached_is_never_a_crash(counted):
     assert "could be repeated" in counted.harness("run", "once", code=3).text
 
 
+def test_the_steps_after_one_that_cannot_be_repeated_are_still_checked(counted):
+    once = "binding.calls.append(1)\nassert len(binding.calls) == 1\nrelease = binding.release_argument"
+    cell = counted.run_one(steps(once, "release(binding.SHARED)"), code=1)
+    assert (cell["cause"], cell["step"]) == ("reference-count", 3)
+
+
+@pytest.mark.parametrize("stress", ["gc", "threads", "no-memory"])
+def test_it_combines_with_each_stress(counted, stress):
+    allocates = "import ctypes\nctypes.CDLL(here + '/../libscarce.so').pair_new()"
+    counted.compile("libscarce.so", (ROOT / "native/specimens/scarce.c").read_text())
+    counted.write("scenarios/binding.py", BINDING + "    spares = [SHARED] * 100_000\n")
+    counted.scenarios(loses=steps(allocates, "binding.release_argument(binding.SHARED)"), sound=steps(allocates))
+    counted.harness("run", "--stress", stress, code=1)
+    cells = counted.cells()
+    assert [failure["cause"] for failure in cells["loses"]["failures"]] == ["reference-count"]
+    evidence = cells["sound"]["evidence"]
+    assert (cells["sound"]["verdict"], evidence["checked"], evidence["stressed"]) == ("ok", 1, 1)
+    assert evidence["allocations"] == (2 if stress == "no-memory" else 0)
+
+
 def test_a_loss_can_be_accepted_and_another_is_still_new(counted):
     counted.write("scenarios/one.yaml", "steps:\n  - python: import binding\n  - script: lose.py\n")
     script = "import binding\nbinding.release_argument(binding.SHARED)\n"

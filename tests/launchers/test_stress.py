@@ -25,13 +25,14 @@ def test_only_a_crash_or_a_hang_counts(project):
     project.scenarios(
         wrong_value=steps("assert 1 == 2"),
         last_step=steps("pass", "raise ValueError('late')"),
+        only_step=steps("import os\nos.listdir('absent')"),
         by_the_stress=steps(f"if {IS_STRESSED}: raise ValueError('early')", "pass", "pass"),
         at_exit=steps("import atexit, os; atexit.register(os._exit, 3)"),
         crash=CRASHES,
         hang=steps("import time; time.sleep(60)", timeout=0.2),
     )
     printed = project.harness("run", "--stress", "gc", code=1).text
-    passes = dict.fromkeys(["wrong_value", "last_step", "by_the_stress", "at_exit"], "ok")
+    passes = dict.fromkeys(["wrong_value", "last_step", "only_step", "by_the_stress", "at_exit"], "ok")
     assert verdicts(project) == passes | {"crash": "new", "hang": "new"}
     assert "does not count under the stress gc" in printed
     assert "steps 2 to 3 never ran" in printed
@@ -42,6 +43,8 @@ def test_a_failure_that_comes_without_the_stress_too_cannot_hide_the_rest(projec
     project.scenarios(
         first=steps("import absent", CRASH),
         only=steps(f"import absent\n{CRASH}"),
+        middle=steps("pass", f"open('absent')\n{CRASH}"),
+        missing=steps("pass", "import absent"),
         program=json.dumps({"steps": [{"run": ["true"]}]}),
     )
     project.harness("run", "--stress", "gc", code=3)

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from tests.support import ROOT, linux_only, need, need_python, python_scenario
+from tests.support import ROOT, linux_only, need, need_python, python_scenario, x86_linux_only
 
 pytestmark = linux_only
 
@@ -70,6 +70,24 @@ def test_c_calls_race(project):
     project.compile("libraces.so", source)
     scenario = "declare: void both(void);\nsteps: [{load: races}, {call: both}]"
     assert project.run_one(scenario, *STRESS, "--repeat", 5, code=1)["step"] == 2
+
+
+def test_a_race_in_the_first_call(project):
+    build(project)
+    cell = project.run_one(python_scenario(LOAD + "lib.races_set_up_lazily()"), *STRESS, "--repeat", 25, code=1)
+    assert cell["symbol"] == "races_set_up_lazily"
+
+
+def test_a_slow_import_leaves_time_for_the_rounds(project):
+    project.write("scenarios/slow.py", "import time\ntime.sleep(0.5)\ncalls = []")
+    code = """
+        import atexit, slow
+        slow.calls.append(1)
+        atexit.register(lambda: open(f"{here}/{len(slow.calls)}.calls", "w"))
+    """
+    project.run_one(python_scenario(code), *STRESS, code=0)
+    (counted,) = project.path.glob("scenarios/*.calls")
+    assert int(counted.stem) > 4
 
 
 def test_a_lock_that_is_never_released_is_no_hang(project):
@@ -174,6 +192,16 @@ def test_a_race_is_one_bug_with_one_entry(project):
     project.write("scenarios/steady", "")
     project.harness("run", *STRESS, "--baseline", "before", "--waive", "race", code=1)
     assert not project.cells()["race"]["failures"][0]["expected"]
+
+
+@x86_linux_only
+def test_a_race_that_damages_the_heap_is_one_bug(project):
+    need_python("3.11")
+    project.config(environments={"racy": {"python": "3.11", "packages": ["lmdb==1.8.1"]}})
+    script = ROOT / "benchmarks/races/lmdb_close.py"
+    cell = project.run_one(f"timeout: 0.5\nsteps: [{{script: {script}}}]", *STRESS, "--repeat", 30, code=1)
+    (race,) = [failure for failure in cell["failures"] if failure["race"]]
+    assert race["count"] > cell["failed"] * 0.7
 
 
 def test_two_steady_bugs_stay_two(project):

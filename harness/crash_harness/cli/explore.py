@@ -55,7 +55,8 @@ def explore_command(options: ExploreOptions) -> int:
         _print_orders(orders, case)
         _print_answer(search, untried, case)
     if options.strict and not code:
-        return ExitCode.REGRESSION if found else verdict
+        # Many sound packages need AVX or enough memory, so such a crash blocks only if it is the reported one.
+        return ExitCode.REGRESSION if found and (found.is_reported or not found.way.is_unusual) else verdict
     return code
 
 
@@ -107,7 +108,11 @@ def _print_orders(orders: Exploration, case: Case) -> None:
 def _print_answer(search: CrashSearch, untried: list[UntriedWay], case: Case) -> None:
     found = search.reproduction()
     if found is None:
-        Terminal(sys.stdout).print_facts("Not reproduced", _attempts(search, untried))
+        facts = _attempts(search, untried)
+        for other in search.unrelated():
+            facts.append(Line("also", f"the crash {other.way.title} is real, but is not the one that was reported"))
+            facts.append(command_line("rerun", _rerun(other, case)))
+        Terminal(sys.stdout).print_facts("Not reproduced", facts)
         return
     labels = [step.label for step in found.trial.scenario.steps]
     facts = wording.failure_facts(found.failure, labels, frames=5, output=0)
@@ -126,7 +131,8 @@ def _condition_of(found: FoundCrash) -> str:
 
 def _comparison(found: FoundCrash, reported: str | None) -> str:
     if reported is None:
-        return "nothing says what was reported, since the scenario has no `expect` for a failure"
+        doubt = "; few users meet this condition, so compare the two yourself" if found.way.is_unusual else ""
+        return f"nothing says what was reported, since the scenario has no `expect` for a failure{doubt}"
     if found.is_reported:
         return f"it is the crash that was reported, as far as `expect` describes that: {reported}"
     text = f"it is not the crash that was reported, which is: {reported}"

@@ -17,16 +17,16 @@ class PlannedFailure(NamedTuple):
     occurrence: int
 
 
-def plan_failures(sites: Sequence[AllocationSite]) -> list[PlannedFailure]:
+def plan_failures(sites: Sequence[AllocationSite], most: int | None = None) -> list[PlannedFailure]:
     """Returns the first allocation of each call site, and then further ones up to the usual number of tries.
 
     If there are too many sites, the latest are kept, since a scenario's first steps mostly load and prepare.
     """
-    sites = sorted(sites, key=lambda site: site.first_number)[-MOST_SITES:]
+    sites = sorted(sites, key=lambda site: site.first_number)[-(most or MOST_SITES) :]
     firsts = (PlannedFailure(site.digest, 1) for site in sites)
     # The last allocation of a loop leaves the most to clean up.
     lasts = (PlannedFailure(site.digest, site.count) for site in sites if site.count > 1)
-    return list(islice(chain(firsts, lasts, _in_between(sites)), max(USUAL_TRIES, len(sites))))
+    return list(islice(chain(firsts, lasts, _in_between(sites)), max(most or USUAL_TRIES, len(sites))))
 
 
 def _in_between(sites: Sequence[AllocationSite]) -> Iterator[PlannedFailure]:

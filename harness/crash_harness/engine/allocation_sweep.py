@@ -46,7 +46,7 @@ def sweep(maker: RunMaker) -> Iterator[ExaminedRuns]:
     if survey.failures:
         yield survey
     has_counted = bool(survey.failures)
-    plan = plan_failures(allocations.sites)
+    plan = plan_failures(allocations.sites, maker.task.scenario.most_failed_allocations)
     met: list[PlannedFailure] = []
     hanging_sites = set()
     for planned in plan:

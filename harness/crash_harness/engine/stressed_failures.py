@@ -9,20 +9,24 @@ import threading
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 
+from crash_harness.diagnose.stable_text import stable_source
 from crash_harness.engine.examine import examine_in
 from crash_harness.execute.runner import Runner
 from crash_harness.model.pass_evidence import RunEvidence
-from crash_harness.model.plan import Scenario
+from crash_harness.model.plan import Scenario, Step
 from crash_harness.model.results import Failure
 from crash_harness.model.setup import Setup
 from crash_harness.model.text import one_line
 from crash_harness.model.vocabulary import Outcome, Phase
+from crash_harness.runtimes import RUNTIMES
 from crash_harness.worker.protocol import RawResult
 
 # A framework's own time limit turns a hang into a failure, with words like these.
 _TIMED_OUT = re.compile(r"Failed: Timeout\b|\btimed out after\b")
 # A step that fails in one of these ways got as far as checking a result.
 _FAILED_CHECKS = ("AssertionError", "wrong value", "nothing raised")
+# A step that fails in one of these ways has not reached what it was to call.
+_CANNOT_RUN = re.compile(r"(Import|ModuleNotFound|Name|NoClassDefFound|UnsatisfiedLink|Reference)Error$")
 _LONGEST_EXPLANATION = 300
 
 
@@ -83,8 +87,11 @@ class FailureSieve:
             return bool(account and account.before_test)
         if self._step_of(failure) < len(self._scenario.steps):
             return True
-        has_checked_a_result = account is not None and account.kind in _FAILED_CHECKS
-        return len(self._scenario.steps) == 1 and failure.phase is not Phase.EXIT and not has_checked_a_result
+        if failure.phase is Phase.EXIT or (account and account.kind in _FAILED_CHECKS):
+            return False
+        if account and _CANNOT_RUN.search(account.kind):
+            return True
+        return not _came_in_last_statement(failure, self._scenario.steps[-1])
 
     def _compared_with_control(self, excused: SiftedRun, failure: Failure, unrun: str) -> SiftedRun:
         control = self._failures_without_stress()
@@ -113,6 +120,16 @@ class FailureSieve:
 
     def _step_of(self, failure: Failure) -> int:
         return len(self._scenario.steps) if failure.phase is Phase.EXIT else failure.step or 1
+
+
+def _came_in_last_statement(failure: Failure, step: Step) -> bool:
+    """Looks for the outermost of the scenario's own statements on the stack. A C call is a single statement."""
+    statements = list(map(stable_source, RUNTIMES[step.runtime].splitter().statements(step)))
+    if step.is_one_call or len(statements) == 1:
+        return True
+    outermost = failure.identity.callers[-1] if failure.identity and failure.identity.callers else None
+    holders = [index for index, statement in enumerate(statements) if outermost and outermost in statement]
+    return holders == [len(statements) - 1]
 
 
 def _steps_after(step: int, scenario: Scenario) -> str:

@@ -35,6 +35,7 @@ class Trial:
     seconds: float = 0.0
     error: str | None = None
     failed: int = 0
+    untried_sites: int = 0  # A sweep of `stress: no-memory` left out this many call sites.
     tally: Tally = field(default_factory=Tally)
 
     @property
@@ -45,6 +46,7 @@ class Trial:
     def add(self, cell: Cell, seconds: float) -> None:
         self.runs += cell.runs
         self.seconds += seconds
+        self.untried_sites = cell.evidence.untried_sites if cell.evidence else 0
         if cell.findings and cell.outcome is not Outcome.ERROR:
             self.failed += cell.failed
             for failure in cell.findings:

@@ -10,7 +10,7 @@ from typing import Any
 from packaging.utils import canonicalize_name
 
 from crash_harness.diagnose.identity.faults import difference
-from crash_harness.diagnose.identity.races import entries_of
+from crash_harness.diagnose.identity.races import calls_of
 from crash_harness.documents.document import Node, node_of
 from crash_harness.judge.expectations import callers_of, expectations_for, expects_failure, is_among_tests, marked
 from crash_harness.judge.statistics import exceeds_accepted_rate, is_below_accepted_rate
@@ -133,7 +133,7 @@ class Entries:
 
     def _race(self, failure: Failure) -> dict[str, Any]:
         """Lists the places too, since the other threads may have left the library before a later death there."""
-        keys: dict[str, Any] = {"race": list(map(self._literal, entries_of(failure)))}
+        keys: dict[str, Any] = {"race": list(map(self._literal, calls_of(failure)))}
         keys["signature"] = sorted({self._literal(place.signature) for place in failure.race})
         faults = [fault for place in failure.race if (fault := _fault(place))]
         if len(faults) == len(failure.race):

@@ -11,7 +11,7 @@ from packaging.utils import canonicalize_name
 from packaging.version import InvalidVersion, Version
 
 from crash_harness.diagnose.identity.expected import has_identity
-from crash_harness.diagnose.identity.races import is_race_in
+from crash_harness.diagnose.identity.races import is_part_of_race
 from crash_harness.diagnose.names import readable_symbol, same_module, stable_symbol
 from crash_harness.diagnose.stable_text import stable_source
 from crash_harness.judge.verdicts import Standard
@@ -119,7 +119,7 @@ def _is_vague(expectation: Expectation) -> bool:
 def _has_details(failure: Failure, details: Details) -> bool:
     if failure.race:
         return all(_has_details(place, details) for place in failure.race)
-    if details.race and is_race_in(failure, details.race):
+    if details.race and is_part_of_race(failure, details.race, details.signature):
         details = replace(details, signature=(), fault=())
     elif details.race and not details.signature:
         return False

@@ -30,7 +30,7 @@ class Contention:
     """The calls that were under way in a library when one of them crashed. Chance decides these, unlike an identity."""
 
     library: str  # This is empty if the file's name may be random.
-    entry: str  # The thread that crashed had entered the library through this function.
+    entry: str  # The thread that crashed had entered the library through this function, or else this is empty.
     others: tuple[str, ...]  # Other threads had entered it through these.
 
 

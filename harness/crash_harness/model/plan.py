@@ -251,6 +251,7 @@ class Scenario:
     declarations: Declarations | None = None  # This is `declare` in compiled form.
     order: tuple[int, ...] = ()  # `steps` are in this other order, numbered from 1 as `explore` lists them.
     is_confined: bool = False  # An investigation is trying this, so runs may write only to their scratch directories.
+    most_failed_allocations: int | None = None  # An investigation limits each sweep of `stress: no-memory` to this.
     is_sealed: bool = False  # A hunt is trying this, so runs are confined, and sealed as execute/seal.py describes.
     is_suite: bool = False  # The one step lists tests, and each test then takes the suite's place as a row.
     wanted_tests: tuple[str, ...] = ()  # Only these tests of a suite were asked for. Empty means all.

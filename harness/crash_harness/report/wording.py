@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
-from crash_harness.diagnose.identity.races import entries_of, place_counts
+from crash_harness.diagnose.identity.races import entries_of, others_of, place_counts
 from crash_harness.judge.statistics import describe_rate
 from crash_harness.model.results import Cell, ColumnKey, Failure, Results
 from crash_harness.model.text import one_line, plural, printable
@@ -186,15 +186,18 @@ def race_text(failure: Failure) -> str | None:
     """Says why several crashes are shown as one."""
     if not failure.race:
         return None
-    others = sorted({name for place in failure.race if place.contention for name in place.contention.others})
     return (
-        f"one race that crashed at {len(place_counts(failure))} places, in calls of {', '.join(entries_of(failure))}, "
-        f"while other threads were in {', '.join(others)}"
+        f"one race that crashed at {plural(len(place_counts(failure)), 'place')}, "
+        f"in calls of {', '.join(entries_of(failure))}, while other threads were in {', '.join(others_of(failure))}"
     )
 
 
 def race_places(failure: Failure) -> list[str]:
-    return [one_line(f"{plural(count, 'run')}: {headline(place)}") for place, count in place_counts(failure)]
+    return [one_line(f"{plural(count, 'run')}: {_place_text(place)}") for place, count in place_counts(failure)]
+
+
+def _place_text(place: Failure) -> str:
+    return f"{place.signature} (line {place.line})" if place.line else place.signature
 
 
 def origin_text(results: Results) -> str | None:

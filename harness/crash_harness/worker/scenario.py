@@ -77,7 +77,7 @@ class Child:
         if job.checks_references and any(isinstance(step.action, (RunCode, RunScript)) for step in job.steps):
             from .refs.steps import CheckedSteps
 
-            self._checked = CheckedSteps(self._directory, self._strays, job, scratch)
+            self._checked = CheckedSteps(self._directory, self._strays, self.steps, scratch)
 
     def run_steps(self, last: int) -> None:
         while self._done < last and not self.failed:

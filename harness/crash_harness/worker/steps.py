@@ -147,7 +147,7 @@ class Steps:
                 self._names.setdefault(name, self._values.of(operand))
         if isinstance(step.action, (RunPytest, DriverTest)):
             self.allocations.pause()  # Only the test itself counts, and the suite's log knows when that begins.
-        else:
+        elif self.job.stressing:
             self.allocations.count_in(number)
         if isinstance(step.action, InDriver):
             may_exit = number == len(self.job.steps) and not step.raises and not isinstance(step.action, DriverTest)

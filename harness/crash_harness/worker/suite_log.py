@@ -41,14 +41,14 @@ class SuiteLog:
         self._ends = 0
         self._subjects_endings: list[tuple[StepFailure | None, list[str]]] = []
 
-    def begin(self, index: int) -> None:
-        """Starts the clock for the selection's test with this index."""
+    def begin(self, index: int, is_a_repeat: bool = False) -> None:
+        """Starts the clock for the selection's test with this index. No allocation is failed in a checker's repeat."""
         self.running = index
         self._began = monotonic()
         self.workdir.journal.write(STEP, 1)
         self.workdir.journal.restart_timeout()
         self._append(SuiteEvent(index))
-        if index == self.selection.subject and not self.selection.log:
+        if index == self.selection.subject and not (self.selection.log or is_a_repeat):
             self._allocations.count_in(1)
 
     def end(self, failure: StepFailure | None, excuses: list[str], is_final: bool = True) -> None:

@@ -9,7 +9,7 @@ from itertools import groupby
 from crash_harness.diagnose.identity.allocations import allocation_text, is_same_allocation
 from crash_harness.diagnose.identity.calls import enter_by_different_methods, shared_call
 from crash_harness.diagnose.identity.faults import POINTER_CAUSES, difference, has_place, is_same_place
-from crash_harness.diagnose.identity.races import are_at_one_place, are_linked, entries_of, places_of
+from crash_harness.diagnose.identity.races import are_at_one_place, are_linked, entries_of, may_follow_from, places_of
 from crash_harness.diagnose.identity.signature import sites_text
 from crash_harness.diagnose.identity.sites import key_of
 from crash_harness.diagnose.identity.stored import comparable_identities
@@ -85,7 +85,9 @@ def _compare_races(one: Failure, other: Failure, leeway: Leeway, moved_steps: Ma
     nearest = max(comparisons, key=lambda each: (each.same, not each.weakness, each.closeness))
     step = other.step if moved_steps is None or other.step is None else moved_steps.get(other.step, 0)
     is_same_step = leeway is not Leeway.NONE or one.step == step
-    if not nearest.same and is_same_step and any(are_linked(*pair) or are_at_one_place(*pair) for pair in pairs):
+    is_linked = any(are_linked(*pair) or are_at_one_place(*pair) for pair in pairs)
+    is_damage = may_follow_from(one, other.race) or may_follow_from(other, one.race)
+    if not nearest.same and is_same_step and (is_linked or is_damage):
         return Comparison(True, f"a race in {', '.join(entries_of(one) or entries_of(other))}")
     return nearest
 

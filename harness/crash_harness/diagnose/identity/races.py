@@ -9,6 +9,8 @@ from crash_harness.model.vocabulary import Cause, Outcome
 
 # These have the same cause whatever other threads do.
 _STEADY_CAUSES = (Cause.STACK_OVERFLOW, Cause.UNSUPPORTED_INSTRUCTION, Cause.OUT_OF_MEMORY, Cause.KILLED)
+# A freed or overwritten block leads to these, in whatever code next meets it.
+_CAUSES_OF_DAMAGE = (Cause.BAD_ADDRESS, Cause.HEAP_CORRUPTION)
 
 
 def places_of(failure: Failure) -> Sequence[Failure]:
@@ -36,9 +38,27 @@ def are_linked(one: Failure, other: Failure) -> bool:
     One side alone is no link, since a steady bug may lie in a call that is under way all the time.
     """
     ours, theirs = contention_of(one), contention_of(other)
-    if not (ours and theirs) or ours.library != theirs.library or _program(one) != _program(other):
+    if not (ours and theirs and ours.entry and theirs.entry and _are_in_one_library(one, other)):
         return False
     return ours.entry == theirs.entry or (ours.entry in theirs.others and theirs.entry in ours.others)
+
+
+def shows_damage(failure: Failure) -> bool:
+    """Says whether a contended crash met damaged memory. The runtime's own code meets even a NULL only in that way."""
+    contention = contention_of(failure)
+    if contention is None:
+        return False
+    return failure.cause in _CAUSES_OF_DAMAGE or (failure.cause is Cause.NULL_DEREFERENCE and not contention.entry)
+
+
+def may_follow_from(failure: Failure, places: Sequence[Failure]) -> bool:
+    """Says whether a race has damaged memory, and `failure` met such damage while the race's library was in use."""
+    return shows_damage(failure) and any(shows_damage(each) and _are_in_one_library(each, failure) for each in places)
+
+
+def _are_in_one_library(one: Failure, other: Failure) -> bool:
+    ours, theirs = one.contention, other.contention
+    return bool(ours and theirs and ours.library == theirs.library) and _program(one) == _program(other)
 
 
 def _program(failure: Failure) -> str:
@@ -55,9 +75,25 @@ def place_counts(race: Failure) -> list[tuple[Failure, int]]:
 
 def entries_of(failure: Failure) -> list[str]:
     """Returns the library's functions in whose calls a race has crashed."""
-    return sorted({each.contention.entry for each in failure.race if each.contention})
+    return sorted({each.contention.entry for each in failure.race if each.contention} - {""})
 
 
-def is_race_in(failure: Failure, entries: Collection[str]) -> bool:
+def others_of(failure: Failure) -> list[str]:
+    """Returns the library's functions that other threads were calling at a race's crashes."""
+    return sorted({name for each in failure.race if each.contention for name in each.contention.others})
+
+
+def calls_of(failure: Failure) -> list[str]:
+    """Returns the calls in which a race may crash again. Damaged memory can fail any call that is under way."""
+    does_damage = any(map(shows_damage, failure.race))
+    return sorted({*entries_of(failure), *(others_of(failure) if does_damage else ())})
+
+
+def is_part_of_race(failure: Failure, calls: Collection[str], signatures: Collection[str]) -> bool:
+    """Says whether the failure belongs to the race of an `expect` entry, whose signatures start with their causes."""
     contention = contention_of(failure)
-    return contention is not None and contention.entry in entries
+    if contention is None:
+        return False
+    does_damage = any(signature.startswith(_CAUSES_OF_DAMAGE) for signature in signatures)
+    has_met_damage = does_damage and shows_damage(failure) and any(name in calls for name in contention.others)
+    return contention.entry in calls or has_met_damage

@@ -1,6 +1,6 @@
 """Tries one way after another until a scenario crashes as was reported, and then asks whether its order matters."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from crash_harness.investigate.drafts import Drafts
 from crash_harness.investigate.explore import Explorer
@@ -10,7 +10,7 @@ from crash_harness.investigate.trials import Trial, Trials
 from crash_harness.model.plan import under
 from crash_harness.model.results import Failure
 from crash_harness.model.text import plural
-from crash_harness.model.vocabulary import Outcome
+from crash_harness.model.vocabulary import Checker, Outcome
 
 _RUNS_TO_CONFIRM = 5
 _SECONDS_TO_CONFIRM = 60.0
@@ -44,6 +44,10 @@ class FoundCrash:
     is_reported: bool | None
 
     @property
+    def is_unrelated(self) -> bool:
+        return self.way.is_unusual and self.is_reported is False
+
+    @property
     def crashed_runs(self) -> int:
         """Counts the runs that ended like this one, wherever they did, since a race dies in many places."""
         alike = [failure for failure in self.trial.tally.failures if failure.outcome is self.failure.outcome]
@@ -51,6 +55,8 @@ class FoundCrash:
 
     @property
     def runs_to_show_it(self) -> int:
+        if self.way.sweeps and self.crashed_runs == self.trial.runs:
+            return self.trial.scenario.repeat
         least = min(self.trial.runs, _RUNS_TO_CONFIRM)
         return max(least, self.trial.scenario.repeat, self.trial.runs_to_be_sure(self.failure))
 
@@ -73,25 +79,32 @@ class CrashSearch:
             self._try_each_way(budget)
         if found := self.reproduction():
             self._confirm(found.trial)
-            if not found.way.reorders:
+            if not (found.way.reorders or found.way.sweeps):
                 self._explorers[found.way] = Explorer(self._trials, self._drafts, found.trial)
                 self._explorers[found.way].run(budget)
 
     def reproduction(self) -> FoundCrash | None:
-        """Returns the first crash that fits the report, or else the first crash of any kind."""
-        found = [
+        """Returns the first crash that fits the report, or else the first that may still be its cause."""
+        found = [each for each in self._crashes() if not each.is_unrelated]
+        return min(found, key=lambda each: not each.is_reported, default=None)
+
+    def unrelated(self) -> list[FoundCrash]:
+        """Returns one crash for each unusual condition that showed only something else than the report."""
+        return list({each.way: each for each in reversed(self._crashes()) if each.is_unrelated}.values())[::-1]
+
+    def _crashes(self) -> list[FoundCrash]:
+        return [
             FoundCrash(way, trial, failure, self._is_reported(failure, trial))
             for way in self._ways
             for trial in self._trials_of(way)
             for failure in trial.tally.failures
             if self._counts(failure, trial, way)
         ]
-        return min(found, key=lambda each: not each.is_reported, default=None)
 
     def explorer(self) -> Explorer:
         """Returns the search of orders under the condition that showed the crash, or else under no condition."""
         found = self.reproduction()
-        if found:
+        if found and not found.way.sweeps:
             return self._explorers.get(found.way) or Explorer(self._trials, self._drafts, found.trial)
         plain = [explorer for way, explorer in self._explorers.items() if not any(way.conditions)]
         return plain[0] if plain else Explorer(self._trials, self._drafts, self._first)
@@ -134,7 +147,8 @@ class CrashSearch:
                 return
 
     def _try(self, way: Way, budget: int) -> None:
-        fresh = Trial(self._first.scenario, under(self._first.environment, way.conditions))
+        scenario = replace(self._first.scenario, most_failed_allocations=budget) if way.sweeps else self._first.scenario
+        fresh = Trial(scenario, under(self._first.environment, way.conditions))
         if way.reorders:
             is_plain = not any(way.conditions)
             self._explorers[way] = Explorer(self._trials, self._drafts, self._first if is_plain else fresh)
@@ -158,6 +172,8 @@ class CrashSearch:
         for wanted, own in zip(way.conditions, self._first.environment.conditions, strict=True):
             if wanted and own:
                 return f"it would take the place of the column's own {own}"
+        if way.conditions.checker is Checker.REFS and not self._first.scenario.runs_in_worker:
+            return "it checks only Python code"
         if way.reorders and any(way.conditions):
             for earlier in self._ways[: self._ways.index(way)]:
                 is_a_part = earlier.reorders or earlier.conditions == way.conditions
@@ -177,6 +193,9 @@ class CrashSearch:
         (trial,) = trials
         if way.conditions.cpu and trial.failure and trial.failure.outcome is Outcome.HANG:
             return f"it took over {plural(round(trial.scenario.timeout), 'second')} there; raise its `timeout`"
+        if trial.untried_sites:
+            tried = plural(trial.scenario.most_failed_allocations or 0, "allocation")
+            return f"{tried} failed without a crash, but --budget left out {plural(trial.untried_sites, 'call site')}"
         return trial.error
 
     def _trials_of(self, way: Way) -> list[Trial]:

@@ -4,9 +4,8 @@ from dataclasses import dataclass, field
 
 from crash_harness.investigate.reproduce.reported import ReportedCrash
 from crash_harness.launchers.qemu import CPUS, USUAL_BASELINE
-from crash_harness.launchers.stresses import STRESSORS
 from crash_harness.model.plan import RunConditions, Scenario
-from crash_harness.model.vocabulary import Checker
+from crash_harness.model.vocabulary import Checker, Stress
 from crash_harness.runtimes import RUNTIMES
 from crash_harness.system.host import ARCH
 
@@ -25,6 +24,16 @@ class Way:
     runs: int = 20
     seconds: float = 3.0
 
+    @property
+    def is_unusual(self) -> bool:
+        """Says whether few users meet the condition, so that a crash under it may have nothing to do with a report."""
+        return self.sweeps or self.conditions.cpu is not None
+
+    @property
+    def sweeps(self) -> bool:
+        """Says whether each run is a whole sweep of allocations, which costs too much to make for every order."""
+        return self.conditions.stress is Stress.NO_MEMORY
+
 
 AS_WRITTEN = Way("as written", runs=100, seconds=5.0)
 OTHER_ORDERS = Way("in other orders", reorders=True)
@@ -39,7 +48,7 @@ def ways_to_try(scenario: Scenario, reported: ReportedCrash) -> list[Way]:
         OTHER_ORDERS,
         Way("in other orders under guard", guard, reorders=True),
         *(Way(f"under {checker}", RunConditions(checker)) for checker in _other_checkers(reported)),
-        *(Way(f"under the stress {name}", RunConditions(stress=name), runs=50, seconds=5.0) for name in STRESSORS),
+        *map(_under_stress, Stress),
         *(Way(f"on an emulated {cpu}", RunConditions(cpu=cpu), runs=1) for cpu in _older_cpus(reported)),
     ]
     for runtime in scenario.runtimes:
@@ -48,6 +57,11 @@ def ways_to_try(scenario: Scenario, reported: ReportedCrash) -> list[Way]:
     likely = [way for way in ways if any(way.conditions) and not way.reorders and reported.points_to(way.conditions)]
     likely.sort(key=lambda way: not reported.names(way.conditions))
     return [*likely, *(way for way in ways if way not in likely)]
+
+
+def _under_stress(stress: Stress) -> Way:
+    runs = 1 if stress is Stress.NO_MEMORY else 50  # A second sweep would fail the same allocations.
+    return Way(f"under the stress {stress}", RunConditions(stress=stress), runs=runs, seconds=5.0)
 
 
 def _other_checkers(reported: ReportedCrash) -> list[Checker]:

@@ -12,7 +12,6 @@ from contextlib import suppress
 
 from ..actions import InDriver, RunCode, RunProgram, RunScript
 from ..failures import StepFailed
-from ..protocol import Job
 from ..steps import Steps
 from ..strays import StrayErrors
 from ..workdir import remove
@@ -25,11 +24,15 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Callable
 
+_ELSEWHERE = (InDriver, RunProgram)
+
 
 class CheckedSteps:
     """Pins the objects of a scenario's real run, and makes the repeats after it."""
 
-    def __init__(self, directory: str, strays: StrayErrors, job: Job, scratch: str) -> None:
+    def __init__(self, directory: str, strays: StrayErrors, real_steps: Steps, scratch: str) -> None:
+        job = real_steps.job
+        self._real_names = real_steps.names
         self._directory = directory
         self._strays = strays
         self._job = job.changed(stressing=None)  # A stress applies to the real run, and would only slow the repeats.
@@ -40,7 +43,8 @@ class CheckedSteps:
         self._pins = Pins(self._code)
         self._repeater = Repeater(directory)
         self._pid = os.getpid()
-        self._last_step = len(actions)
+        self._repeatable = [number for number, action in enumerate(actions, 1) if not isinstance(action, _ELSEWHERE)]
+        self._inherited: dict[str, object] = {}  # These names take the place of the steps that cannot be repeated.
 
     def run(self, run_step: Callable[[int], None], number: int) -> None:
         self._code.step = number
@@ -54,14 +58,21 @@ class CheckedSteps:
             return
         obstacle = ""
         drifts: list[Drift] = []
-        while self._last_step:
+        while self._repeatable:
             try:
                 drifts = self._repeater.repeat(self._run_again, self._code)
                 break
             except Unrepeatable as reason:
-                obstacle = str(reason)
-                self._last_step = self._code.step - 1  # The steps before that one can still be checked.
+                obstacle = obstacle or str(reason)
+                self._leave_out(self._code.step)
         self._repeater.report(drifts, not obstacle, obstacle)
+
+    def _leave_out(self, number: int) -> None:
+        """The other steps go on with the real run's objects, but not with its pointers, which may have been freed."""
+        from ..threads.sharing import is_unshareable
+
+        self._repeatable.remove(number)
+        self._inherited = {name: value for name, value in self._real_names.items() if not is_unshareable(value)}
 
     def _run_again(self) -> None:
         """Runs the steps, and then puts back the state of the process that exit callbacks may rely on."""
@@ -90,10 +101,11 @@ class CheckedSteps:
     def _run_steps(self, scratch: str) -> None:
         steps = Steps(self._directory, self._strays, self._job, None)
         steps.take(self._job)
+        steps.names.update(self._inherited)
         steps.enter(scratch)
-        for number, step in enumerate(self._job.steps[: self._last_step], 1):
-            if isinstance(step.action, (InDriver, RunProgram)) or os.getpid() != self._pid:
-                continue
+        for number in self._repeatable:
+            if os.getpid() != self._pid:
+                return
             self._code.step = number
             try:
                 steps.run(number)

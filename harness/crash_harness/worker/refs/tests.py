@@ -56,7 +56,7 @@ class CheckedTests:
         _end_stresses(session.config.pluginmanager)
         items = [item for item in self._losses if self._is_wanted(item)]
         for item, following in zip(items, [*items[1:], None]):
-            self._log.begin(self._row_of(item) or 0)
+            self._log.begin(self._row_of(item) or 0, is_a_repeat=True)
             self._check(item, following)
             self._log.end(None, [])
 
