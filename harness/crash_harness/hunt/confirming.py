@@ -53,11 +53,14 @@ class HuntedBug:
 
     @property
     def repeat(self) -> int:
-        """The runs that it takes to be fairly sure of seeing the crash."""
+        """The runs that it takes to be fairly sure of seeing the crash.
+
+        They are never fewer than the hunt made, which would count as lost coverage with the hunt as a baseline.
+        """
         failed, runs = self.cell.failed, self.cell.runs
         if _is_a_race(self.reproduction):  # A few crashes in a row do not make a race steady on another machine.
             return runs_to_see_again(failed, runs + 1)
-        return 1 if failed == runs else runs_to_see_again(failed, runs)
+        return runs if failed == runs else runs_to_see_again(failed, runs)
 
 
 @dataclass

@@ -27,7 +27,9 @@ from crash_harness.system.host import OS
 
 _SEQUENCES_IN_A_RUN = 16
 _SEQUENCES_IN_A_SWEEP = 4
-_USUAL_SECONDS = 0.5  # A run counts as this long until it has ended.
+# A run counts as this long until it has ended.
+_USUAL_SECONDS_WITH_FORKS = 0.5
+_USUAL_SECONDS_WITHOUT_FORKS = 2.0
 _SECONDS_OF_A_SWEEP = 1.5
 _FAILURES_AT_A_SITE = 3
 _SWEEPS_FOR_ONE_MORE = 4
@@ -56,18 +58,19 @@ class StressRuns:
         self._lock = lock
         self._rotas = {each: Rota(search, each) for each in conditions}
         self._seconds = dict.fromkeys(conditions, 0.0)
+        self._usual_seconds = _USUAL_SECONDS_WITH_FORKS if package.forks else _USUAL_SECONDS_WITHOUT_FORKS
         self._failed_sites: Counter[int] = Counter()
         self._fatal_sites: set[int] = set()
         self._sweeps = 0
 
     def next_job(self, allowed_seconds: float) -> Callable[[], None] | None:
         """Returns a run to make, unless that would take the time of all runs so far beyond what is allowed."""
-        if sum(self._seconds.values()) + _USUAL_SECONDS > allowed_seconds:
+        if sum(self._seconds.values()) + self._usual_seconds > allowed_seconds:
             return None
         for condition in sorted(self._seconds, key=self._seconds.__getitem__):
             most = _SEQUENCES_IN_A_SWEEP if condition is HuntCondition.NO_MEMORY else _SEQUENCES_IN_A_RUN
             if taken := self._rotas[condition].take(most):
-                self._seconds[condition] += _USUAL_SECONDS
+                self._seconds[condition] += self._usual_seconds
                 return partial(self._try, condition, taken)
         return None
 
@@ -85,7 +88,7 @@ class StressRuns:
         with self._lock:
             # refs takes seconds to prove a loss, which is part of confirming and must not hold up the other conditions.
             if not any(failure.cause is Cause.REFERENCE_COUNT for failure in cell.failures):
-                self._seconds[condition] += time.monotonic() - started - _USUAL_SECONDS
+                self._seconds[condition] += time.monotonic() - started - self._usual_seconds
             for failure in cell.failures:
                 self._learn_from(failure, condition, sequences)
             if endings := [failure for failure in cell.failures if not failure.failed_allocation]:
