@@ -35,7 +35,7 @@ def test_each_bug_is_saved_in_the_column_of_its_condition(hunted):
     assert {cell["scenario"]: cell["environment"] for cell in hunted.results()["cells"]} == ROWS
     assert hunted.diagnoses()["1-ordinary/pantry.borrow-refs"][0][:2] == (None, "reference-count")
     assert re.findall(r"^NEW (\d\S+)", hunted.printed.out, re.MULTILINE) == list(ROWS)
-    assert set(evidence_of(hunted)["tried_under"]) == set(ROWS.values())
+    assert all(evidence_of(hunted)["tried_under"][column] for column in ROWS.values())
     hunted.assert_nothing_is_left()
 
 

@@ -97,8 +97,11 @@ class StressRuns:
                 self._put_back_the_others(condition, taken, set())
             elif _confirms_the_condition(cell):
                 self._sweeps += condition is HuntCondition.NO_MEMORY
-                operations = (calls[-1].subject.operation for calls in sequences)
-                self.tried[condition].update(each.name for each in operations if each.standing is Standing.PUBLIC)
+                self._count_as_tried(condition, sequences)
+
+    def _count_as_tried(self, condition: HuntCondition, sequences: Sequence[Calls]) -> None:
+        operations = (calls[-1].subject.operation for calls in sequences)
+        self.tried[condition].update(each.name for each in operations if each.standing is Standing.PUBLIC)
 
     def _put_back_the_others(
         self, condition: HuntCondition, taken: dict[RotaEntry, Calls], culprits: set[int | None]
@@ -118,6 +121,7 @@ class StressRuns:
             if _may_need(condition, failure):
                 circumstance = Circumstance(operation, _USAGES.get(condition, Usage.ORDINARY))
                 find = replace(find, circumstance=circumstance, condition=condition, failure=failure)
+                self._count_as_tried(condition, [calls])
             self.new_finds.append(find)
         elif condition is HuntCondition.REFS and any(name in failure.explanation for name in FAULTS):
             # To refs a crash in its repeats is an error. The agents can run the sequences as often.
