@@ -62,8 +62,7 @@ class Rota:
 
     def _sequence_of(self, recipe: Invocation) -> Calls:
         *inputs, call = copied([recipe])
-        if (
-            self._condition is HuntCondition.THREADS
-        ):  # The stress gives each thread its own objects; a race shares them.
+        if self._condition is HuntCondition.THREADS:
+            # The stress gives each thread its own objects, and a race needs two threads on one.
             call = Invocation(self._search.knowledge.catalog.tools[Role.RACES], (Deferred(call), Deferred(call)))
         return [*inputs, call]

@@ -14,9 +14,8 @@ from crash_harness.model.vocabulary import Cause
 
 _DEPTH = 3
 _LONGEST_ERROR = 300
-_ENDING_OF_A_ROW = re.compile(
-    r"(-\d+)?(-(guard|refs|gc|threads|no-memory))?$"
-)  # The rest of a row's file name is the callable.
+# The rest of a row's file name is the callable.
+_ENDING_OF_A_ROW = re.compile(r"(-\d+)?(-(guard|refs|gc|threads|no-memory))?$")
 
 
 def hunts_of(results: Results) -> list[HuntEvidence]:
