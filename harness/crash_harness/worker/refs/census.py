@@ -31,11 +31,15 @@ def length_of(thing: object) -> int:
     return 0
 
 
-def hidden_references(things: list[object], ignored: object = None) -> list[int]:
-    """Returns each object's count less its visible references. The container `ignored` is not looked into."""
-    gc.unfreeze()  # A frozen container's references would be out of sight.
+def hidden_references(things: list[object], ignored: object = None, is_thorough: bool = True) -> list[int]:
+    """Returns each object's count less its visible references. The container `ignored` is not looked into.
+
+    Unless the census is thorough, neither is a container that `gc.freeze` has frozen and that is not among `things`.
+    """
+    if is_thorough:
+        gc.unfreeze()
     gc.collect()
-    visible = _visible_references(set(map(id, things)), ignored)
+    visible = _visible_references(things, ignored)
     # The cache of type attributes holds names, and holds None in each empty entry.
     (getattr(sys, "_clear_internal_caches", None) or sys._clear_type_cache)()
     counts = list(map(sys.getrefcount, things))
@@ -50,8 +54,10 @@ def container_lengths() -> dict[int, int]:
     return {0: len(tracked), **{id(each): length_of(each) for each in everything if length_of(each)}}
 
 
-def _visible_references(wanted: set[int], ignored: object) -> Counter[int]:
-    holders = [each for each in gc.get_objects() if each is not ignored]
+def _visible_references(things: list[object], ignored: object) -> Counter[int]:
+    wanted = set(map(id, things))
+    holders = [each for each in gc.get_objects() if each is not ignored and id(each) not in wanted]
+    holders += filter(gc.is_tracked, things)
     seen: set[int] = set()
     counts: Counter[int] = Counter()
     while holders:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 from collections import Counter
 from time import monotonic  # The code under test may replace the functions of the module `time`.
 
@@ -41,6 +42,8 @@ def find_drifts(run: Callable[[], None], code: OwnCode) -> list[Drift]:
         if repeats.certain_losses:
             return repeats.certain_losses
         raise
+    finally:
+        gc.unfreeze()
 
 
 class _Repeats:
@@ -52,14 +55,19 @@ class _Repeats:
         self._code = code
         self._things: list[object] = []
         self._names: dict[int, str] = {}  # The keys are the ids of the watched objects.
+        self._is_thorough = False
         self._spares = list(SINGLETONS) * _SPARES_OF_A_SINGLETON
 
     def drifts(self) -> list[Drift]:
         self._watch([("", each) for each in shared_objects()])
+        # A census of all that a suite has loaded takes far longer than a test, so it waits until a count moves.
+        gc.freeze()
         self._watch(self._pinned_run())
-        leaks = self._leaks_among(self._pinned_run())
-        if self.certain_losses:
+        may_leak = bool(self._leaks_among(self._pinned_run()))
+        if self.certain_losses or not (may_leak or self._steady_changes()):
             return self.certain_losses
+        self._is_thorough = True
+        leaks = self._leaks_among(self._pinned_run()) if may_leak else []
         changes = self._steady_changes()
         falls = {index: change for index, change in changes.items() if change < 0}
         for index in falls:
@@ -95,7 +103,7 @@ class _Repeats:
         """Returns the objects that a run made and named, and that only native code still refers to."""
         names = [name for name, thing in survivors if name and id(thing) not in self._names]
         things = [thing for name, thing in survivors if name and id(thing) not in self._names]
-        counts = hidden_references(things) if things else []
+        counts = hidden_references(things, None, self._is_thorough) if things else []
         return [Drift(thing, name, count) for thing, name, count in zip(things, names, counts) if count > 0]
 
     def _leaking_again(self, leaks: list[Drift]) -> list[Drift]:
@@ -106,7 +114,7 @@ class _Repeats:
         return [leak for leak in self._leaks_among(survivors) if leak.name in names]
 
     def _hidden(self) -> list[int]:
-        return hidden_references(self._things, self._spares)
+        return hidden_references(self._things, self._spares, self._is_thorough)
 
     def _steady_changes(self) -> dict[int, int]:
         """Returns the least change of each count that moves in one direction in every run."""

@@ -94,15 +94,18 @@ class Pins(LineTracer):
             self.between_lines(self._followed_frames(frame))
             self._release(list(self._pins))
 
-    def finish(self) -> list[tuple[str, object]]:
-        """Lets go of everything once the run is over. Returns the objects that have outlived it, with their names."""
+    def finish(self, generation: int = 2) -> list[tuple[str, object]]:
+        """Lets go of everything once the run is over. Returns the objects that have outlived it, with their names.
+
+        Garbage is collected up to `generation`, and any that is older counts as having outlived the run.
+        """
         weak = []
         for key, pin in list(self._pins.items()):
             with suppress(TypeError):
                 weak.append((pin.name, weakref.ref(pin.spares[0])))
                 if gc.is_tracked(pin.spares[0]) and pin.count() > 0 and not pin.fell_at:
                     self._release([key])  # A pin on a function or an instance would keep the run's globals alive.
-        gc.collect()
+        gc.collect(generation)
         while unused := [key for key, pin in self._pins.items() if pin.count() <= 0]:
             self._release(unused)
         survivors = {key: (pin.name, pin.spares[0]) for key, pin in self._pins.items()}

@@ -40,7 +40,7 @@ class CheckedTests:
         pins = Pins(_own_code(item))
         with pins:
             yield
-        pins.finish()
+        pins.finish(generation=1)
         self._losses[item] = pins.losses
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
