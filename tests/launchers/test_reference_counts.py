@@ -107,11 +107,13 @@ def test_the_steps_after_one_that_cannot_be_repeated_are_still_checked(counted):
     assert (cell["cause"], cell["step"]) == ("reference-count", 3)
 
 
-def test_a_cache_that_fills_late_does_not_hide_a_loss(counted):
+def test_a_cache_that_fills_in_any_run_does_not_hide_a_loss(counted):
     counted.write("scenarios/binding.py", BINDING + "    for _ in range(500): leak_argument(SHARED)\n")
-    fills = "binding.calls.append(1)\nif len(binding.calls) == 100: binding.push(binding.SHARED)"
-    cell = counted.run_one(steps(fills, "binding.release_argument(binding.SHARED)"), code=1)
-    assert (cell["cause"], cell["step"]) == ("reference-count", 3)
+    fills = "binding.calls.append(1)\nif len(binding.calls) == {}: binding.push(binding.SHARED)"
+    loses = "binding.release_argument(binding.SHARED)"
+    counted.scenarios(**{f"run{run}": steps(fills.format(run), loses) for run in (4, 5, 8, 9, 12, 100)})
+    counted.harness("run", code=1)
+    assert [cell["failures"][0]["cause"] for cell in counted.results()["cells"]] == ["reference-count"] * 6
 
 
 @pytest.mark.parametrize("stress", ["gc", "threads", "no-memory"])

@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from types import FrameType
     from typing import Callable, Iterable
 
-_MEASURED_RUNS = 4
+_MEASURED_RUNS = 5
 _FURTHER_RUNS = 8
 _MOST_CONFIRMING_LOSSES = 50_000  # This is well within the references that keep_for_good adds.
 _CONFIRMING_SECONDS = 3.0
@@ -117,22 +117,22 @@ class _Repeats:
         return hidden_references(self._things, self._spares, self._is_thorough)
 
     def _steady_changes(self) -> dict[int, int]:
-        """Returns the least change of each count that moves in one direction in every run."""
-        before = self._hidden_as_text()
-        changes: dict[int, int] = {}
-        for number in range(_MEASURED_RUNS):
+        """Returns the usual change of each count that moves in one direction in every run, or in all but one.
+
+        A cache may fill in any run, as one of Python's does when it specialises code, and so hide that run's loss.
+        """
+        counts = [self._hidden_as_text()]
+        moves: dict[tuple[int, bool], list[str]] = {}
+        for runs in range(1, _MEASURED_RUNS + 1):
             self._run()
-            after = self._hidden_as_text()
-            latest = {
-                index: int(now) - int(then) for index, (then, now) in enumerate(zip(before, after)) if now != then
-            }
-            if number:
-                steady = [index for index in latest if latest[index] * changes.get(index, 0) > 0]
-                latest = {index: min(latest[index], changes[index], key=abs) for index in steady}
-            changes, before = latest, after
-            if not changes:
-                break
-        return changes
+            counts.append(self._hidden_as_text())
+            for index, (then, now) in enumerate(zip(*counts[-2:])):
+                if now != then:
+                    moves.setdefault((index, int(now) > int(then)), []).append(f"{int(now) - int(then):+}")
+            if runs > 1 and all(len(changes) < runs - 1 for changes in moves.values()):
+                return {}
+        steady = {index: changes for (index, _), changes in moves.items() if len(changes) >= _MEASURED_RUNS - 1}
+        return {index: int(max(changes, key=changes.count)) for index, changes in steady.items()}
 
     def _hidden_as_text(self) -> list[str]:
         """Small numbers are watched too, and a count that is kept as text adds no reference to one of them."""
@@ -150,7 +150,7 @@ class _Repeats:
         needed = {index: max(0, before[index]) // -change + _FURTHER_RUNS for index, change in falls.items()}
         runs = self._run_many_times(min(max(needed.values()), _MOST_CONFIRMING_LOSSES // -min(falls.values())))
         after = self._hidden_besides_spares(falls)
-        least_fall = runs - runs // 100  # A cache that fills once in thousands of runs must not hide the loss.
+        least_fall = runs - 1 - runs // 100  # A cache that fills now and then must not hide the loss.
         lasting = {
             index: change
             for index, change in falls.items()
