@@ -5,14 +5,21 @@
 typedef struct object PyObject;
 void Py_IncRef(PyObject *object);
 void Py_DecRef(PyObject *object);
+PyObject *PyUnicode_FromString(const char *text);
 
 static PyObject *held[4096];
 static size_t held_count;
 
-/* These three are the bugs. */
+/* These four are the bugs. */
 void release_argument(PyObject *argument) { Py_DecRef(argument); }
 
 PyObject *return_borrowed(PyObject *argument) { return argument; }
+
+PyObject *return_private(void) {
+    static PyObject *text;
+    if (!text) text = PyUnicode_FromString("a private string");
+    return text;
+}
 
 void leak_argument(PyObject *argument) { Py_IncRef(argument); }
 

@@ -16,7 +16,8 @@ BINDING = """
         globals()[name] = getattr(library, name)
         globals()[name].argtypes = [ctypes.py_object]
         globals()[name].restype = ctypes.py_object if name == "return_borrowed" else None
-    drop_one = library.drop_one
+    drop_one, return_private = library.drop_one, library.return_private
+    return_private.restype = ctypes.py_object
 
     class Shared: ...
 
@@ -52,6 +53,13 @@ def test_falls_are_crashes_rises_are_notes_and_sound_code_passes(counted, python
         fresh=steps("items = [1]", "size = len(items)\nbinding.release_argument(items)\nprint(size)"),
         local=steps("def work():\n    box = [1]\n    same = binding.return_borrowed(box)\n    return 1\nwork()"),
         shared=steps("a = 1\nbinding.release_argument(binding.SHARED)\nb = 2"),
+        own_class=steps("class Own: ...\nbinding.release_argument(Own)"),
+        attribute=steps(
+            "import types\nbox = types.SimpleNamespace(inner=binding.Shared())\nbox.inner.items = [1]",
+            "binding.release_argument(box.inner.items)",
+        ),
+        collects=steps("import gc\nitems = [1]\nkept = [items] * 3\nbinding.release_argument(items)\ngc.collect()"),
+        private=steps("text = binding.return_private()"),
         leak=steps("items = [1]", "binding.leak_argument(items)"),
         rise=steps("binding.leak_argument(binding.SHARED)"),
         pops=steps("items = [binding.SHARED, None, [2]]", "items.pop()\nitems.pop()", "del items"),
@@ -70,11 +78,16 @@ def test_falls_are_crashes_rises_are_notes_and_sound_code_passes(counted, python
         ("fresh", 3, "binding.release_argument(items)", "`items`, an object of type list, loses 1 reference"),
         ("local", 2, "same = binding.return_borrowed(box)", "`box`, an object of type list, loses 1 reference"),
         ("shared", 2, "binding.release_argument(binding.SHARED)", "an object of type Shared loses 1 reference"),
+        ("attribute", 3, "binding.release_argument(box.inner.items)", "an object of type list loses 1 reference"),
+        ("collects", 2, "binding.release_argument(items)", "`items`, an object of type list, loses 1 reference"),
+        ("private", 2, "text = binding.return_private()", "`text`, an object of type str, loses 1 reference"),
     ]:
         (failure,) = cells[name]["failures"]
         assert (failure["outcome"], failure["cause"], failure["step"]) == ("crash", "reference-count", step)
         assert failure["signature"].startswith(f"reference-count: {statement}: ")
         assert failure["explanation"].startswith(words)
+    # A free-threaded Python does not count the references to a class.
+    assert [each["cause"] for each in cells["own_class"]["failures"]] == ["reference-count"] * (python != "3.13t")
     for name in ("leak", "rise", "pops", "queue", "latest", "once", "drains", "lifetime"):
         assert cells[name]["verdict"] == "ok", cells[name]
         assert len(leaks(cells[name])) == (name in ("leak", "rise")), cells[name]
@@ -99,6 +112,15 @@ def test_what_cannot_be_repeated_or_reached_is_never_a_crash(counted):
     assert "(SIGABRT) when refs ran it again" in cells["dies"]["failures"][0]["explanation"]
     assert cells["program"]["verdict"] == "incomplete"
     assert "could be repeated" in counted.harness("run", "once", code=3).text
+
+
+def test_one_loss_hides_no_other_and_each_has_its_statement(counted):
+    need_python("3.11")
+    counted.config(environments={"refs": {"checker": "refs", "python": "3.11"}})
+    statements = [f"binding.release_argument({name})" for name in ("items", "binding.SHARED", "None")]
+    cell = counted.run_one(steps(f"items = [1]\n{statements[0]}", *statements[1:]), code=1)
+    seen = {failure["step"]: failure["signature"].split(": ")[1] for failure in cell["failures"]}
+    assert seen == dict(zip((2, 3, 4), statements, strict=True))
 
 
 def test_the_steps_after_one_that_cannot_be_repeated_are_still_checked(counted):
@@ -173,6 +195,10 @@ def test_each_test_of_a_suite_is_repeated_after_all_have_run(counted):
         def test_argument(items):
             binding.release_argument(items)
 
+        @pytest.mark.parametrize("given", [binding.Shared()], ids=["own"])
+        def test_parameter(given):
+            binding.release_argument(given)
+
         @pytest.mark.skip
         def test_skipped(): ...
 
@@ -183,6 +209,12 @@ def test_each_test_of_a_suite_is_repeated_after_all_have_run(counted):
         class TestCase(unittest.TestCase):
             def test_method(self):
                 self.assertIsNone(None)
+
+            def setUp(self):
+                self.items = [1]
+
+            def test_attribute(self):
+                binding.release_argument(self.items)
         """,
     )
     counted.harness("run", "--pytest", "scenarios/test_counts.py", "--no-isolate", code=1)
@@ -194,7 +226,12 @@ def test_each_test_of_a_suite_is_repeated_after_all_have_run(counted):
     assert "did not pass when it ran again" in cells["test_no_repeat_came_before"]["remarks"][0]
     assert cells["test_skipped"]["verdict"] == "skipped"
     assert cells["test_dies"]["failures"][0]["cause"] == "abort"
-    for name, argument in (("test_shared", "binding.SHARED"), ("test_argument", "items")):
+    for name, argument in {
+        "test_shared": "binding.SHARED",
+        "test_argument": "items",
+        "test_parameter[own]": "given",
+        "test_attribute": "self.items",
+    }.items():
         (failure,) = cells[name]["failures"]
         assert failure["signature"].startswith(f"reference-count: binding.release_argument({argument}): ")
     assert "reference-count" in counted.shell("bash", "-c", cells["test_shared"]["rerun"], code=1).text

@@ -90,6 +90,24 @@ def test_a_slow_import_leaves_time_for_the_rounds(project):
     assert int(counted.stem) > 4
 
 
+def test_code_that_stays_in_one_thread_says_why_and_needs_threads_of_its_own(project):
+    forks = "import numpy, os\nif not os.getpid(): os.fork()\n"
+    own_thread = "import threading\nthreading.Thread(target=print).start()"
+    project.scenarios(
+        variable=python_scenario("kill = False\nprint(kill)"),
+        alone=python_scenario(forks),
+        threaded=python_scenario(forks + own_thread),
+    )
+    printed = project.harness("run", *STRESS, code=3).text
+    cells = project.cells()
+    assert [cells[name]["verdict"] for name in ("variable", "alone", "threaded")] == ["ok", "incomplete", "ok"]
+    assert not cells["variable"]["remarks"]
+    assert "from step 1 on, it ran in one thread: it uses fork" in printed
+
+    project.write("test_patches.py", "def test_it(monkeypatch): pass")
+    assert "could run in several threads" in project.harness("run", "test_patches.py", *STRESS, code=3).text
+
+
 def test_a_lock_that_is_never_released_is_no_hang(project):
     cell = project.run_one(
         python_scenario("import fcntl\nfile = open(here + '/lock', 'w')\nfcntl.flock(file, fcntl.LOCK_EX)"),
@@ -192,6 +210,19 @@ def test_a_race_is_one_bug_with_one_entry(project):
     project.write("scenarios/steady", "")
     project.harness("run", *STRESS, "--baseline", "before", "--waive", "race", code=1)
     assert not project.cells()["race"]["failures"][0]["expected"]
+
+
+def test_an_accepted_race_does_not_cover_a_crash_that_comes_at_one_new_place_every_time(project):
+    source = """
+        #include <unistd.h>
+        static _Atomic int callers;
+        int work(void) { if (++callers < 4) pause(); usleep(50000); return *(volatile int *)0; }
+    """
+    project.compile("libwork.so", source)
+    entry = {"outcome": "crash", "race": ["work"], "signature": ["null-dereference in elsewhere"], "flaky": True}
+    scenario = python_scenario("import ctypes\nctypes.CDLL(here + '/../libwork.so').work()", expect=[entry])
+    assert project.run_one(scenario, *STRESS, code=0)["verdict"] == "known"
+    assert project.run_one(scenario, *STRESS, "--repeat", 4, code=1)["verdict"] == "changed"
 
 
 @x86_linux_only

@@ -14,7 +14,9 @@ from crash_harness.engine.run_maker import ExaminedRuns, RunMaker
 from crash_harness.engine.totals import CellTotals
 from crash_harness.execute.runner import Runner
 from crash_harness.execute.snapshots import LAYOUTS
+from crash_harness.judge.evidence.threads import reasons_for_one_thread
 from crash_harness.judge.expectations import expectations_for, reason_of, standard_of
+from crash_harness.judge.races import is_steady
 from crash_harness.judge.tally import worst_outcome
 from crash_harness.judge.verdicts import judged
 from crash_harness.model.events import BugSeen, ColdChecked, Listener
@@ -99,7 +101,7 @@ class CellRun:
 
     def _cell_without_verdict(self) -> Cell:
         totals = self._totals
-        failures = totals.tally.failures
+        failures = tuple(map(self._apart_from_races, totals.tally.failures))
         skips_itself = totals.skip_reason is not None and not totals.runs
         rerun = self._rerun(list(dict.fromkeys(test for failure in failures for test in failure.after)))
         return Cell(
@@ -120,12 +122,16 @@ class CellRun:
             reason=reason_of(self._expectations),
             rerun=rerun,
             cold_check=self._cold_check,
-            remarks=totals.remarks,
+            remarks=(*totals.remarks, *reasons_for_one_thread(totals.evidence)),
             proving=self.task.proving,
             guard_rerun=self._guard_rerun(rerun, failures),
             skips_itself=skips_itself,
             evidence=totals.evidence,
         )
+
+    def _apart_from_races(self, failure: Failure) -> Failure:
+        """Keeps an accepted race from covering a new and steady crash in one of its calls."""
+        return self._maker.marked(replace(failure, contention=None)) if is_steady(failure, self.runs) else failure
 
     def _guard_rerun(self, rerun: str, failures: tuple[Failure, ...]) -> str | None:
         if self.column.checker is None and any(map(smells_of_the_heap, failures)):

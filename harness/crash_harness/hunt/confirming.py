@@ -226,6 +226,8 @@ def _are_one_bug(one: CellFailure, ours: Reproduction, other: CellFailure, their
         return is_same_hunted_bug(one, other)
     if ours.circumstances == theirs.circumstances and not any(map(_stands_alone, failures)):
         return True
+    if [failure.cause for failure in failures].count(Cause.REFERENCE_COUNT) == 1:
+        return ours.subject == theirs.subject  # Enough calls of it free the object, under any condition.
     return ours.subject == theirs.subject and is_same_hunted_bug(one, other)
 
 

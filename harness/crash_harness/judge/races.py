@@ -17,6 +17,7 @@ from crash_harness.model.results import Failure
 # Two steady bugs in a busy library look just like a race with two places, unless both have met damaged memory.
 _LEAST_PLACES = 3
 _LEAST_DAMAGED = 2
+_LEAST_STEADY_RUNS = 4
 
 
 def with_races_folded(failures: Sequence[Failure]) -> list[Failure]:
@@ -67,6 +68,11 @@ def _with_damage_joined(races: list[list[Failure]]) -> list[list[Failure]]:
 def _folded(group: list[Failure]) -> Failure:
     places = sorted(group, key=lambda failure: (not (failure.contention and failure.contention.entry), -failure.count))
     return replace(places[0], count=sum(each.count for each in places), race=tuple(places))
+
+
+def is_steady(failure: Failure, runs: int) -> bool:
+    """Says whether a contended crash came at one place in every run, which is no evidence of any known race."""
+    return failure.contention is not None and not failure.race and failure.count >= runs >= _LEAST_STEADY_RUNS
 
 
 def joined_contention(one: Contention | None, other: Contention | None) -> Contention | None:

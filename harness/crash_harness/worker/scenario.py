@@ -73,11 +73,15 @@ class Child:
         if job.stressing and job.stressing.name == "threads":
             from .threads.lockstep import Lockstep
 
-            self._run_step = Lockstep(self.steps, self._directory, self._journal, scratch).run
+            self._run_step = Lockstep(self.steps, self._directory, self._journal, scratch, self._excuse).run
         if job.checks_references and any(isinstance(step.action, (RunCode, RunScript)) for step in job.steps):
             from .refs.steps import CheckedSteps
 
             self._checked = CheckedSteps(self._directory, self._strays, self.steps, scratch)
+
+    def _excuse(self, text: str) -> None:
+        if self._reporter:
+            self._reporter.add_excuses([text])
 
     def run_steps(self, last: int) -> None:
         while self._done < last and not self.failed:

@@ -10,6 +10,7 @@ import os
 
 FILE = "notes/stressed"
 VARIABLE = "CRASH_HARNESS_STRESSED"
+IN_ONE_THREAD = "ran in one thread"  # An excuse has these words if `stress: threads` could not share some code.
 
 
 def confirm(runtime: str) -> None:

@@ -1,7 +1,9 @@
 """Turns the record of the checker `refs` into evidence and remarks."""
 
+import re
 from dataclasses import replace
 
+from crash_harness.diagnose.ignored_frames import is_host
 from crash_harness.diagnose.live.run import FinishedRun, as_error
 from crash_harness.model.evidence import Evidence
 from crash_harness.model.facts import Fact
@@ -10,6 +12,8 @@ from crash_harness.model.vocabulary import Outcome
 from crash_harness.worker.journal import STEP
 from crash_harness.worker.refs.report import DriftSeen, report_in
 
+_BAD_POINTERS = ("SIGSEGV", "SIGBUS")
+_RAW_MEMORY = re.compile(r"_ctypes|_cffi_backend|libffi")
 _MOST_LEAKS = 3
 _LONGEST_OBSTACLE = 200
 _IMMORTALS = (
@@ -24,11 +28,21 @@ def lost_references(run: FinishedRun) -> list[Evidence]:
 
 
 def without_endings_of_repeats(found: list[Evidence], run: FinishedRun) -> list[Evidence]:
-    """Turns the end of a process during the repeats into an error, since the user never asked for a second run."""
+    """Turns the end of a process during the repeats into an error, since the user never asked for a second run.
+
+    A bad pointer in Python's own code is still a crash, because only damage to its objects can lead to that.
+    """
     report = report_in(run.raw.records)
     if report is None or not report.is_repeating:
         return found
-    return [each if each.process is not None or each.outcome is Outcome.ERROR else _as_error(each) for each in found]
+    return [each if _stands(each) else _as_error(each) for each in found]
+
+
+def _stands(evidence: Evidence) -> bool:
+    if evidence.process is not None or evidence.outcome is Outcome.ERROR:
+        return True
+    uses_raw_memory = any(_RAW_MEMORY.match(frame.module or "") for frame in evidence.frames)
+    return evidence.signal in _BAD_POINTERS and any(map(is_host, evidence.frames[:1])) and not uses_raw_memory
 
 
 def remarks_on_counts(run: FinishedRun) -> list[str]:

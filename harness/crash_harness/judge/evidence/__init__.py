@@ -7,7 +7,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from enum import Enum, auto
 
-from crash_harness.judge.evidence import allocations, coverage, plan, reach, runs
+from crash_harness.judge.evidence import allocations, coverage, plan, reach, runs, threads
 from crash_harness.judge.evidence.removed_tests import RemovedTests
 from crash_harness.judge.evidence.shortfall import Shortfall
 from crash_harness.judge.evidence.waivers import Waivers
@@ -123,6 +123,7 @@ def _shortfalls_of_runs(results: Results, extent: Extent) -> Iterator[Shortfall]
     if extent is Extent.RELEASE or all(part.shard[1] == 1 for part in results.plan):
         yield from runs.idle_checkers(results.cells, columns)
         yield from allocations.idle_suites(results.cells, columns)
+        yield from threads.unshared_suites(results.cells, columns)
         yield from plan.suites_that_only_skipped(results)
 
 

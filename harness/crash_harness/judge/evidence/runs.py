@@ -77,10 +77,8 @@ def _unproven_conditions(evidence: RunEvidence, passes: int, column: Column) -> 
         )
         yield cause, next_step
     if column.checker is Checker.REFS and evidence.checked < passes:
-        cause = (
-            "the checker refs did not check all of it, since it reaches only Python code that returns to the harness"
-        )
-        yield cause, "use `python` or `script` steps or a pytest suite, or leave the scenario out with `except`"
+        cause = "refs did not check all of it, which takes Python code and a process that lives to repeat it"
+        yield cause, "fix what ended the process early, if anything did, or leave the scenario out with `except`"
     elif column.checker and evidence.checked < passes:
         cause = f"no process of the run confirmed that the checker {column.checker} was loaded in it"
         yield cause, "start a dynamically linked program, or leave the scenario out with `except`"

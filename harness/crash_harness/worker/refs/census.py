@@ -31,19 +31,23 @@ def length_of(thing: object) -> int:
     return 0
 
 
-def hidden_references(things: list[object], ignored: object = None, is_thorough: bool = True) -> list[int]:
+def hidden_references(
+    things: list[object], ignored: object = None, is_thorough: bool = True, collects: bool = True
+) -> list[int]:
     """Returns each object's count less its visible references. The container `ignored` is not looked into.
 
     Unless the census is thorough, neither is a container that `gc.freeze` has frozen and that is not among `things`.
     """
     if is_thorough:
         gc.unfreeze()
-    gc.collect()
-    visible = _visible_references(things, ignored)
+    if collects:
+        gc.collect()
+    # Small numbers are watched too, and a count that is kept as a float adds no reference to one of them.
+    visible = {key: float(count) for key, count in _visible_references(things, ignored).items()}
     # The cache of type attributes holds names, and holds None in each empty entry.
     (getattr(sys, "_clear_internal_caches", None) or sys._clear_type_cache)()
-    counts = list(map(sys.getrefcount, things))
-    return [count - 1 - visible[key] for count, key in zip(counts, map(id, things))]
+    counts = list(map(float, map(sys.getrefcount, things)))
+    return [int(count - 1 - visible.get(key, 0)) for count, key in zip(counts, map(id, things))]
 
 
 def container_lengths() -> dict[int, int]:

@@ -5,11 +5,12 @@ from __future__ import annotations
 import gc
 from collections import Counter
 from time import monotonic  # The code under test may replace the functions of the module `time`.
+from types import FunctionType
 
 from .census import container_lengths, hidden_references, is_immortal
 from .pins import Drift, Pins, keep_for_good
 from .reach import SINGLETONS, shared_objects
-from .tracing import LineTracer, OwnCode, Place, variables_of
+from .tracing import OwnCode, Place, variables_of
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -29,29 +30,27 @@ class Unrepeatable(Exception):
     """The code cannot be run again in the same way, so its counts show nothing. The message says why."""
 
 
-def find_drifts(run: Callable[[], None], code: OwnCode) -> list[Drift]:
-    """Calls `run` several times, and returns the counts that fall or rise with each call.
+def find_drifts(run: Callable[[], None], code: OwnCode, losses: list[Drift]) -> list[Drift]:
+    """Calls `run` several times, and returns the other counts that fall or rise with each call.
 
-    The caller has called `run` once already, which filled most caches. An exception from `run` is passed on, unless a
-    loss is certain by then. An object that has lost references is never freed afterwards.
+    The caller has called `run` once already, which filled most caches, and may have shown `losses`. Any further loss
+    that is certain is added to those at once. An object that has lost references is never freed afterwards.
     """
-    repeats = _Repeats(run, code)
     try:
-        return repeats.drifts()
-    except Unrepeatable:
-        if repeats.certain_losses:
-            return repeats.certain_losses
-        raise
+        drifts = _Repeats(run, code, losses).drifts()
     finally:
         gc.unfreeze()
+    # A damaged object is kept for good, and whatever it holds would pass for a leak.
+    known = {loss.key for loss in losses}
+    return [drift for drift in drifts if not losses or (drift.change < 0 and drift.key not in known)]
 
 
 class _Repeats:
     """The repeats of one callable. A watched object is known by its index in `_things`."""
 
-    def __init__(self, run: Callable[[], None], code: OwnCode) -> None:
-        self.certain_losses: list[Drift] = []
-        self._run = run
+    def __init__(self, run: Callable[[], None], code: OwnCode, losses: list[Drift]) -> None:
+        self._losses = losses
+        self._unpinned_run = run
         self._code = code
         self._things: list[object] = []
         self._names: dict[int, str] = {}  # The keys are the ids of the watched objects.
@@ -64,8 +63,8 @@ class _Repeats:
         gc.freeze()
         self._watch(self._pinned_run())
         may_leak = bool(self._leaks_among(self._pinned_run()))
-        if self.certain_losses or not (may_leak or self._steady_changes()):
-            return self.certain_losses
+        if not (may_leak or self._steady_changes()):
+            return []
         self._is_thorough = True
         leaks = self._leaks_among(self._pinned_run()) if may_leak else []
         changes = self._steady_changes()
@@ -81,15 +80,21 @@ class _Repeats:
     def _drift(self, index: int, change: int, place: Place | None = None) -> Drift:
         return Drift(self._things[index], self._names[id(self._things[index])], change, place)
 
-    def _pinned_run(self) -> list[tuple[str, object]]:
+    def _run(self) -> None:
+        """Code that is known to damage its own objects must stay pinned, or it would free them while in use."""
+        if self._losses:
+            self._pinned_run()
+        else:
+            self._unpinned_run()
+
+    def _pinned_run(self, pins: Pins | None = None) -> list[tuple[str, object]]:
         """Makes a run, and returns what it could reach that is still alive."""
-        pins = Pins(self._code)
+        pins = pins or Pins(self._code, self._losses)
         try:
             with pins:
-                self._run()
+                self._unpinned_run()
         finally:
             survivors = pins.finish()
-            self.certain_losses = self.certain_losses or pins.losses
         return survivors
 
     def _watch(self, named: list[tuple[str, object]]) -> None:
@@ -101,10 +106,14 @@ class _Repeats:
 
     def _leaks_among(self, survivors: list[tuple[str, object]]) -> list[Drift]:
         """Returns the objects that a run made and named, and that only native code still refers to."""
-        names = [name for name, thing in survivors if name and id(thing) not in self._names]
-        things = [thing for name, thing in survivors if name and id(thing) not in self._names]
+        names = [name for name, thing in survivors if name and self._could_be_leaked(thing)]
+        things = [thing for name, thing in survivors if name and self._could_be_leaked(thing)]
         counts = hidden_references(things, None, self._is_thorough) if things else []
         return [Drift(thing, name, count) for thing, name, count in zip(things, names, counts) if count > 0]
+
+    def _could_be_leaked(self, thing: object) -> bool:
+        """A free-threaded Python keeps a reference of its own to each function and class."""
+        return id(thing) not in self._names and not issubclass(type(thing), (type, FunctionType))
 
     def _leaking_again(self, leaks: list[Drift]) -> list[Drift]:
         """A cache of the latest value holds one such object too, so a leak must also outlive the next run."""
@@ -177,27 +186,29 @@ class _Repeats:
         return runs
 
     def _places_of(self, falls: dict[int, int]) -> dict[int, Place | None]:
-        locator = _Locator(self._code, [self._things[index] for index in falls], self._spares)
+        locator = _Locator(self._code, self._losses, [self._things[index] for index in falls], self._spares)
         try:
-            with locator:
-                self._run()
+            self._pinned_run(locator)
         except Unrepeatable:
             pass  # The losses stand, and the lines that did run may still show where they are.
         return {index: locator.place_of(position, change) for position, (index, change) in enumerate(falls.items())}
 
 
-class _Locator(LineTracer):
+class _Locator(Pins):
     """Takes a census after each line, to find the lines at which some objects lose their references."""
 
-    def __init__(self, code: OwnCode, things: list[object], spares: list[object]) -> None:
-        super().__init__(code)
+    def __init__(self, code: OwnCode, losses: list[Drift], things: list[object], spares: list[object]) -> None:
+        super().__init__(code, losses)
         self._things = things
         self._spares = spares
         self._looks: list[tuple[Place | None, list[str]]] = []
 
     def between_lines(self, frames: list[FrameType]) -> None:
+        if self.losses:
+            super().between_lines(frames)
         if len(self._looks) < _MOST_LOCATING_LOOKS:
             in_variables = Counter(id(value) for frame in frames for value in variables_of(frame).values())
+            in_variables.update(self.held_by_the_event)
             counts = hidden_references(self._things, self._spares)
             texts = [f"{count - in_variables[key]:+}" for count, key in zip(counts, map(id, self._things))]
             self._looks.append((self.place, texts))

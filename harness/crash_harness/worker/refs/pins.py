@@ -11,7 +11,8 @@ import sys
 import weakref
 from contextlib import suppress
 
-from .census import is_immortal
+from . import quarantine
+from .census import hidden_references, is_immortal
 from .names import describe, short_value
 from .reach import Reach
 from .tracing import LineTracer, OwnCode, Place
@@ -22,9 +23,10 @@ if TYPE_CHECKING:
 
 _SPARE_REFERENCES = 64
 _REFERENCES_FOR_GOOD = 100_000
+_WIDELY_USED_COUNT = 100
 _LOOKS = 3  # Another thread may change a container between the reading of its members and of their counts.
 # Code that uses one of these names looks at lifetimes itself, and the spare references would change what it sees.
-_WATCHES_LIFETIMES = frozenset({"getrefcount", "get_referrers", "gc", "weakref", "settrace", "gettrace"})
+_WATCHES_LIFETIMES = frozenset({"getrefcount", "get_referrers", "get_objects", "weakref", "settrace", "gettrace"})
 
 _kept_for_good: list[list[object]] = []
 
@@ -38,10 +40,15 @@ class Drift:
         self.change = change
         self.place = place
 
+    @property
+    def key(self) -> tuple[str, str]:
+        """Two drifts with one key are one bug, although each run may have made an object of its own."""
+        return self.description, self.place.stack_line if self.place else ""
 
-def keep_for_good(thing: object) -> None:
+
+def keep_for_good(thing: object, references: int = _REFERENCES_FOR_GOOD) -> None:
     """Gives a damaged object references that not even Python's shutdown releases, so that it causes no second crash."""
-    _kept_for_good.append([thing] * _REFERENCES_FOR_GOOD)
+    _kept_for_good.append([thing] * references)
     with suppress(ImportError, AttributeError):
         import ctypes
 
@@ -59,15 +66,20 @@ class _Pin:
 
     def count(self) -> int:
         """Returns the count that the object would have without this pin."""
-        return sys.getrefcount(self.spares[0]) - 1 - len(self.spares)
+        return sys.getrefcount(self.spares[0]) - 1 - len(self.spares) - quarantine.references_to(self.spares[0])
 
 
 class Pins(LineTracer):
-    """Pins what the code can reach at each line, and lets go at the first line that cannot reach it any more."""
+    """Pins what the code can reach at each line, and lets go at the first line that cannot reach it any more.
 
-    def __init__(self, code: OwnCode) -> None:
+    A repeat gives the losses that are `known`. The heap is frozen then, which makes it cheap to look for every
+    reference to an object before letting go of it, and to tell the objects that are older than the repeats.
+    """
+
+    def __init__(self, code: OwnCode, known: list[Drift] | None = None) -> None:
         super().__init__(code)
-        self.losses: list[Drift] = []
+        self.losses = [] if known is None else known
+        self._is_a_repeat = known is not None
         self._pins: dict[int, _Pin] = {}
 
     def follows(self, frame: FrameType) -> bool:
@@ -86,7 +98,9 @@ class Pins(LineTracer):
             pin.surplus = surplus
             if surplus < 0:
                 self._note_loss(pin, surplus)
-        self._release([key for key in self._pins if key not in surpluses])
+        out_of_reach = [key for key in self._pins if key not in surpluses]
+        self._count_every_reference(out_of_reach)
+        self._release(out_of_reach)
 
     def on_busy_line(self, frame: FrameType) -> None:
         frame.f_locals  # noqa: B018  Before Python 3.13, this refreshes a copy that would keep old values alive.
@@ -99,6 +113,7 @@ class Pins(LineTracer):
 
         Garbage is collected up to `generation`, and any that is older counts as having outlived the run.
         """
+        self._count_every_reference(list(self._pins))
         weak = []
         for key, pin in list(self._pins.items()):
             with suppress(TypeError):
@@ -128,14 +143,38 @@ class Pins(LineTracer):
                 self._pins[key].name = self._pins[key].name or name
         return {key: count for key, count in reach.references.items() if key in self._pins}
 
+    def _count_every_reference(self, keys: list[int]) -> None:
+        """Finds the loss of an object that is also held from out of reach, as a class is by its own descriptors."""
+        pins = [self._pins[key] for key in keys if self._pins[key].fell_at] if self._is_a_repeat else []
+        # The checker's own functions hold some widely used objects, and come and go during a census.
+        changes = {pin: 0 for pin in pins if pin.count() < _WIDELY_USED_COUNT}
+        for _ in range(_LOOKS):
+            if changes:
+                counts = hidden_references([pin.spares[0] for pin in changes], is_thorough=False, collects=False)
+                changes = {pin: count for pin, count in zip(changes, counts) if count < 0}
+        for pin, change in changes.items():
+            self._note_loss(pin, change)
+
     def _release(self, keys: list[int]) -> None:
         """Releases the oldest first. A holder is usually older than its members, whose losses show once it has gone."""
         for key in keys:
             pin = self._pins.pop(key)
             if pin.count() < 0:
                 self._note_loss(pin, pin.count())
+            elif pin.count() == 0 and (quarantine.is_inert(pin.spares[0]) or self._is_old(pin)):
+                quarantine.keep(pin.spares[0])
             pin.spares.clear()
 
+    def _is_old(self, pin: _Pin) -> bool:
+        """An object that outlived the real run, and whose count a repeat brings to zero, is probably still held."""
+        if not (self._is_a_repeat and pin.fell_at and gc.is_tracked(pin.spares[0])):
+            return False
+        return id(pin.spares[0]) not in map(id, gc.get_objects())
+
     def _note_loss(self, pin: _Pin, change: int) -> None:
-        keep_for_good(pin.spares[0])
-        self.losses.append(Drift(pin.spares[0], pin.name, change, pin.fell_at or self.place))
+        loss = Drift(pin.spares[0], pin.name, change, pin.fell_at or self.place)
+        if any(loss.key == each.key for each in self.losses):
+            keep_for_good(pin.spares[0], _SPARE_REFERENCES - change)  # Thousands of runs may each damage an object.
+        else:
+            keep_for_good(pin.spares[0])
+            self.losses.append(loss)

@@ -13,6 +13,7 @@ from .tracing import variables_of
 
 SINGLETONS: tuple[object, ...] = (None, True, False, Ellipsis, NotImplemented, (), "", b"")
 _MOST_MEMBERS = 256
+_LONGEST_CHAIN = 3
 # Some of these report references that they only borrow, or that a frame's variables stand for too.
 _OPAQUE = (
     *(type, types.FunctionType, types.BuiltinFunctionType, types.CellType, types.FrameType),
@@ -21,7 +22,10 @@ _OPAQUE = (
 
 
 class Reach:
-    """The variables, globals and constants of some frames, and their direct members. Each key is an object's id."""
+    """The variables, globals and constants of some frames, their members, and the attributes that their code names.
+
+    Each key is an object's id.
+    """
 
     def __init__(self, frames: list[types.FrameType]) -> None:
         self.things: dict[int, object] = {}
@@ -43,8 +47,22 @@ class Reach:
                     self.names.setdefault(id(value), name)
                     self._open(vars(value) if type(value) is types.ModuleType else value)
             self._open(frame.f_globals)
+        self._follow_attributes(frames, list(variables.values()))
         self.things.update(variables)
         self.references.update({key: owners[key] or 1 for key in variables})
+
+    def _follow_attributes(self, frames: list[types.FrameType], variables: list[object]) -> None:
+        """Follows chains such as `self.items` and `http.HTTPStatus.OK`, without running any descriptor."""
+        names = {name for frame in frames for name in frame.f_code.co_names}
+        holders = variables + [frame.f_globals.get(name) for frame in frames for name in frame.f_code.co_names]
+        for _ in range(_LONGEST_CHAIN):
+            namespaces = [each for holder in holders for each in _namespaces_of(holder)]
+            holders = [each[name] for each in namespaces for name in names if name in each]
+            holders = list({id(each): each for each in holders}.values())
+            for each in (*namespaces, *holders):
+                self._open(each)
+            self.things.update(zip(map(id, holders), holders))
+            self.references.update(id(each) for each in holders if id(each) not in self.references)
 
     def _open(self, holder: object) -> None:
         if id(holder) in self._opened or issubclass(type(holder), _OPAQUE) or length_of(holder) > _MOST_MEMBERS:
@@ -53,6 +71,13 @@ class Reach:
         members = gc.get_referents(holder)[: 2 * _MOST_MEMBERS]
         self.things.update(zip(map(id, members), members))
         self.references.update(map(id, members))
+
+
+def _namespaces_of(holder: object) -> list[dict[str, object]]:
+    """Returns the dictionary of a module, a class or an instance, which the collector lists among what that holds."""
+    if issubclass(type(holder), (list, dict, tuple, set, *_OPAQUE[1:])):
+        return []
+    return [each for each in gc.get_referents(holder)[:_MOST_MEMBERS] if type(each) is dict]
 
 
 def _shared_variables(code: types.CodeType) -> tuple[str, ...]:

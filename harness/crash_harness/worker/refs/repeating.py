@@ -28,24 +28,18 @@ class Repeater:
         self._pid = os.getpid()
         self._hides_immortals = sys.version_info >= (3, 12)
 
-    def repeat(self, run: Callable[[], None], code: OwnCode) -> list[Drift]:
+    def repeat(self, run: Callable[[], None], code: OwnCode, losses: list[Drift]) -> list[Drift]:
         """Raises Unrepeatable if `run` does. The repeats register no exit callbacks, which would clean up twice."""
-        self._write(RefsReport([], is_repeating=True))
+        self._write(RefsReport(list(map(_as_seen, losses)), is_repeating=True))
         register = atexit.register
         vars(atexit)["register"] = lambda function, *_, **__: function
         try:
-            return find_drifts(lambda: self._run_once(run), code)
+            return find_drifts(lambda: self._run_once(run), code, losses)
         finally:
             vars(atexit)["register"] = register
 
     def report(self, drifts: list[Drift], was_repeated: bool = False, obstacle: str = "") -> None:
-        seen = [
-            DriftSeen(each.description, each.name, each.change, each.place.stack_line, each.place.step)
-            if each.place
-            else DriftSeen(each.description, each.name, each.change, "", 0)
-            for each in drifts
-        ]
-        self._write(RefsReport(seen, False, was_repeated, obstacle, self._hides_immortals))
+        self._write(RefsReport(list(map(_as_seen, drifts)), False, was_repeated, obstacle, self._hides_immortals))
         self._hides_immortals = False  # One note is enough for all the tests of a process.
 
     def _run_once(self, run: Callable[[], None]) -> None:
@@ -63,3 +57,8 @@ class Repeater:
 
     def _write(self, report: RefsReport) -> None:
         try_to_write(self._record, message.dumps(report))
+
+
+def _as_seen(drift: Drift) -> DriftSeen:
+    place = (drift.place.stack_line, drift.place.step) if drift.place else ("", 0)
+    return DriftSeen(drift.description, drift.name, drift.change, *place)

@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from typing import Callable
 
 _ELSEWHERE = (InDriver, RunProgram)
+_HARNESS_NAMES = ("here", "scratch", "libraries")
 
 
 class CheckedSteps:
@@ -53,19 +54,23 @@ class CheckedSteps:
 
     def finish(self, has_passed: bool) -> None:
         self._pins.finish()
-        if self._pins.losses or not has_passed:
-            self._repeater.report(self._pins.losses)
+        losses = self._pins.losses
+        if not has_passed:
+            self._repeater.report(losses)
             return
         obstacle = ""
         drifts: list[Drift] = []
         while self._repeatable:
             try:
-                drifts = self._repeater.repeat(self._run_again, self._code)
+                drifts = self._repeater.repeat(self._run_again, self._code, losses)
                 break
             except Unrepeatable as reason:
                 obstacle = obstacle or str(reason)
                 self._leave_out(self._code.step)
-        self._repeater.report(drifts, not obstacle, obstacle)
+        if any(drift.change > 0 and drift.name in _HARNESS_NAMES for drift in drifts):
+            # Python itself has kept a run's globals, as a free-threaded one does for each immortal function.
+            drifts = [drift for drift in drifts if drift.change < 0]
+        self._repeater.report(losses + drifts, not obstacle, obstacle)
 
     def _leave_out(self, number: int) -> None:
         """The other steps go on with the real run's objects, but not with its pointers, which may have been freed."""

@@ -66,20 +66,19 @@ class CheckedTests:
         return has_run and row is not None and (bool(selection.log) or row == selection.subject)
 
     def _check(self, item: Any, following: Any) -> None:
-        drifts, obstacle = self._losses[item], ""
-        is_repeated = not drifts and "failed" not in self._outcomes[item]
-        if is_repeated:
+        losses = self._losses[item]
+        drifts: list[Drift] = []
+        obstacle = "the test did not pass" if "failed" in self._outcomes[item] else ""
+        if not obstacle:
             try:
-                drifts = self._repeater.repeat(partial(_run_again, item), _own_code(item))
+                drifts = self._repeater.repeat(partial(_run_again, item), _own_code(item), losses)
             except Unrepeatable as reason:
                 obstacle = str(reason)
-        elif not drifts:
-            obstacle = "the test did not pass"
         try:
             item.session._setupstate.teardown_exact(following)
         except (Exception, pytest.fail.Exception, pytest.skip.Exception):
             pass  # A shared fixture may object to what the repeats did, and its real teardown has been judged.
-        self._repeater.report(drifts, is_repeated and not obstacle, obstacle)
+        self._repeater.report(losses + drifts, not obstacle, obstacle)
 
 
 def _end_stresses(manager: Any) -> None:

@@ -36,6 +36,7 @@ class LineTracer:
     def __init__(self, code: OwnCode) -> None:
         self.code = code
         self.place: Place | None = None  # This line has just run.
+        self.held_by_the_event: list[int] = []  # This has an id for each reference to the event's argument.
         self._visits: dict[tuple[int, int, int, str], int] = {}
         self._earlier_tracer: Any = None
 
@@ -66,6 +67,7 @@ class LineTracer:
             self.on_busy_line(frame)
         elif event != "exception":
             frames = self._followed_frames(frame)
+            self.held_by_the_event = [id(argument)] * (2 if event == "return" else 1)
             self.between_lines(frames)
             goes_on_in_caller = event == "return" and len(frames) > 1
             self.place = Place(frames[1] if goes_on_in_caller else frame, self.code.step)

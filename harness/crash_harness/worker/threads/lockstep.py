@@ -9,16 +9,18 @@ from __future__ import annotations
 import builtins
 import os
 import sys
+import threading
 import time
 from functools import partial
 
-from .. import stress_notes, system
+from .. import system
 from ..actions import Call, CallBinding, InDriver, Instruction, Load, New, Read, RunCode, RunProgram, RunScript, Write
 from ..failures import StepFailed
 from ..journal import STEP, Journal
 from ..steps import Steps, compile_file
+from ..stress_notes import IN_ONE_THREAD
 from . import sharing
-from .crew import SIZE, Crew, confirm, further_rounds, is_disturbed
+from .crew import SIZE, Crew, confirm, further_rounds
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -33,15 +35,21 @@ _IMPORT_POLL = 0.001
 class Lockstep:
     """Takes the place of `Steps.run`. From the first step that cannot be shared, the main thread goes on alone."""
 
-    def __init__(self, steps: Steps, directory: str, journal: Journal, scratch: str) -> None:
+    def __init__(
+        self, steps: Steps, directory: str, journal: Journal, scratch: str, excuse: Callable[[str], None]
+    ) -> None:
         self._steps = steps
         self._directory = directory
         self._journal = journal
         self._scratch = scratch
         self._plan = steps.job.steps
-        self._shared = next((index for index, step in enumerate(self._plan) if not _can_share(step)), len(self._plan))
+        reasons = list(map(_reason_for_one_thread, self._plan))
+        self._shared = next((index for index, reason in enumerate(reasons) if reason), len(self._plan))
+        if self._shared < len(self._plan) and steps.job.runs_in_worker:
+            excuse(f"from step {self._shared + 1} on, it {IN_ONE_THREAD}: {reasons[self._shared]}")
         if all(map(_is_done_once, self._plan[: self._shared])):
             self._shared = 0
+            threading.setprofile(_confirm_in_own_thread)
         self._crew: Crew | None = None
         self._seats: list[Steps | None] = []  # A thread whose step has failed has None, and sits out the round.
         self._kept: list[object] = []  # A library may still point to anything that a copy has made.
@@ -54,15 +62,12 @@ class Lockstep:
             self._run_shared(number)
             return
         action = self._plan[number - 1].action
-        is_elsewhere = isinstance(action, (InDriver, RunProgram))
-        if is_elsewhere:
+        if isinstance(action, (InDriver, RunProgram)):
             os.environ[_RUNTIME_VARIABLE] = action.runtime if isinstance(action, InDriver) else "program"
         try:
             self._steps.run(number)
         finally:
             os.environ.pop(_RUNTIME_VARIABLE, None)
-            if not (is_elsewhere or self._shared) and is_disturbed():
-                stress_notes.confirm("python")  # The code has threads of its own, and those were delayed.
 
     def _run_shared(self, number: int) -> None:
         if self._crew is None:
@@ -190,15 +195,27 @@ def _takes_a_pointer(call: Call) -> bool:
     return any("*" in ctype and "char" not in ctype for ctype in call.ctypes)
 
 
-def _can_share(step: Instruction) -> bool:
+def _confirm_in_own_thread(*event: object) -> None:
+    """Code that stays in one thread is stressed only if it starts others itself, since a library's pool may be idle."""
+    sys.setprofile(None)
+    threading.setprofile(None)
+    confirm()
+
+
+def _reason_for_one_thread(step: Instruction) -> str | None:
     action = step.action
     if isinstance(action, Call):
         is_for_the_library = sharing.tears_down(action.function) and not _takes_a_pointer(action)
-        return not (is_for_the_library or sharing.name_for_one_thread([action.function]))
+        return (
+            f"it calls {action.function}"
+            if is_for_the_library or sharing.name_for_one_thread([action.function])
+            else None
+        )
     if not isinstance(action, (RunCode, RunScript)):
-        return isinstance(action, (Load, New, Read, Write, CallBinding))
+        return None if isinstance(action, (Load, New, Read, Write, CallBinding)) else "threads cannot share such a step"
     try:
         code = compile_file(action.path) if isinstance(action, RunScript) else compile(action.code, "", "exec")
     except (OSError, SyntaxError, ValueError):
-        return False  # The step itself reports that.
-    return not sharing.name_for_one_thread(sharing.names_in(code))
+        return "it cannot be compiled"  # The step itself reports that.
+    name = sharing.name_for_one_thread(sharing.names_in(code))
+    return name and f"it uses {name}"

@@ -10,6 +10,7 @@ from functools import partial, wraps
 
 import pytest
 
+from ..stress_notes import IN_ONE_THREAD
 from . import sharing
 from .crew import SIZE, Crew, confirm, further_rounds
 
@@ -59,7 +60,7 @@ class ThreadedTests:
 
     def _run_alone(self, reason: str) -> None:
         """The test's own threads are still delayed, and the results say that it had no others."""
-        self._excuse(f"ran in one thread: {reason}")
+        self._excuse(f"it {IN_ONE_THREAD}: {reason}")
         confirm(needs_threads=False)
 
     def _run_in_threads(self, function: Callable[..., object], fixtures: dict[str, Any]) -> None:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ctypes
+import dis
 import os
 import re
 import sys
@@ -21,6 +22,7 @@ _FOR_THE_PROCESS = re.compile(
 )
 # These toolkits may be used only in the main thread.
 _TOOLKITS = re.compile(r"_?tkinter|PyQt\d|PySide\d|wx|gi|AppKit|Cocoa|pygame|glfw|sdl2")
+_VARIABLE_USES = ("LOAD_NAME", "LOAD_GLOBAL", "STORE_NAME", "STORE_GLOBAL", "DELETE_NAME")
 _SETS_UP = re.compile(r"init|setup|startup", re.IGNORECASE)
 _TEARS_DOWN = re.compile(r"free|destroy|delete|release|close|clean|shutdown|fini|deinit|uninit|term|exit|quit", re.I)
 # An object of these modules is raw memory, or can leave a second user waiting for ever.
@@ -35,8 +37,11 @@ _TP_DEALLOC = 52
 
 
 def names_in(code: CodeType) -> list[str]:
+    """Returns the attributes, imports and outer names that the code uses. A variable of its own may have any name."""
+    uses = [each for each in dis.get_instructions(code) if each.opcode in dis.hasname]
+    own = {each.argval for each in uses if each.opname in ("STORE_NAME", "STORE_GLOBAL")}
     inner = [name for each in code.co_consts if isinstance(each, CodeType) for name in names_in(each)]
-    return [*code.co_names, *inner]
+    return [each.argval for each in uses if not (each.opname in _VARIABLE_USES and each.argval in own)] + inner
 
 
 def name_for_one_thread(names: Iterable[str]) -> str | None:
