@@ -31,10 +31,10 @@ def refs_suite(bench: Bench, name: str) -> None:
         "python": _PYTHON,
         "packages": [f"{name}=={version}", "pytest", *_PROJECTS[name]],
         "checker": "refs",
-        "env": {"PYTEST_ADDOPTS": "--ignore-glob=*benchmarks.py"},
+        "env": {"PYTEST_ADDOPTS": "--ignore-glob=*benchmarks.py --ignore-glob=*hypothesis*"},
     }
     config = bench.write(f"{name}/crash-harness.yaml", json.dumps({"environments": {"refs": column}}))
-    options = ["--config", config, "--out", "reports/latest", "--no-isolate", "--crashes-only"]
+    options = ["--config", config, "--out", "reports/latest", "--no-isolate", "--crashes-only", "-n", "2"]
     measure = bench.run(harness("--pytest", f"{name}/tests", *options).words)
     cells = bench.results()["cells"]
     finds = [(cell, each) for cell in cells for each in cell["failures"] if each["cause"] == "reference-count"]

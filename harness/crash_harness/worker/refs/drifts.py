@@ -63,11 +63,10 @@ class _Repeats:
         gc.freeze()
         self._watch(self._pinned_run())
         may_leak = bool(self._leaks_among(self._pinned_run()))
-        if not (may_leak or self._steady_changes()):
-            return []
+        may_drift = bool(self._steady_changes())
         self._is_thorough = True
         leaks = self._leaks_among(self._pinned_run()) if may_leak else []
-        changes = self._steady_changes()
+        changes = self._steady_changes() if may_drift else {}
         falls = {index: change for index, change in changes.items() if change < 0}
         for index in falls:
             keep_for_good(self._things[index])

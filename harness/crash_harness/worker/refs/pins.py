@@ -108,6 +108,9 @@ class Pins(LineTracer):
             self.between_lines(self._followed_frames(frame))
             self._release(list(self._pins))
 
+    def on_end_of_tracing(self) -> None:
+        self._release(list(self._pins))
+
     def finish(self, generation: int = 2) -> list[tuple[str, object]]:
         """Lets go of everything once the run is over. Returns the objects that have outlived it, with their names.
 

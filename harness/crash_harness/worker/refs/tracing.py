@@ -11,6 +11,7 @@ if TYPE_CHECKING:
 
 _MOST_FRAMES = 4
 _MOST_VISITS = 3
+_MOST_EVENTS = 50_000  # Tracing makes Python code many times slower, so it ends after this many lines and calls.
 _IS_FUNCTION = 1  # This is CO_OPTIMIZED, whose module would be slow to import.
 
 
@@ -38,10 +39,12 @@ class LineTracer:
         self.place: Place | None = None  # This line has just run.
         self.held_by_the_event: list[int] = []  # This has an id for each reference to the event's argument.
         self._visits: dict[tuple[int, int, int, str], int] = {}
+        self._events_left = _MOST_EVENTS
         self._earlier_tracer: Any = None
 
     def __enter__(self) -> None:
         self._earlier_tracer = sys.gettrace()
+        self._events_left = _MOST_EVENTS
         sys.settrace(self._on_call)
 
     def __exit__(self, *_: object) -> None:
@@ -57,10 +60,26 @@ class LineTracer:
     def on_busy_line(self, frame: FrameType) -> None:
         """Is called in place of `between_lines` for a line that has been visited often, and so must be quick."""
 
+    def on_end_of_tracing(self) -> None:
+        """Is called if the code runs for too long to be followed to its end."""
+
     def _on_call(self, frame: FrameType, event: str, argument: object) -> Any:
+        self._events_left -= 1
+        if self._events_left < 0:
+            self._give_up(frame)
+            return None
         return self._on_event if self.follows(frame) else None
 
+    def _give_up(self, frame: FrameType) -> None:
+        """This waits for a call, because Python writes the traced frame's own copy of its variables back."""
+        sys.settrace(None)
+        for each in self._followed_frames(frame) if sys.version_info < (3, 13) else ():
+            if each.f_code.co_flags & _IS_FUNCTION and each is not frame:
+                each.f_locals.clear()  # This is a copy of the variables, which would keep old values alive.
+        self.on_end_of_tracing()
+
     def _on_event(self, frame: FrameType, event: str, argument: object) -> Any:
+        self._events_left -= 1
         key = (self.code.step, id(frame.f_code), frame.f_lineno, event)
         visits = self._visits[key] = self._visits.get(key, 0) + 1
         if visits > _MOST_VISITS:
