@@ -53,6 +53,7 @@ def test_falls_are_crashes_rises_are_notes_and_sound_code_passes(counted, python
         fresh=steps("items = [1]", "size = len(items)\nbinding.release_argument(items)\nprint(size)"),
         local=steps("def work():\n    box = [1]\n    same = binding.return_borrowed(box)\n    return 1\nwork()"),
         shared=steps("a = 1\nbinding.release_argument(binding.SHARED)\nb = 2"),
+        returned=steps("def work():\n    box = [1]\n    return binding.return_borrowed(box)\nwork()"),
         own_class=steps("class Own: ...\nbinding.release_argument(Own)"),
         attribute=steps(
             "import types\nbox = types.SimpleNamespace(inner=binding.Shared())\nbox.inner.items = [1]",
@@ -86,6 +87,7 @@ def test_falls_are_crashes_rises_are_notes_and_sound_code_passes(counted, python
         assert (failure["outcome"], failure["cause"], failure["step"]) == ("crash", "reference-count", step)
         assert failure["signature"].startswith(f"reference-count: {statement}: ")
         assert failure["explanation"].startswith(words)
+    assert [each["cause"] for each in cells["returned"]["failures"]] == ["reference-count"]
     # A free-threaded Python does not count the references to a class.
     assert [each["cause"] for each in cells["own_class"]["failures"]] == ["reference-count"] * (python != "3.13t")
     for name in ("leak", "rise", "pops", "queue", "latest", "once", "drains", "lifetime"):
@@ -235,6 +237,55 @@ def test_each_test_of_a_suite_is_repeated_after_all_have_run(counted):
         (failure,) = cells[name]["failures"]
         assert failure["signature"].startswith(f"reference-count: binding.release_argument({argument}): ")
     assert "reference-count" in counted.shell("bash", "-c", cells["test_shared"]["rerun"], code=1).text
+
+
+def test_the_checker_fails_no_test_that_watches_lifetimes(counted):
+    counted.write(
+        "scenarios/test_lifetimes.py",
+        """
+        import sys, weakref, pytest, binding
+
+        events = []
+
+        class Noisy:
+            def __del__(self):
+                events.append("freed")
+
+        def make_and_drop():
+            local = Noisy()
+            events.clear()
+            return events
+
+        @pytest.fixture
+        def box():
+            held = binding.Shared()
+            return [held]
+
+        def test_member():
+            items = [Noisy()]
+            events.clear()
+            assert not items.clear() and events == ["freed"]
+
+        def test_local():
+            assert make_and_drop() == ["freed"]
+
+        def test_fixture(box):
+            reference = weakref.ref(box.pop())
+            assert reference() is None
+
+        def test_one_line():
+            noisy = Noisy()
+            events.clear(); del noisy; assert events == ["freed"]
+
+        def test_wrong():
+            assert sys.maxsize == 0
+        """,
+    )
+    counted.harness("run", "--pytest", "scenarios/test_lifetimes.py", "--no-isolate", code=1)
+    cells = {cell["scenario"].rpartition("::")[2]: cell for cell in counted.results()["cells"]}
+    assert [name for name, cell in cells.items() if cell["verdict"] != "ok"] == ["test_wrong"]
+    disturbed = [name for name, cell in cells.items() if any("while refs followed" in each for each in cell["remarks"])]
+    assert disturbed == ["test_one_line"]
 
 
 @x86_linux_only

@@ -10,3 +10,9 @@ def refs_use(raw_result: RawResult) -> RunEvidence:
     if report is None or report.is_repeating:
         return RunEvidence()
     return RunEvidence(checked=1, checker_had_work=report.was_repeated or bool(report.drifts))
+
+
+def was_disturbed(raw_result: RawResult) -> bool:
+    """Says whether a test that had failed passed again without the checker's spare references."""
+    report = report_in(raw_result.records)
+    return report is not None and report.was_disturbed

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field, replace
 from crash_harness.engine import Engine
 from crash_harness.engine.confirmation import evidence_of, mismatches_of, shown_excuses
 from crash_harness.engine.examine import error_failure, examine_in
-from crash_harness.engine.refs_use import refs_use
+from crash_harness.engine.refs_use import refs_use, was_disturbed
 from crash_harness.execute.runner import Batch
 from crash_harness.judge.tally import once_each
 from crash_harness.model.errors import Trouble, describe_flaw
@@ -175,6 +175,8 @@ def _add(result: RowResult, diagnosis: RunDiagnosis, event: SuiteEvent, raw_resu
     if raw_result and (use := refs_use(raw_result)).checked:  # This checker confirms each test by itself.
         had_work = use.checker_had_work or result.evidence.checker_had_work
         result.evidence = replace(result.evidence, checked=1, checker_had_work=had_work)
+        if was_disturbed(raw_result):
+            result.failures = [failure for failure in result.failures if failure.outcome is not Outcome.FAIL]
     if event.excuses:
         result.evidence = replace(result.evidence, excuses=(*result.evidence.excuses, *shown_excuses(event.excuses)))
 

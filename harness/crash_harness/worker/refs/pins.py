@@ -14,7 +14,7 @@ from contextlib import suppress
 from . import quarantine
 from .census import hidden_references, is_immortal
 from .names import describe, short_value
-from .reach import Reach
+from .reach import Reach, dies_unnoticed
 from .tracing import LineTracer, OwnCode, Place
 
 TYPE_CHECKING = False
@@ -108,8 +108,15 @@ class Pins(LineTracer):
             self.between_lines(self._followed_frames(frame))
             self._release(list(self._pins))
 
-    def on_end_of_tracing(self) -> None:
+    def on_unfollowed_code(self) -> None:
         self._release(list(self._pins))
+
+    def on_return_to_own_code(self, callers: list[FrameType]) -> None:
+        """The function's variables must die with it, since the rest of the caller's line may rely on that."""
+        wanted = {*self._pin_reach(callers), *self.held_by_the_event}
+        out_of_reach = [key for key in self._pins if key not in wanted]
+        self._count_every_reference(out_of_reach)
+        self._release(out_of_reach)
 
     def finish(self, generation: int = 2) -> list[tuple[str, object]]:
         """Lets go of everything once the run is over. Returns the objects that have outlived it, with their names.
@@ -139,7 +146,10 @@ class Pins(LineTracer):
         """Returns only numbers, so that none of this function's own references is left when the counts are read."""
         reach = Reach(frames)
         for key, thing in reach.things.items():
-            if key not in self._pins and not is_immortal(thing):
+            if key in self._pins or is_immortal(thing):
+                continue
+            # Native code may drop a member in the middle of a line, and a pin must not put off its finalizer.
+            if key in reach.names or dies_unnoticed(thing):
                 self._pins[key] = _Pin(thing)
         for key, name in reach.names.items():
             if key in self._pins:

@@ -6,6 +6,7 @@ import builtins
 import gc
 import sys
 import types
+import weakref
 from collections import Counter
 
 from .census import length_of
@@ -14,6 +15,9 @@ from .tracing import variables_of
 SINGLETONS: tuple[object, ...] = (None, True, False, Ellipsis, NotImplemented, (), "", b"")
 _MOST_MEMBERS = 256
 _LONGEST_CHAIN = 3
+_DEEPEST_MEMBER = 3
+_MOST_INERT_MEMBERS = 16
+_LONG_LIVED = (type, types.ModuleType, types.BuiltinFunctionType, types.FunctionType)
 # Some of these report references that they only borrow, or that a frame's variables stand for too.
 _OPAQUE = (
     *(type, types.FunctionType, types.BuiltinFunctionType, types.CellType, types.FrameType),
@@ -62,6 +66,7 @@ class Reach:
             for each in (*namespaces, *holders):
                 self._open(each)
             self.things.update(zip(map(id, holders), holders))
+            self.names.update((id(each), "") for each in holders if id(each) not in self.names)
             self.references.update(id(each) for each in holders if id(each) not in self.references)
 
     def _open(self, holder: object) -> None:
@@ -71,6 +76,19 @@ class Reach:
         members = gc.get_referents(holder)[: 2 * _MOST_MEMBERS]
         self.things.update(zip(map(id, members), members))
         self.references.update(map(id, members))
+
+
+def dies_unnoticed(thing: object, depth: int = _DEEPEST_MEMBER) -> bool:
+    """Says whether freeing the object would run no finalizer and clear no weak reference, as far as can be seen."""
+    kind = type(thing)
+    if issubclass(kind, _LONG_LIVED):
+        return True
+    if weakref.getweakrefcount(thing) or any("__del__" in vars(each) for each in kind.__mro__):
+        return False
+    members = gc.get_referents(thing)
+    if members and (depth == 0 or len(members) > _MOST_INERT_MEMBERS):
+        return False
+    return all(dies_unnoticed(each, depth - 1) for each in members)
 
 
 def _namespaces_of(holder: object) -> list[dict[str, object]]:

@@ -38,8 +38,20 @@ class Repeater:
         finally:
             vars(atexit)["register"] = register
 
-    def report(self, drifts: list[Drift], was_repeated: bool = False, obstacle: str = "") -> None:
-        self._write(RefsReport(list(map(_as_seen, drifts)), False, was_repeated, obstacle, self._hides_immortals))
+    def passes_unwatched(self, run: Callable[[], None]) -> bool:
+        self._write(RefsReport([], is_repeating=True))
+        try:
+            self._run_once(run)
+        except Unrepeatable:
+            return False
+        return True
+
+    def report(
+        self, drifts: list[Drift], was_repeated: bool = False, obstacle: str = "", was_disturbed: bool = False
+    ) -> None:
+        self._write(
+            RefsReport(list(map(_as_seen, drifts)), False, was_repeated, obstacle, self._hides_immortals, was_disturbed)
+        )
         self._hides_immortals = False  # One note is enough for all the tests of a process.
 
     def _run_once(self, run: Callable[[], None]) -> None:

@@ -26,6 +26,7 @@ class RefsReport(Message):
     was_repeated: bool = False
     obstacle: str = ""  # This says why the code was not repeated.
     hides_immortals: bool = False
+    was_disturbed: bool = False  # The test has failed only because the checker changed the lifetimes of its objects.
 
 
 def report_in(records: dict[str, bytes]) -> RefsReport | None:

@@ -68,7 +68,11 @@ class CheckedTests:
     def _check(self, item: Any, following: Any) -> None:
         losses = self._losses[item]
         drifts: list[Drift] = []
-        obstacle = "the test did not pass" if "failed" in self._outcomes[item] else ""
+        has_failed = "failed" in self._outcomes[item]
+        was_disturbed = has_failed and not losses and self._repeater.passes_unwatched(partial(_run_again, item))
+        obstacle = "the test did not pass" if has_failed else ""
+        if was_disturbed:
+            obstacle = "the test failed while refs followed its lines, and passed when it ran again without that"
         if not obstacle:
             try:
                 drifts = self._repeater.repeat(partial(_run_again, item), _own_code(item), losses)
@@ -78,7 +82,7 @@ class CheckedTests:
             item.session._setupstate.teardown_exact(following)
         except (Exception, pytest.fail.Exception, pytest.skip.Exception):
             pass  # A shared fixture may object to what the repeats did, and its real teardown has been judged.
-        self._repeater.report(losses + drifts, not obstacle, obstacle)
+        self._repeater.report(losses + drifts, not obstacle, obstacle, was_disturbed)
 
 
 def _end_stresses(manager: Any) -> None:

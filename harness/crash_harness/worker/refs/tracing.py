@@ -60,15 +60,22 @@ class LineTracer:
     def on_busy_line(self, frame: FrameType) -> None:
         """Is called in place of `between_lines` for a line that has been visited often, and so must be quick."""
 
-    def on_end_of_tracing(self) -> None:
-        """Is called if the code runs for too long to be followed to its end."""
+    def on_unfollowed_code(self) -> None:
+        """Is called before own code that is not followed, or that has run for too long to be followed any further."""
+
+    def on_return_to_own_code(self, callers: list[FrameType]) -> None:
+        """Is called as a function returns into the middle of a line. It is given the callers that are followed."""
 
     def _on_call(self, frame: FrameType, event: str, argument: object) -> Any:
         self._events_left -= 1
         if self._events_left < 0:
             self._give_up(frame)
             return None
-        return self._on_event if self.follows(frame) else None
+        if self.follows(frame):
+            return self._on_event
+        if frame.f_code.co_filename in self.code.files:
+            self.on_unfollowed_code()
+        return None
 
     def _give_up(self, frame: FrameType) -> None:
         """This waits for a call, because Python writes the traced frame's own copy of its variables back."""
@@ -76,7 +83,7 @@ class LineTracer:
         for each in self._followed_frames(frame) if sys.version_info < (3, 13) else ():
             if each.f_code.co_flags & _IS_FUNCTION and each is not frame:
                 each.f_locals.clear()  # This is a copy of the variables, which would keep old values alive.
-        self.on_end_of_tracing()
+        self.on_unfollowed_code()
 
     def _on_event(self, frame: FrameType, event: str, argument: object) -> Any:
         self._events_left -= 1
@@ -90,7 +97,15 @@ class LineTracer:
             self.between_lines(frames)
             goes_on_in_caller = event == "return" and len(frames) > 1
             self.place = Place(frames[1] if goes_on_in_caller else frame, self.code.step)
+            if event == "return" and self._has_own_caller(frame):
+                self.on_return_to_own_code(frames[1:])
         return self._on_event
+
+    def _has_own_caller(self, frame: FrameType) -> bool:
+        caller = frame.f_back
+        while caller and caller.f_code.co_filename not in self.code.files:
+            caller = caller.f_back
+        return caller is not None
 
     def _followed_frames(self, innermost: FrameType) -> list[FrameType]:
         frames: list[FrameType] = []
