@@ -8,6 +8,8 @@ from pathlib import Path
 from benchmarks.bench import SPECIMENS, Bench, say
 
 STRESSED_RUNS = 30
+STRESSED_RUNS_OF_A_HANG = 3  # Each of these spins for its whole timeout.
+HANGS = ("orjson_loads",)
 PLAIN_RUNS = 200  # A rate that is ten times lower needs more runs to show.
 AIM = 10
 SCRIPTS = Path(__file__).with_name("races")
@@ -41,12 +43,13 @@ def races(bench: Bench) -> None:
 
 
 def _compare(bench: Bench, name: str, step: dict[str, str], column: dict[str, object]) -> None:
-    scenario = bench.write(f"races/{name}.yaml", json.dumps({"timeout": 1, "steps": [step]}))
+    scenario = bench.write(f"races/{name}.yaml", json.dumps({"timeout": 0.25 if name in HANGS else 1, "steps": [step]}))
     config = bench.write("races/crash-harness.yaml", json.dumps({"environments": {"racing": column}}))
     command = ["crash-harness", "run", scenario, "--config", config, "--out", "reports/latest"]
     bench.run(command)  # This installs the packages.
     plain, plain_seconds = _crashes_and_seconds(bench, command, PLAIN_RUNS)
-    stressed, stressed_seconds = _crashes_and_seconds(bench, [*command, "--stress", "threads"], STRESSED_RUNS)
+    runs = STRESSED_RUNS_OF_A_HANG if name in HANGS else STRESSED_RUNS
+    stressed, stressed_seconds = _crashes_and_seconds(bench, [*command, "--stress", "threads"], runs)
     # With no crash at all, the plain rate is only known to be below that of one crash.
     gain = (stressed / stressed_seconds) / (max(plain, 1) / plain_seconds)
     figures = f"{stressed} in {stressed_seconds:.1f} s / {plain} in {plain_seconds:.1f} s"
