@@ -50,6 +50,13 @@ def hidden_references(
     return [int(count - 1 - visible.get(key, 0)) for count, key in zip(counts, map(id, things))]
 
 
+def are_all_references_in_sight(things: list[object]) -> bool:
+    """Asks the collector for the holders of a few objects, which is far quicker than a census but misses some."""
+    gc.unfreeze()
+    visible = Counter(map(id, gc.get_referents(*gc.get_referrers(*things))))
+    return all(count - 1 <= visible[key] for count, key in zip(map(sys.getrefcount, things), map(id, things)))
+
+
 def container_lengths() -> dict[int, int]:
     """Returns the length of each container by its id, and under the key 0 the number of tracked objects."""
     gc.collect()

@@ -7,7 +7,7 @@ from collections import Counter
 from time import monotonic  # The code under test may replace the functions of the module `time`.
 from types import FunctionType
 
-from .census import container_lengths, hidden_references, is_immortal
+from .census import are_all_references_in_sight, container_lengths, hidden_references, is_immortal
 from .pins import Drift, Pins, keep_for_good
 from .reach import SINGLETONS, shared_objects
 from .tracing import OwnCode, Place, variables_of
@@ -107,7 +107,9 @@ class _Repeats:
         """Returns the objects that a run made and named, and that only native code still refers to."""
         names = [name for name, thing in survivors if name and self._could_be_leaked(thing)]
         things = [thing for name, thing in survivors if name and self._could_be_leaked(thing)]
-        counts = hidden_references(things, None, self._is_thorough) if things else []
+        if not things or (self._is_thorough and are_all_references_in_sight(things)):
+            return []
+        counts = hidden_references(things, None, self._is_thorough)
         return [Drift(thing, name, count) for thing, name, count in zip(things, names, counts) if count > 0]
 
     def _could_be_leaked(self, thing: object) -> bool:
@@ -135,7 +137,7 @@ class _Repeats:
             self._run()
             counts.append(self._hidden_as_text())
             for index, (then, now) in enumerate(zip(*counts[-2:])):
-                if now != then:
+                if now != then and not (int(now) > int(then) and _is_a_name(self._things[index])):
                     moves.setdefault((index, int(now) > int(then)), []).append(f"{int(now) - int(then):+}")
             if runs > 1 and all(len(changes) < runs - 1 for changes in moves.values()):
                 return {}
@@ -191,6 +193,11 @@ class _Repeats:
         except Unrepeatable:
             pass  # The losses stand, and the lines that did run may still show where they are.
         return {index: locator.place_of(position, change) for position, (index, change) in enumerate(falls.items())}
+
+
+def _is_a_name(thing: object) -> bool:
+    """The collector does not see the keys of a namespace, so each one that pytest keeps would pass for a leak."""
+    return type(thing) is str and thing.isidentifier()
 
 
 class _Locator(Pins):
