@@ -53,7 +53,8 @@ def hidden_references(
 def are_all_references_in_sight(things: list[object]) -> bool:
     """Asks the collector for the holders of a few objects, which is far quicker than a census but misses some."""
     gc.unfreeze()
-    visible = Counter(map(id, gc.get_referents(*gc.get_referrers(*things))))
+    holders = gc.get_referrers(*things)  # These include a tuple of the arguments, which must last until the count.
+    visible = Counter(map(id, gc.get_referents(*holders)))
     return all(count - 1 <= visible[key] for count, key in zip(map(sys.getrefcount, things), map(id, things)))
 
 
