@@ -71,7 +71,7 @@ def test_the_readmes_story_of_the_string_tensor(project):
     readme = (ROOT / "README.md").read_text()
     project.write("string-first.yaml", readme.split("```yaml\n")[1].partition("```")[0])
     _, variable, *sessions = ("\n" + session_in_the_readme("TF=")).split("\n$ ")
-    assert len(sessions) == 3
+    assert len(sessions) == 2
     for session in sessions:
         command, _, expected = session.partition("\n")
         printed = project.shell("bash", "-c", f"{variable}; {command}").out
