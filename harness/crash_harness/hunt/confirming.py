@@ -203,7 +203,14 @@ class Confirmer:
             if kept is bug:
                 self.bugs[self.bugs.index(known)] = bug
                 self._project.remove(known.scenario)
+                self._tell_of_a_loss(bug, known)
             return Fate.DUPLICATE
+
+    def _tell_of_a_loss(self, bug: HuntedBug, earlier: HuntedBug) -> None:
+        """A lost reference is news even if the crash that it leads to has been told of."""
+        losses = [failure for failure in bug.cell.findings if failure.cause is Cause.REFERENCE_COUNT]
+        if losses and not any(failure.cause is Cause.REFERENCE_COUNT for failure in earlier.cell.findings):
+            self._tell(BugFound(bug.scenario.name, losses[0]))
 
 
 def _alternatives_to(attempt: _Attempt) -> Iterator[Reproduction]:
