@@ -96,7 +96,8 @@ class StressRuns:
             elif sweep.was_cut_short:
                 self._put_back_the_others(condition, taken, set())
             elif _confirms_the_condition(cell):
-                self._sweeps += condition is HuntCondition.NO_MEMORY
+                if condition is HuntCondition.NO_MEMORY:
+                    self._sweeps += 1
                 self._count_as_tried(condition, sequences)
 
     def _count_as_tried(self, condition: HuntCondition, sequences: Sequence[Calls]) -> None:

@@ -29,9 +29,15 @@ def with_races_folded(failures: Sequence[Failure]) -> list[Failure]:
         linked = [group for group in groups if any(_belong_together(failure, each) for each in group)]
         groups = [group for group in groups if not any(group is each for each in linked)]
         groups.append([*(each for group in linked for each in group), failure])
-    races = list(filter(_is_a_race, groups))
+    races: list[list[Failure]] = []
+    loose: list[Failure] = []
+    for group in groups:
+        if _is_a_race(group):
+            races.append(group)
+        else:
+            loose += group
     rest: list[Failure] = []
-    for failure in (each for group in groups if not _is_a_race(group) for each in group):
+    for failure in loose:
         race = next((race for race in races if _are_alike(failure, race[0]) and may_follow_from(failure, race)), None)
         (race or rest).append(failure)
     return [*map(_folded, _with_damage_joined(races)), *rest]

@@ -1,5 +1,6 @@
 """Tries one way after another until a scenario crashes as was reported, and then asks whether its order matters."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from crash_harness.investigate.drafts import Drafts
@@ -90,16 +91,18 @@ class CrashSearch:
 
     def unrelated(self) -> list[FoundCrash]:
         """Returns one crash for each unusual condition that showed only something else than the report."""
-        return list({each.way: each for each in reversed(self._crashes()) if each.is_unrelated}.values())[::-1]
+        firsts: dict[Way, FoundCrash] = {}
+        for crash in self._crashes():
+            if crash.is_unrelated:
+                firsts.setdefault(crash.way, crash)
+        return list(firsts.values())
 
-    def _crashes(self) -> list[FoundCrash]:
-        return [
-            FoundCrash(way, trial, failure, self._is_reported(failure, trial))
-            for way in self._ways
-            for trial in self._trials_of(way)
-            for failure in trial.tally.failures
-            if self._counts(failure, trial, way)
-        ]
+    def _crashes(self) -> Iterator[FoundCrash]:
+        for way in self._ways:
+            for trial in self._trials_of(way):
+                for failure in trial.tally.failures:
+                    if self._counts(failure, trial, way):
+                        yield FoundCrash(way, trial, failure, self._is_reported(failure, trial))
 
     def explorer(self) -> Explorer:
         """Returns the search of orders under the condition that showed the crash, or else under no condition."""

@@ -20,6 +20,7 @@ from .tracing import LineTracer, OwnCode, Place
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from types import FrameType
+    from typing import Container
 
 _SPARE_REFERENCES = 64
 _REFERENCES_FOR_GOOD = 100_000
@@ -98,9 +99,7 @@ class Pins(LineTracer):
             pin.surplus = surplus
             if surplus < 0:
                 self._note_loss(pin, surplus)
-        out_of_reach = [key for key in self._pins if key not in surpluses]
-        self._count_every_reference(out_of_reach)
-        self._release(out_of_reach)
+        self._release_all_but(surpluses)
 
     def on_busy_line(self, frame: FrameType) -> None:
         frame.f_locals  # noqa: B018  Before Python 3.13, this refreshes a copy that would keep old values alive.
@@ -113,7 +112,9 @@ class Pins(LineTracer):
 
     def on_return_to_own_code(self, callers: list[FrameType]) -> None:
         """The function's variables must die with it, since the rest of the caller's line may rely on that."""
-        wanted = {*self._pin_reach(callers), *self.held_by_the_event}
+        self._release_all_but({*self._pin_reach(callers), *self.held_by_the_event})
+
+    def _release_all_but(self, wanted: Container[int]) -> None:
         out_of_reach = [key for key in self._pins if key not in wanted]
         self._count_every_reference(out_of_reach)
         self._release(out_of_reach)
