@@ -29,9 +29,14 @@ def is_test_named(test: str, wanted: str) -> bool:
     return any(name == wanted or name.startswith(starts) for name in (test, test.partition(TEST_MARK)[2]))
 
 
+def family_of(name: str) -> str:
+    """Returns the suite that a test is in, or a combination's scenario, or else the name itself."""
+    return name.partition(TEST_MARK)[0].partition("[")[0]
+
+
 def fits_any(name: str, patterns: Iterable[str]) -> bool:
     """Matches shell patterns. Brackets in a pattern may mean a set of characters, or a combination's own."""
-    bare = name.partition(TEST_MARK)[0].partition("[")[0]
+    bare = family_of(name)
     for pattern in patterns:
         if fnmatchcase(name, pattern) or fnmatchcase(bare, pattern) or fnmatchcase(name, pattern.replace("[", "[[]")):
             return True

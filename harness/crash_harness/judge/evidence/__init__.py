@@ -1,4 +1,4 @@
-"""Decides whether the results hold the evidence that a pass needs. docs/ci.md lists the claims.
+"""Decides whether the results hold the evidence that a pass needs. docs/reference/evidence.md lists the claims.
 
 The modules of this package only find what is missing. `weigh_evidence` alone turns that into `incomplete`.
 """
