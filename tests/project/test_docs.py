@@ -12,14 +12,16 @@ import pytest
 from crash_harness.model.vocabulary import Cause, Outcome, Verdict
 from tests.support import ROOT, TF_OLD, shows, x86_linux_only
 
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
 BLOCK = re.compile(r"(?:`([\w./-]+)`:\n\n)?^(`{3,})(\w+)\n(.*?)^\2$", re.MULTILINE | re.DOTALL)
 
 
+def name_of(page):
+    return str(page.relative_to(ROOT))
+
+
 @x86_linux_only
-@pytest.mark.parametrize(
-    "page", [page for page in PAGES if "```console" in page.read_text()], ids=lambda page: page.name
-)
+@pytest.mark.parametrize("page", [page for page in PAGES if "```console" in page.read_text()], ids=name_of)
 def test_the_examples_print_what_the_page_says(project, page):
     for name, _, language, body in BLOCK.findall(page.read_text()):
         if name:
@@ -52,7 +54,7 @@ def test_the_readme_shows_a_shipped_scenario():
     assert (ROOT / "scenarios/tensorflow/unload-then-exit.yaml").read_text() in PAGES[0].read_text()
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize("page", PAGES, ids=name_of)
 def test_links_lead_somewhere(page):
     for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text()):
         target = page.parent / path if path else page
@@ -61,7 +63,7 @@ def test_links_lead_somewhere(page):
 
 
 def test_every_outcome_verdict_and_cause_is_explained():
-    text = (ROOT / "docs/diagnosis.md").read_text()
+    text = (ROOT / "docs/reference/diagnosis.md").read_text()
     assert [word for word in (*Outcome, *Verdict, *Cause) if f"`{word}`" not in text] == []
 
 
