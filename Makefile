@@ -4,14 +4,14 @@ BIN := .venv/bin
 UV := $(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/python
 C_FILES := $(wildcard native/*.h native/*/*.[ch] native/*/*.cpp)
 
-.PHONY: matrix quick test lint format bench soak clean
+.PHONY: matrix quick test lint format docs bench soak clean
 
 matrix: .venv/.product
 	$(BIN)/crash-harness run -n auto
 
 # These tests download nothing, need no tool but a C and a C++ compiler, and take under a minute on two cores.
 QUICK := tests/test_properties.py tests/spec/test_files.py tests/cli/test_terminal.py tests/project/test_imports.py \
-	tests/runtimes/test_own_folders.py tests/system/test_host.py \
+	tests/runtimes/test_own_folders.py tests/system/test_host.py tests/project/test_reference.py \
 	$(addprefix tests/judge/test_,gate.py statistics.py) \
 	$(addprefix tests/diagnose/test_,names.py specimens.py witnesses.py) \
 	$(addprefix tests/diagnose/logs/test_,log_formats.py triage_damage.py triage_excerpts.py triage_formats.py)
@@ -33,6 +33,9 @@ lint: .venv/.tools
 format: .venv/.tools
 	$(BIN)/ruff format .
 	@$(BIN)/clang-format -i $(C_FILES)
+
+docs: .venv/.product
+	$(BIN)/python -m tools.reference
 
 bench: .venv/.peers
 	$(BIN)/python -m benchmarks.compare

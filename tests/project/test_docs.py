@@ -6,10 +6,10 @@ print exactly the lines under it on its standard output. Only `...` leaves anyth
 
 import json
 import re
+from itertools import chain, count
 
 import pytest
 
-from crash_harness.model.vocabulary import Cause, Outcome, Verdict
 from tests.support import ROOT, TF_OLD, shows, x86_linux_only
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
@@ -54,17 +54,45 @@ def test_the_readme_shows_a_shipped_scenario():
     assert (ROOT / "scenarios/tensorflow/unload-then-exit.yaml").read_text() in PAGES[0].read_text()
 
 
-@pytest.mark.parametrize("page", PAGES, ids=name_of)
+def without_fenced_blocks(text):
+    return re.sub(r"^ *(`{3,}).*?^ *\1$", "", text, flags=re.MULTILINE | re.DOTALL)
+
+
+def anchors_in(text):
+    """GitHub keeps a heading's letters, digits, `_` and `-`, makes each space a `-`, and numbers the repeats from 1."""
+    anchors = []
+    for heading in re.findall(r"^#{1,6} +(.*?) *$", without_fenced_blocks(text), re.MULTILINE):
+        words = re.sub(r"\[([^]]*)\]\([^)]*\)", r"\1", heading)
+        plain = re.sub(r"[^\w -]", "", words.lower()).replace(" ", "-")
+        numbered = (f"{plain}-{number}" for number in count(1))
+        anchors.append(next(anchor for anchor in chain([plain], numbered) if anchor not in anchors))
+    return anchors
+
+
+def test_anchors_are_those_that_github_makes():
+    text = """\
+# 1. Read the user's report
+## `node:test`, and [the rest](other.md)
+```sh
+# a comment
+```
+## triage --json
+### `crashed_with`
+## Limits
+## Limits
+"""
+    expected = "1-read-the-users-report nodetest-and-the-rest triage---json crashed_with limits limits-1"
+    assert anchors_in(text) == expected.split()
+
+
+@pytest.mark.parametrize("page", [*PAGES, ROOT / "CONTRIBUTING.md"], ids=name_of)
 def test_links_lead_somewhere(page):
-    for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text()):
+    broken = []
+    for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", without_fenced_blocks(page.read_text())):
         target = page.parent / path if path else page
-        assert target.exists()
-        assert not anchor or f"# {anchor.replace('-', ' ')}\n" in re.sub("[`':]", "", target.read_text().lower())
-
-
-def test_every_outcome_verdict_and_cause_is_explained():
-    text = (ROOT / "docs/reference/diagnosis.md").read_text()
-    assert [word for word in (*Outcome, *Verdict, *Cause) if f"`{word}`" not in text] == []
+        if not target.exists() or (anchor and anchor not in anchors_in(target.read_text())):
+            broken.append(f"{path}#{anchor}".rstrip("#"))
+    assert broken == []
 
 
 def test_the_sample_results_still_open(project):

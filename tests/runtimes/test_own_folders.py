@@ -43,6 +43,7 @@ USERS_OF_THE_FIELD_JARS = ("model/results.py", "execute/setup.py", "judge/", "re
 USERS_OF_EXAMPLES = (
     *("cli/", "investigate/bisect/series.py", "judge/evidence/runs.py"),
     *("report/page/evidence.py", "runtimes/program/run_step.py", "spec/requirements.py"),
+    *("spec/columns.py", "spec/expectations.py", "runtimes/python/step_values.py"),
 )
 
 

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from crash_harness.cli.options import AcceptOptions
+from crash_harness.cli.options.gating import AcceptOptions
 from crash_harness.documents.document import Node, parse_document, read_bytes, shown
 from crash_harness.documents.editing import NotEditable, as_block, index_of_item, with_items_first, with_values_replaced
 from crash_harness.documents.shapes import entries as entries_of

@@ -1,76 +1,65 @@
-"""The list of commands, and the parser that is built from it."""
+"""The parser of the command line, which is built from the commands in `options`."""
 
-from argparse import ArgumentParser, RawDescriptionHelpFormatter
+import sys
+from argparse import SUPPRESS, ArgumentParser
 from collections.abc import Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NoReturn
 
-from crash_harness import __version__
-from crash_harness.cli import flags, options
+from crash_harness.cli import flags
+from crash_harness.cli.help import command_help, general_help, usage_of
+from crash_harness.cli.options import COMMANDS
+from crash_harness.cli.options.shared import Command, Options
+from crash_harness.model.text import printable
+from crash_harness.model.vocabulary import ExitCode
 from crash_harness.report.claim import DEFAULT_DIRECTORY
 from crash_harness.report.ownership import would_replace
 
-_EXIT_CODES = """\
-exit codes:
-  0    every planned cell is ok, known, fixed or allowed to be skipped
-  1    a regression: new or changed (with --strict, fixed too)
-  2    bad usage or input; nothing was run
-  3    no regression seen, but the run is incomplete
-  130  interrupted; the results so far are written"""
+_NO_COMMAND = Command("start", "start", Options)
 
 
-class Command(NamedTuple):
-    """A subcommand. It is run by the function `<name>_command` in the module `crash_harness.cli.<module>`."""
+class _CommandLineParser(ArgumentParser):
+    """The parser of one command, or of the whole command line, with the help that cli/help.py lays out."""
 
-    name: str
-    module: str
-    options: type[options.Options]
-    summary: str
+    def __init__(self, prog: str, command: Command = _NO_COMMAND, **settings: Any) -> None:
+        super().__init__(prog=prog, add_help=False, **settings)
+        self._command = command
 
+    def format_help(self) -> str:
+        return general_help() if self._command is _NO_COMMAND else command_help(self._command)
 
-_COMMANDS = (
-    Command("run", "run", options.RunOptions, "run scenarios and print the matrix"),
-    Command("probe", "probe", options.ProbeOptions, "try a package or a library in the ways that all should pass"),
-    Command("hunt", "hunt", options.HuntOptions, "search a package's API for crashes, and write a scenario for each"),
-    Command("check", "project", options.PathOptions, "validate the project file and scenarios"),
-    Command("list", "project", options.ListOptions, "list scenarios and their environments"),
-    Command("init", "project", options.InitOptions, "write a small project that runs as it is"),
-    Command("report", "results", options.ReportOptions, "merge results into one matrix and write the reports"),
-    Command("gate", "results", options.GateOptions, "say whether a release can go"),
-    Command("history", "history", options.HistoryOptions, "say when each bug began, and whether it is getting worse"),
-    Command("accept", "accept", options.AcceptOptions, "write the `expect` that covers one failure of a run"),
-    Command("triage", "triage", options.TriageOptions, "read a pasted crash report or a core file"),
-    Command("explore", "explore", options.ExploreOptions, "find the conditions and the order that bring a crash out"),
-    Command("minimize", "investigations", options.MinimizeOptions, "cut a scenario down to what its failure needs"),
-    Command("bisect", "bisect", options.BisectOptions, "find the release or commit that broke or fixed a scenario"),
-    Command("export", "export", options.ExportOptions, "write a stand-alone reproducer, or a bug report"),
-    Command("debug", "investigations", options.DebugOptions, "start a scenario under gdb or lldb"),
-    Command("doctor", "doctor", options.DoctorOptions, "check on real crashes that the harness works on this machine"),
-    Command("schema", "project", options.SchemaOptions, "print a JSON Schema"),
-)
+    def error(self, message: str) -> NoReturn:
+        _refuse(message, self._command)
 
 
-def parse(argv: Sequence[str] | None) -> tuple[Command, options.Options]:
+def parse(argv: Sequence[str] | None) -> tuple[Command, Options]:
     """Returns the command and its options. Raises SystemExit for --help, --version and bad usage."""
-    parsed = _build_parser().parse_args(argv)
+    parsed, unknown = _build_parser().parse_known_args(argv)
+    if unknown:  # argparse would blame the whole command line, and so point to the general help.
+        _refuse(f"unrecognized arguments: {' '.join(unknown)}", parsed.command)
     return parsed.command, parsed.command.options(parsed)
 
 
+def _refuse(message: str, command: Command) -> NoReturn:
+    named = None if command is _NO_COMMAND else command
+    program = f"crash-harness {named.name}" if named else "crash-harness"
+    print(f"usage: {usage_of(named)}", file=sys.stderr)
+    print(printable(f"{program}: error: {message}"), file=sys.stderr)
+    print(f"For help, run `{program} --help`.", file=sys.stderr)
+    raise SystemExit(ExitCode.BAD_INPUT)
+
+
 def _build_parser() -> ArgumentParser:
-    parser = ArgumentParser(
-        prog="crash-harness",
-        description="Runs crash scenarios against native libraries, and says how each child died.",
-        epilog=_EXIT_CODES,
-        formatter_class=RawDescriptionHelpFormatter,
-    )
-    parser.add_argument("--version", action="version", version=f"crash-harness {__version__}")
-    flags.add_general(parser, after_command=False)
-    subparsers = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
-    for command in _COMMANDS:
-        sentence = f"{command.summary[0].upper()}{command.summary[1:]}."
-        subparser = subparsers.add_parser(command.name, help=command.summary, description=sentence)
+    parser = _CommandLineParser("crash-harness")
+    parser.set_defaults(command=_NO_COMMAND)
+    for flag in (*flags.GENERAL, flags.VERSION):
+        parser.add_argument(*flag.names, **flag.settings)
+    subparsers = parser.add_subparsers(prog=parser.prog, metavar="COMMAND")
+    for command in COMMANDS:
+        subparser = subparsers.add_parser(command.name, command=command)
         subparser.set_defaults(command=command)
-        flags.add_general(subparser, after_command=True)
+        for flag in flags.GENERAL:  # A default here would overwrite a value that was given before the command.
+            subparser.add_argument(*flag.names, **flag.settings | {"default": SUPPRESS})
         for flag in command.options.FLAGS:
             subparser.add_argument(*flag.names, **flag.settings)
     return parser

@@ -8,7 +8,7 @@ from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
 from crash_harness.cli.case import Case, open_case, say, until_interrupted
-from crash_harness.cli.options import BisectOptions
+from crash_harness.cli.options.investigating import BisectOptions
 from crash_harness.engine.proofs import crashing_environment
 from crash_harness.execute.libraries import by_loader_name
 from crash_harness.execute.setup import context_of

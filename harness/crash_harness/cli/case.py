@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from crash_harness.cli.options import CaseOptions
+from crash_harness.cli.options.investigating import CaseOptions
 from crash_harness.cli.out_files import refuse_foreign_file
 from crash_harness.engine import Engine
 from crash_harness.engine.scaffolds import columns_of_scaffold

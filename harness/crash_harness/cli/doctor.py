@@ -8,7 +8,7 @@ from dataclasses import asdict
 from pathlib import Path
 
 from crash_harness import __version__
-from crash_harness.cli.options import DoctorOptions
+from crash_harness.cli.options.setting_up import DoctorOptions
 from crash_harness.doctor.crashes import CheckStatus, Result, examine
 from crash_harness.doctor.features import Feature, features_of
 from crash_harness.model.text import one_line, plural

@@ -8,7 +8,7 @@ from typing import Any
 
 from crash_harness.cli.case import Case, open_case, say, until_interrupted
 from crash_harness.cli.consent import will_confine
-from crash_harness.cli.options import ExploreOptions
+from crash_harness.cli.options.investigating import ExploreOptions
 from crash_harness.engine.reported_versions import differences_from_report, versions_that_run
 from crash_harness.engine.rerun import rerun_command
 from crash_harness.investigate.drafts import Drafts

@@ -4,7 +4,7 @@ import tempfile
 from pathlib import Path
 
 from crash_harness.cli.case import Case, open_case, say
-from crash_harness.cli.options import ExportOptions
+from crash_harness.cli.options.investigating import ExportOptions
 from crash_harness.cli.out_files import remember_as_own
 from crash_harness.investigate.bisect.notes import recall
 from crash_harness.investigate.export import exporter_for, files_beside, heading, languages_for, verify

@@ -4,7 +4,7 @@ import sys
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from crash_harness.cli.options import HistoryOptions
+from crash_harness.cli.options.gating import HistoryOptions
 from crash_harness.judge.history.bugs import history_of
 from crash_harness.judge.history.nights import Archive
 from crash_harness.model.errors import BadInput, Trouble

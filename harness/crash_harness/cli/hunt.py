@@ -8,7 +8,7 @@ from pathlib import Path
 
 from crash_harness.cli.artifacts import refuse_to_overwrite, requirement_of
 from crash_harness.cli.matrix import report
-from crash_harness.cli.options import HuntOptions
+from crash_harness.cli.options.finding import HuntOptions
 from crash_harness.engine.provenance import Plan, planned_results
 from crash_harness.hunt.hunting import HuntOutcome, HuntRequest, hunt
 from crash_harness.hunt.project import UNCONFIRMED, is_as_hunt_wrote_it

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from crash_harness.cli.case import Case, open_case, say, until_interrupted
 from crash_harness.cli.consent import will_confine
-from crash_harness.cli.options import DebugOptions, MinimizeOptions
+from crash_harness.cli.options.investigating import DebugOptions, MinimizeOptions
 from crash_harness.cli.out_files import remember_as_own
 from crash_harness.investigate import debug
 from crash_harness.investigate.debuggers import find_debugger

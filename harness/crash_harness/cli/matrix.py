@@ -7,7 +7,7 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from crash_harness.cli.options import RunOptions
+from crash_harness.cli.options.gating import RunOptions
 from crash_harness.engine import Engine
 from crash_harness.engine.matrix import MatrixRun
 from crash_harness.engine.proofs import plan_proofs

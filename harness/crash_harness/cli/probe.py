@@ -6,7 +6,8 @@ import sys
 from crash_harness.cli.arguments import parse
 from crash_harness.cli.artifacts import refuse_to_overwrite, requirement_of
 from crash_harness.cli.matrix import run_matrix
-from crash_harness.cli.options import ProbeOptions, RunOptions
+from crash_harness.cli.options.finding import ProbeOptions
+from crash_harness.cli.options.gating import RunOptions
 from crash_harness.engine import as_one_run
 from crash_harness.judge.gate import Decision
 from crash_harness.probe.project import ProbeRequest, is_as_probe_wrote_it, plan_probe, write_project

@@ -6,7 +6,8 @@ import shutil
 from collections import defaultdict
 from pathlib import Path
 
-from crash_harness.cli.options import InitOptions, ListOptions, PathOptions, SchemaOptions
+from crash_harness.cli.options.setting_up import InitOptions, ListOptions, SchemaOptions
+from crash_harness.cli.options.shared import PathOptions
 from crash_harness.engine.scaffolds import plan_with_scaffolds
 from crash_harness.model.errors import BadInput
 from crash_harness.model.naming import TEST_MARK, fits_any
@@ -15,8 +16,6 @@ from crash_harness.model.text import one_line, plural, printable
 from crash_harness.model.vocabulary import ExitCode
 from crash_harness.spec.discovery import load_scenarios, open_project
 from crash_harness.spec.keywords import keyword_filter
-from crash_harness.spec.project import PROJECT
-from crash_harness.spec.scenario import scenario_schema
 from crash_harness.spec.unplanned import unplanned
 
 _STARTERS = Path(__file__).with_name("starters")
@@ -89,14 +88,7 @@ def init_command(options: InitOptions) -> int:
 
 
 def schema_command(options: SchemaOptions) -> int:
-    from crash_harness.report.results_reader import results_adapter
+    from crash_harness.cli.schemas import schema_of
 
-    if options.kind == "scenario":
-        body = scenario_schema()
-    elif options.kind == "project":
-        body = PROJECT.schema
-    else:
-        body = results_adapter().json_schema() | {"required": ["format", "cells"]}
-    head = {"$schema": "https://json-schema.org/draft/2020-12/schema", "title": f"crash-harness {options.kind}"}
-    print(json.dumps(head | body | head, indent=2))
+    print(json.dumps(schema_of(options.kind), indent=2))
     return ExitCode.OK

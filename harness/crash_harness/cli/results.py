@@ -2,7 +2,7 @@
 
 import sys
 
-from crash_harness.cli.options import GateOptions, ReportOptions
+from crash_harness.cli.options.gating import GateOptions, ReportOptions
 from crash_harness.judge.gate import Decision, decide
 from crash_harness.judge.merging import merge, with_missing_cells
 from crash_harness.model.errors import BadInput, suggest

@@ -5,7 +5,8 @@ import re
 
 from crash_harness.cli.arguments import parse
 from crash_harness.cli.matrix import run_matrix
-from crash_harness.cli.options import ProbeOptions, RunOptions
+from crash_harness.cli.options.finding import ProbeOptions
+from crash_harness.cli.options.gating import RunOptions
 from crash_harness.model.errors import BadInput
 from crash_harness.report.claim import claimed
 

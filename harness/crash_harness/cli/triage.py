@@ -8,7 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from crash_harness.cli.options import TriageOptions
+from crash_harness.cli.options.investigating import TriageOptions
 from crash_harness.cli.triage_core import core_as_json, core_facts, core_in, no_crash_text, report_bytes
 from crash_harness.diagnose.live.cores import CoreReading
 from crash_harness.diagnose.logs import MOST_FINDINGS, read_log

@@ -26,12 +26,12 @@ _CALL = "import ctypes; ctypes.CDLL({library!r}).{function}()"
 class CheckStatus(StrEnum):
     """How the harness's diagnosis of one check compares with the right one."""
 
-    OK = "ok"
-    LOST = "lost"
-    MISREAD = "misread"
-    INVENTED = "invented"
-    ERROR = "error"
-    UNSEEN = "unseen"  # The witness cannot see this crash, so such a run is `incomplete`.
+    OK = "ok"  #: The diagnosis was the right one.
+    LOST = "lost"  #: The check crashed or hung, and the harness missed that.
+    MISREAD = "misread"  #: The harness saw a failure, but gave the wrong diagnosis.
+    INVENTED = "invented"  #: The check should pass, and the harness reported a failure.
+    ERROR = "error"  #: The check could not be run.
+    UNSEEN = "unseen"  #: The witness cannot see this crash, so such a run is `incomplete`.
 
 
 @dataclass(frozen=True)
@@ -49,12 +49,12 @@ class Check:
 
 @dataclass(frozen=True)
 class Result:
-    """The result of one check. Its fields are the keys in the output of --json."""
+    """The result of one check of `doctor`."""
 
-    name: str
-    finding: CheckStatus
-    expected: str
-    seen: str
+    name: str  #: This says what was checked, such as a NULL pointer.
+    finding: CheckStatus  #: This says whether the harness got it right.
+    expected: str  #: This is the right diagnosis.
+    seen: str  #: This is the diagnosis that the harness gave.
 
 
 @dataclass(frozen=True)

@@ -25,11 +25,11 @@ _GET_A_COMPILER = "xcode-select --install" if host.OS == "macos" else "sudo apt-
 
 @dataclass(frozen=True)
 class Feature:
-    """A tool or a system feature. `detail` is its version, or else why it does not work and how to get it."""
+    """A tool or a feature of the system that `doctor` has looked for."""
 
-    name: str
-    works: bool
-    detail: str = ""
+    name: str  #: This is the name of the tool or the feature.
+    works: bool  #: This is true if it works on this machine.
+    detail: str = ""  #: This is its version, or else says why it does not work and how to get it.
 
 
 def features_of(examination: MachineChecks) -> Iterator[Feature]:

@@ -18,6 +18,7 @@ class ColumnList:
 
     key: str
     read_item: Callable[[Node, Path], str]
+    description: str = ""  # Editors and the manual show this for the key.
 
     def of(self, environment: Environment) -> tuple[str, ...]:
         return environment.lists.get(self.key, ())

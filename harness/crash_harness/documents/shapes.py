@@ -18,6 +18,10 @@ class Shape:
     read: Callable[[Node, str], Any]  # This takes the node, and its key for use in messages.
     schema: dict[str, Any]
 
+    def described(self, description: str) -> "Shape":
+        """Returns the shape with the sentences that editors and the manual show for its key."""
+        return Shape(self.read, self.schema | {"description": description})
+
 
 def scalar(wanted: str, schema: dict[str, Any], parse: Callable[[str], Any]) -> Shape:
     """Returns the shape of one value. `parse` returns None or raises ValueError for text that it refuses."""

@@ -18,25 +18,25 @@ _VERBS = {Outcome.CRASH: "crashes", Outcome.HANG: "hangs", Outcome.LOAD_ERROR: "
 
 @dataclass(frozen=True)
 class TriedOrder:
-    """One order of the steps, which are numbered from 1, and how its runs ended."""
+    """One order of the steps, and how its runs ended."""
 
-    order: list[int]
-    outcome: Outcome
-    runs: int
-    failed: int
-    signature: str | None
+    order: list[int]  #: These are the steps' numbers, from 1, in the order in which they ran.
+    outcome: Outcome  #: This says how the runs ended.
+    runs: int  #: This many runs were made.
+    failed: int  #: This many runs failed.
+    signature: str | None  #: This is the signature of the failure, if there was one.
 
 
 @dataclass(frozen=True)
 class Exploration:
-    """The answer of an exploration. Its fields are the keys in the output of --json."""
+    """What `explore` found by reordering the steps."""
 
-    order_dependent: bool
-    finding: str
-    environment: str
-    steps: list[str]
-    orders: list[TriedOrder]
-    exhaustive: bool
+    order_dependent: bool  #: This is true if some orders fail and others pass.
+    finding: str  #: This says in words how the order matters.
+    environment: str  #: The orders ran in this column.
+    steps: list[str]  #: These are the steps' labels. A single step of code is split into its statements.
+    orders: list[TriedOrder]  #: These are the orders that were tried.
+    exhaustive: bool  #: This is true if every order was tried that the steps' names allow.
 
 
 class Explorer:

@@ -10,9 +10,11 @@ _MOST_PATHS = 4
 class LibraryCopies:
     """The files from which one library was loaded."""
 
-    name: str
-    paths: tuple[str, ...]
-    shared: str  # This is "soname", "install name", "build id", "UUID", "code", "name and size" or "name".
+    name: str  #: This is the library's name.
+    paths: tuple[str, ...]  #: These are the files.
+    #: This says what the files have in common: `soname`, `install name`, `build id`, `UUID`, `code`, `name and size` or
+    #: `name`.
+    shared: str
 
     @property
     def claim(self) -> str:

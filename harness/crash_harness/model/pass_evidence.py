@@ -7,37 +7,40 @@ from dataclasses import dataclass, field
 class RuntimeSeen:
     """An interpreter, a JVM or Node, as a run's own process reported it."""
 
-    name: str
-    version: str
-    home: str  # This is Python's or Node's program, or the JDK's home.
-    packages: str = ""  # The runtime took its packages from this directory.
+    name: str  #: This is the runtime's name, such as `python`.
+    version: str  #: The process reported this version.
+    home: str  #: This is Python's or Node's program, or the JDK's home.
+    packages: str = ""  #: The runtime took its packages from this directory.
 
 
 @dataclass(frozen=True)
 class RunEvidence:
-    """What a cell's runs showed of themselves. Apart from `cold`, each number counts only runs that passed."""
+    """What a cell's runs showed of themselves. A count of runs has only those that passed, unless it says otherwise."""
 
-    cold: int = 0  # A newly executed process made the run, whether it passed or not.
-    finished: int = 0  # The journal reached the end of the last step, or the test's framework reported the test.
-    identified: int = 0  # Each of the run's runtimes reported what it was.
-    witnessed: int = 0  # The process confirmed that the column's witness was attached.
-    emulated: int = 0  # The process confirmed that it ran on the column's emulated CPU.
-    checked: int = 0  # A process confirmed that the column's checker was loaded in it.
-    checker_had_work: bool = False  # In some run, a block was guarded, or code was instrumented or repeated.
-    runtimes: tuple[RuntimeSeen, ...] = ()
-    unemulated_programs: tuple[str, ...] = ()  # These ran on the real CPU, although the column emulates one.
-    unchecked_programs: tuple[str, ...] = ()  # The checker did not reach these.
-    instrumented: tuple[str, ...] = ()  # This has SANITIZER:FILE for each file with a sanitizer's checks built in.
-    excuses: tuple[str, ...] = ()  # These are a passing test's xfails, and its skipped subtests and invocations.
-    never_began: str = ""  # This says how a test whose failure is excused failed before its own code could run.
-    stressed: int = 0  # Each of the run's runtimes confirmed that the column's stress was on.
-    cut_short: str = ""  # This says which failure ended a stressed run early, and comes without the stress too.
-    allocations: int = 0  # Under no-memory, the library made this many allocations in one run that failed none.
-    failed_allocations: int = 0  # One sweep failed this many of them, whether it passed or not.
-    untried_sites: int = 0  # A sweep left out at least this many call sites.
-    read: int = 0  # The harness read a binary in place of a run, whether that passed or not.
-    accounted: int = 0  # A watcher saw every process, or each exit status was seen, or no subprocess was started.
-    unaccounted: str = ""  # This says what kept one of the other runs from that.
+    cold: int = 0  #: A newly executed process made this many runs, whether they passed or not.
+    finished: int = 0  #: This many runs reached the end of the last step, or were reported by the test's framework.
+    identified: int = 0  #: In this many runs, each runtime reported what it was.
+    witnessed: int = 0  #: In this many runs, the process confirmed that the column's witness was attached.
+    emulated: int = 0  #: In this many runs, the process confirmed that it ran on the column's emulated CPU.
+    checked: int = 0  #: In this many runs, a process confirmed that the column's checker was loaded in it.
+    #: This is true if in some run a block was guarded, or code was instrumented or repeated.
+    checker_had_work: bool = False
+    runtimes: tuple[RuntimeSeen, ...] = ()  #: These are the runtimes that the runs reported.
+    unemulated_programs: tuple[str, ...] = ()  #: These programs ran on the real CPU, although the column emulates one.
+    unchecked_programs: tuple[str, ...] = ()  #: The checker did not reach these programs.
+    instrumented: tuple[str, ...] = ()  #: This has `SANITIZER:FILE` for each file with a sanitizer's checks built in.
+    excuses: tuple[str, ...] = ()  #: These are a passing test's xfails, and its skipped subtests and invocations.
+    never_began: str = ""  #: This says how a test whose failure is excused failed before its own code could run.
+    stressed: int = 0  #: In this many runs, each runtime confirmed that the column's stress was on.
+    cut_short: str = ""  #: This says which failure ended a stressed run early, and comes without the stress too.
+    #: Under `no-memory`, the library made this many allocations in a run in which none was failed.
+    allocations: int = 0
+    failed_allocations: int = 0  #: One sweep of `no-memory` failed this many allocations, whether it passed or not.
+    untried_sites: int = 0  #: A sweep left out at least this many call sites.
+    read: int = 0  #: The harness read a binary in place of a run this many times, whether that passed or not.
+    #: In this many runs, a watcher saw every process, or each exit status was seen, or no subprocess was started.
+    accounted: int = 0
+    unaccounted: str = ""  #: This says why a passing run does not count as `accounted`.
 
     def if_failed(self) -> "RunEvidence":
         """Returns the part of one cold run's evidence that stands if the run has failed."""
@@ -81,36 +84,41 @@ class RunEvidence:
 class SuiteListing:
     """How a suite was collected in one column, which tells a removed test from one that has dropped out."""
 
-    suite: str
-    environment: str
-    collected: str  # This says in words what the suite was told to collect.
-    is_whole: bool  # The collection ended without a failure.
-    left_out: tuple[str, ...] = ()  # The suite has these rows, but a selection or the column did not take them.
-    files: dict[str, str] = field(default_factory=dict)  # This has each source file's digest, by its name in test ids.
+    suite: str  #: This is the suite's name.
+    environment: str  #: This is the column's name.
+    collected: str  #: This says in words what the suite was told to collect.
+    is_whole: bool  #: This is true if the collection ended without a failure.
+    left_out: tuple[str, ...] = ()  #: The suite has these rows, but a selection or the column did not take them.
+    files: dict[str, str] = field(default_factory=dict)  #: This has each source file's digest, by its name in test ids.
 
 
 @dataclass(frozen=True)
 class HuntEvidence:
     """How much of a package a hunt covered, and what became of the crashes that it does not report as bugs."""
 
-    package: str
-    seed: int
-    seconds: float
-    calls: int
-    guarded_calls: int
-    callables: int  # This counts the public callables that the hunt set out to reach.
-    never_reached: tuple[str, ...] = ()
-    never_returned: tuple[str, ...] = ()  # These were called, and always raised, crashed or were too slow.
-    left_out: dict[str, tuple[str, ...]] = field(default_factory=dict)  # This has the names for each reason.
-    too_slow: tuple[str, ...] = ()  # A call of each of these was given up.
-    refused: tuple[str, ...] = ()  # A call of each of these exited, met a cap, or aborted over a huge size.
-    unreproduced: int = 0  # These crashes did not come again in a new process.
-    not_the_packages: int = 0  # These came at one of the seal's caps, or in the runtime's own code.
-    unconfirmed: int = 0  # No time was left to try these again.
-    unreproduced_in: tuple[str, ...] = ()  # The crashes that `unreproduced` counts came in these callables.
-    crashed_after_a_refusal: tuple[str, ...] = ()  # Nothing shows whether these crash outside the seal.
-    tried_under: dict[str, int] = field(default_factory=dict)  # This counts callables, for `refs` and each stress.
-    errors_under: dict[str, str] = field(default_factory=dict)  # This says why a run under one of those told nothing.
+    package: str  #: This package was hunted.
+    seed: int  #: This seed chose the sequences of calls.
+    seconds: float  #: The hunt took this many seconds.
+    calls: int  #: The hunt made this many calls.
+    guarded_calls: int  #: This many of the calls were made under the `guard` allocator.
+    callables: int  #: This counts the public callables that the hunt set out to reach.
+    never_reached: tuple[str, ...] = ()  #: These callables were never called.
+    never_returned: tuple[str, ...] = ()  #: These callables were called, and always raised, crashed or were too slow.
+    #: This has the callables that were left out on purpose, by the reason.
+    left_out: dict[str, tuple[str, ...]] = field(default_factory=dict)
+    too_slow: tuple[str, ...] = ()  #: A call of each of these callables was given up, because it took too long.
+    #: A call of each of these callables exited, met a cap of the sandbox, or aborted over a huge size.
+    refused: tuple[str, ...] = ()
+    unreproduced: int = 0  #: This many crashes did not come again in a new process.
+    not_the_packages: int = 0  #: This many crashes came at one of the sandbox's caps, or in the runtime's own code.
+    unconfirmed: int = 0  #: No time was left to try this many crashes again.
+    unreproduced_in: tuple[str, ...] = ()  #: The crashes that `unreproduced` counts came in these callables.
+    #: These callables crashed after the sandbox had refused something, so nothing shows whether they crash outside it.
+    crashed_after_a_refusal: tuple[str, ...] = ()
+    #: This counts the callables that were tried under `refs` and under each stress.
+    tried_under: dict[str, int] = field(default_factory=dict)
+    #: This says why a run under `refs` or under a stress told nothing.
+    errors_under: dict[str, str] = field(default_factory=dict)
 
     @property
     def reached(self) -> int:
@@ -125,7 +133,8 @@ class HuntEvidence:
 class PlanEvidence:
     """What an invocation knew of its plan, besides its cells."""
 
-    unplanned: tuple[str, ...] = ()  # No column of the project takes these scenarios and tests.
-    suites: tuple[SuiteListing, ...] = ()
-    snapshots: bool = False  # The invocation was a screening run, with --snapshots.
-    hunt: HuntEvidence | None = None  # The invocation was a hunt, whose cells are the bugs that it found.
+    unplanned: tuple[str, ...] = ()  #: No column of the project takes these scenarios and tests.
+    suites: tuple[SuiteListing, ...] = ()  #: This says how each suite was collected in each column.
+    snapshots: bool = False  #: This is true if the invocation was a screening run, with `--snapshots`.
+    #: This is set if the invocation was a hunt, whose cells are the bugs that it found.
+    hunt: HuntEvidence | None = None

@@ -10,19 +10,28 @@ from crash_harness.plugin.paths import is_yaml, located, project_file_above
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
-    group = parser.getgroup("crash-harness")
-    group.addoption("--crash-out", metavar="DIR", help="where to write the reports (default: reports/latest)")
-    group.addoption("--crash-repeat", type=int, metavar="N", help="runs of each cell, in place of its `repeat`")
-    group.addoption("--crash-cold", action="store_true", help="a newly executed process for every run, as by default")
-    group.addoption("--crash-snapshots", action="store_true", help="screen quickly, with runs that are forked")
-    summary = "accept that no column takes the scenarios or tests that fit this pattern; repeatable"
-    group.addoption("--crash-waive", action="append", default=[], metavar="PATTERN", help=summary)
+    add = parser.getgroup("crash-harness").addoption
+    add("--crash-out", metavar="DIR", help="Write the reports into this directory. The default is reports/latest.")
+    add("--crash-repeat", type=int, metavar="N", help="Run each cell N times, whatever its scenario's `repeat` says.")
+    add("--crash-cold", action="store_true", help="Start a new process for every run, as by default.")
+    add(
+        "--crash-snapshots",
+        action="store_true",
+        help="Screen quickly, by forking each run after its loads. Such results cannot pass `gate`.",
+    )
+    add(
+        "--crash-waive",
+        action="append",
+        default=[],
+        metavar="PATTERN",
+        help="Accept that no column takes the scenarios or tests that fit this pattern.",
+    )
     checkers = ("guard", "asan", "valgrind", "refs")
-    group.addoption("--crash-checker", choices=checkers, help="catch misuse of memory, in every column")
+    add("--crash-checker", choices=checkers, help="Catch misuse of memory with this checker, in every column.")
     stresses = ("gc", "threads", "no-memory")
-    group.addoption("--crash-stress", choices=stresses, help="bring about rare conditions, in every column")
-    group.addoption("--crash-strict", action="store_true", help="a `fixed` cell fails too")
-    group.addoption("--crash-verbose", action="store_true", help="show installs, snapshots and the rules that fired")
+    add("--crash-stress", choices=stresses, help="Bring about this rare condition, in every column.")
+    add("--crash-strict", action="store_true", help="Also fail a `fixed` cell, which was expected to fail and passed.")
+    add("--crash-verbose", action="store_true", help="Show each install and snapshot, and the rule behind a diagnosis.")
 
 
 @pytest.hookimpl(tryfirst=True)

@@ -242,6 +242,7 @@ class Runtime(Protocol):
     built_suffixes: tuple[str, ...] = ()  # Such a file comes from a build, so `bisect` copies it to no commit.
     code_keys: tuple[str, ...] = ()  # The value of such a step is code, in which `$` means nothing.
     suite_keys: tuple[str, ...] = ()  # A suite has one of these keys in place of `steps`.
+    key_descriptions: Mapping[str, str] = {}  # Editors and the manual show these for `toolchain_key` and `suite_keys`.
     build_files: tuple[
         str, ...
     ] = ()  # A file of such a name is a suite without any YAML. An earlier name is preferred.

@@ -41,10 +41,15 @@ def _lists_of_sources(runtime: Runtime) -> list[ColumnList]:
 
 def _keys_of(runtime: Runtime) -> dict[str, Shape]:
     """Returns the keys for a runtime's packages, its toolchain and its own lists, in that order."""
-    keys = {column_list.key: _LIST for column_list in _lists_of_sources(runtime)}
+    keys = {each.key: _LIST.described(each.description) for each in _lists_of_sources(runtime)}
     if runtime.toolchain_key:
-        keys[runtime.toolchain_key] = WORD
-    return keys | {column_list.key: _LIST for column_list in runtime.column_lists()}
+        keys[runtime.toolchain_key] = WORD.described(runtime.key_descriptions.get(runtime.toolchain_key, ""))
+    return keys | {each.key: _LIST.described(each.description) for each in runtime.column_lists()}
+
+
+def _axis(key: str, shape: Shape) -> Shape:
+    """Returns the shape of a key in a `matrix`. Its values are checked later, in the column of each combination."""
+    return Shape(ANY.read, many(shape).schema).described(f"Each of these values of `{key}` makes a column.")
 
 
 _LIST = many(later(WORD))
@@ -54,21 +59,66 @@ _OWN_LISTS = {
     for column_list in (*_lists_of_sources(runtime), *runtime.column_lists())
 }
 _KEYS = {
-    "packages": REQUIREMENTS,
-    "python": WORD,
+    "packages": REQUIREMENTS.described(
+        "These Python packages are installed in a virtual environment for the column. An entry is a requirement, a "
+        "URL, a local wheel, sdist or directory, a pattern such as `dist/*.whl`, `-r FILE` or `--group NAME`. It may "
+        "also be `maven:GROUP:ARTIFACT:VERSION`, `npm:NAME@VERSION`, or the path of a `.jar` or a `.tgz`."
+    ),
+    "python": WORD.described(
+        "This is the column's Python, as a version, a command or a path. It must be 3.8 or later, and `3.13t` means "
+        "the free-threaded build. The default is the harness's own Python. If you name a wrapper script, that script "
+        "starts every run; with `packages`, its interpreter then hands over to the virtual environment's."
+    ),
     **{key: shape for runtime in RUNTIMES.values() for key, shape in _keys_of(runtime).items()},
-    "libraries": named(later(WORD)),
-    "env": VARIABLES,
-    "cpu": WORD,
-    "checker": choice(Checker),
-    "stress": choice(Stress),
-    "watch": choice([Watch.RECORDER]),
-    "only": many(TEXT, at_least_one=True),
-    "except": many(TEXT, at_least_one=True),
-    "platforms": many(TEXT, at_least_one=True),
-    "optional": BOOLEAN,
+    "libraries": named(later(WORD)).described(
+        "This gives the column another build of some of the project's libraries, as in `{codec: dist/libcodec.so}`."
+    ),
+    "env": VARIABLES.described(
+        "These variables are set on top of those that the harness has. `${here}` is the project's directory, and "
+        "`$NAME` or `${NAME}` is a variable that is set, as in `${here}/bin:$PATH`. A name that is not set stays as "
+        "it is. In a search path or a preload, such a name is an `error`, unless it is the variable's own name or the "
+        "loader's `$ORIGIN`, `$LIB` or `$PLATFORM`. Write `$$NAME` for the text `$NAME`."
+    ),
+    "cpu": WORD.described(
+        "QEMU emulates this CPU model, such as `Nehalem` or `Haswell,-avx2`, for every program that a run starts. "
+        "That needs Linux and `qemu-user`. Variables that force a CPU's code, such as `OPENBLAS_CORETYPE`, are not "
+        "inherited."
+    ),
+    "checker": choice(Checker).described(
+        "This checker looks for misuse of the heap. The checker `refs` looks at Python's reference counts instead."
+    ),
+    "stress": choice(Stress).described(
+        "This stress brings about a rare condition: early garbage collection, several threads at once, or failed "
+        "allocations."
+    ),
+    "watch": choice([Watch.RECORDER]).described(
+        "The value `recorder` runs the column without tracing its processes, and accepts that a crash in a subprocess "
+        "may be missed."
+    ),
+    "only": many(TEXT, at_least_one=True).described(
+        "The column runs only the scenarios whose names fit one of these patterns. A run is `incomplete` if the "
+        "column is left with no scenario. It is also `incomplete` if some scenario is in no column, unless `--waive` "
+        "names that scenario."
+    ),
+    "except": many(TEXT, at_least_one=True).described(
+        "The column leaves out the scenarios whose names fit one of these patterns. A run is `incomplete` in the same "
+        "cases as with `only`."
+    ),
+    "platforms": many(TEXT, at_least_one=True).described(
+        "The column is planned only on the platforms that fit one of these patterns, such as `linux-*` or "
+        "`macos-arm64`."
+    ),
+    "optional": BOOLEAN.described(
+        "If this is true, the column is skipped where a tool is missing (QEMU, a checker, a JDK or Node), or where an "
+        "artifact has no build for this platform. A failed download, a refused login and a failed install of a Python "
+        "package are each still an `error`."
+    ),
 }
-_MATRIX = record({key: Shape(ANY.read, many(shape).schema) for key, shape in _KEYS.items()})
+_MATRIX = record({key: _axis(key, shape) for key, shape in _KEYS.items()}).described(
+    "This gives lists of values for any of a column's other keys, and makes a column for each combination, up to "
+    "1,000. Its packages, `jvm`, `env` and `libraries` add to the column's own, and `null` leaves a key out. The "
+    "columns have names such as `grid[python=3.11,packages=numpy==2.2.0]`."
+)
 _COLUMN = record(_KEYS)
 COLUMN = record(_KEYS | {"matrix": later(_MATRIX)})
 

@@ -50,64 +50,138 @@ def _rate(text: str) -> AcceptedRate | None:
     return AcceptedRate(failed, runs) if 0 < failed <= runs <= MAX_REPEAT else None
 
 
+def _toolchain_versions(runtime: str) -> Shape:
+    title = RUNTIMES[runtime].titles().toolchain
+    return VERSION_RANGES.described(f"The column's {title} has one of these versions or ranges.")
+
+
 _RATE = scalar("the failing runs out of all runs, such as 2/40", {"type": "string"}, _rate)
 _PYTHON_RANGE = scalar("a version or a range such as 3.13, 3.13t or '>=3.12'", WORD.schema, _python_range)
 # This maps a toolchain's key in `when` to the name of its runtime.
 _RUNTIME_NAMES = {runtime.toolchain_key: name for name, runtime in RUNTIMES.items() if runtime.toolchain_key}
 _WHEN = record(
     {
-        "os": _any_of(choice(["linux", "macos"], OS_ALIASES)),
-        "arch": _any_of(choice(["x86_64", "arm64"], ARCH_ALIASES)),
-        "environment": _any_of(later(TEXT)),
-        "cpu": _any_of(TEXT),
-        "python": _any_of(_PYTHON_RANGE),
-        **dict.fromkeys(_RUNTIME_NAMES, VERSION_RANGES),
-        "checker": _any_of(choice([*Checker, "none"])),
-        "stress": _any_of(choice([*Stress, "none"])),
-        "test": _any_of(TEXT),
-        "versions": named(VERSION_RANGES),
-        "params": Shape(_without_params, {"type": "object"}),
+        "os": _any_of(choice(["linux", "macos"], OS_ALIASES)).described(
+            "The cell runs on one of these operating systems."
+        ),
+        "arch": _any_of(choice(["x86_64", "arm64"], ARCH_ALIASES)).described(
+            "The cell runs on one of these CPU architectures."
+        ),
+        "environment": _any_of(later(TEXT)).described(
+            "The cell is in one of these columns. The bare name of a column with a `matrix` means all of its columns."
+        ),
+        "cpu": _any_of(TEXT).described("The column's CPU is one of these models."),
+        "python": _any_of(_PYTHON_RANGE).described(
+            "The column's Python has one of these versions or ranges. A bare `3.10` means `3.10.*`. `3.13` matches "
+            'both builds of that version, and `3.13t` or `">=3.13t"` matches only a free-threaded build.'
+        ),
+        **{key: _toolchain_versions(name) for key, name in _RUNTIME_NAMES.items()},
+        "checker": _any_of(choice([*Checker, "none"])).described(
+            "The column has one of these checkers. `none` means a column without a checker."
+        ),
+        "stress": _any_of(choice([*Stress, "none"])).described(
+            "The column has one of these stresses. `none` means a column without a stress."
+        ),
+        "test": _any_of(TEXT).described(
+            "The row is a test of the suite that fits one of these patterns. A pattern may leave out the test's file, "
+            "package or class."
+        ),
+        "versions": named(VERSION_RANGES).described(
+            'Each library or package that is named here has a version in its range, as in `{tensorflow: ">=2.22"}`.'
+        ),
+        "params": Shape(_without_params, {"type": "object"}).described(
+            "The row has these values of the scenario's `params`, as in `{rank: 3}`. A list means any of its items, "
+            "unless that list is itself one of the parameter's values."
+        ),
     }
 )
 _BYTES = scalar("a number of bytes", {"type": "integer"}, lambda text: int(text, 0))
 _POINT = record(
     {
-        "instruction": TEXT,
-        "source_text": TEXT,
-        "calling_lines": many(TEXT),
-        "access": choice(["read", "write", "execute"]),
-        "width": _BYTES,
-        "offset": _BYTES,
-        "later_offsets": many(_BYTES),
-        "keeps_frame_pointer": BOOLEAN,
+        "instruction": TEXT.described(
+            "This is a digest of the function's instructions, and the number of the one that faulted."
+        ),
+        "source_text": TEXT.described("This is the source line that faulted, without its comments and spacing."),
+        "calling_lines": many(TEXT).described("These are the source lines of the function's two nearest callers."),
+        "access": choice(["read", "write", "execute"]).described(
+            "The faulting instruction made this kind of access to memory."
+        ),
+        "width": _BYTES.described("The access covered this many bytes."),
+        "offset": _BYTES.described("The code added this constant to a NULL pointer, as it does to reach a field."),
+        "later_offsets": many(_BYTES).described("The next instructions add these constants to the same pointer."),
+        "keeps_frame_pointer": BOOLEAN.described(
+            "This is true if the function keeps a frame pointer, which is a sign of unoptimised code."
+        ),
     }
 )
 # An `error` or a skip says nothing about the library, so neither can be expected.
 _OUTCOMES = [outcome for outcome in Outcome if outcome not in (Outcome.ERROR, Outcome.SKIPPED)]
 EXPECTATION = record(
     {
-        "when": _WHEN,
-        "outcome": _any_of(choice(_OUTCOMES)),
-        "signal": _any_of(SIGNAL),
-        "cause": _any_of(choice(Cause)),
-        "phase": _any_of(choice(Phase)),
-        "step": _any_of(COUNT),
-        "module": _any_of(TEXT),
-        "symbol": _any_of(TEXT),
-        "signature": _any_of(TEXT),
-        "program": _any_of(TEXT),
-        "called_from": _any_of(TEXT),
-        "fault": _any_of(Shape(lambda node, key: Point(**_POINT.read(node, key)), _POINT.schema)),
-        "wrong_value": _any_of(TEXT),
-        "command_line": _any_of(TEXT),
-        "other_threads": _any_of(TEXT),
-        "race": _any_of(TEXT),
-        "output": _any_of(TEXT),
-        "flaky": BOOLEAN,
-        "rate": _RATE,
-        "also": BOOLEAN,
-        "reason": TEXT,
-        "issue": TEXT,
+        "when": _WHEN.described(
+            "The entry applies only to the cells for which all of these conditions hold. Without `when`, it applies "
+            "to every cell."
+        ),
+        "outcome": _any_of(choice(_OUTCOMES)).described(
+            "A run must end in one of these ways. An entry that has no `outcome`, and gives only `output`, `step`, "
+            "`phase`, `program`, `called_from` or `command_line`, accepts neither a crash nor a hang."
+        ),
+        "signal": _any_of(SIGNAL).described("The process must die of one of these signals. `SEGV` means `SIGSEGV`."),
+        "cause": _any_of(choice(Cause)).described("The diagnosis must give one of these causes."),
+        "phase": _any_of(choice(Phase)).described(
+            "The failure must come in one of these phases: while a library loads, in another step, or at exit."
+        ),
+        "step": _any_of(COUNT).described("The failure must come in one of these steps, which are numbered from 1."),
+        "module": _any_of(TEXT).described(
+            "The frame to blame must be in one of these libraries or programs. A name may be a shell pattern."
+        ),
+        "symbol": _any_of(TEXT).described(
+            "The frame to blame must be in one of these functions. For inlined code, the function around it matches "
+            "too."
+        ),
+        "signature": _any_of(TEXT).described(
+            "The failure must have one of these signatures. A signature is the `bug` line of a diagnosis."
+        ),
+        "program": _any_of(TEXT).described(
+            "The process that died must be a subprocess that ran one of these programs."
+        ),
+        "called_from": _any_of(TEXT).described(
+            "One of these statements of the scenario, or Java or JavaScript functions, must have led to the failure. "
+            "`a < b` is the whole chain of callers, innermost first."
+        ),
+        "fault": _any_of(Shape(lambda node, key: Point(**_POINT.read(node, key)), _POINT.schema)).described(
+            "The fault must be at one of these places in the function to blame. `accept` writes this key, to tell two "
+            "bugs in one function apart."
+        ),
+        "wrong_value": _any_of(TEXT).described(
+            "The failure must report one of these wrong values, with the same checksums, ids and numbers. `accept` "
+            "writes this key."
+        ),
+        "command_line": _any_of(TEXT).described(
+            "A Python subprocess that crashed without a useful stack must have had one of these command lines. "
+            "`accept` writes this key, with a digest of the code."
+        ),
+        "other_threads": _any_of(TEXT).described(
+            "In a hang, other threads must be in these functions. Unlike in the other lists, all of them must be there."
+        ),
+        "race": _any_of(TEXT).described(
+            "These are functions of the library. A crash in a call of one of them, while another thread is in the "
+            "library too, matches whatever `signature` and `fault` say."
+        ),
+        "output": _any_of(TEXT).described("The failure's output must contain one of these texts."),
+        "flaky": BOOLEAN.described(
+            "If this is true, passing runs are expected too. Otherwise a mix of passes and failures is `changed`."
+        ),
+        "rate": _RATE.described(
+            "This is the number of failing runs out of all runs, such as `2/40`. The cell is `changed` if the rate "
+            "rises by more than chance explains."
+        ),
+        "also": BOOLEAN.described(
+            "If this is true, the next entry whose `when` holds applies as well, for a cell with two known bugs. A "
+            "run may then pass if either entry is `flaky`."
+        ),
+        "reason": TEXT.described("The reports show this explanation of why the failure is accepted."),
+        "issue": TEXT.described("The reports show this address or name of the bug's entry in a tracker."),
     }
 )
 

@@ -13,7 +13,10 @@ from crash_harness.spec.substitution import substituted, substituted_step
 
 MAX_INCLUDED_STEPS = 10_000
 MAX_DEPTH = 20
-INCLUDE = record({"include": later(WORD)}, required=("include",))
+_FILE = later(WORD).described(
+    "This step stands for the steps of another file. That file also gives its `declare`, and sees the row's parameters."
+)
+INCLUDE = record({"include": _FILE}, required=("include",))
 
 
 @dataclass

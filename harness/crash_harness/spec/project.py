@@ -20,20 +20,48 @@ def _definition(text: str) -> str | None:
 _DEFINITION = scalar("a macro such as NDEBUG or LEVEL=2", WORD.schema, _definition)
 _LIBRARY = record(
     {
-        "path": WORD,
-        "declare": later(TEXT),
-        "header": many(later(WORD), at_least_one=True),
-        "include": many(later(WORD)),
-        "define": many(_DEFINITION),
-        "binding": later(WORD),
-        "version": TEXT,
+        "path": WORD.described(
+            "This is the library's file. A path with a slash names a file, and a missing file is an `error` and not a "
+            "`load-error`. A bare name such as `libz.so.1` is looked for beside the project file when the column is "
+            "set up, and then by the system's loader."
+        ),
+        "declare": later(TEXT).described(
+            "These C declarations, written as text, say which functions and types scenarios may use. Comments, "
+            "attributes and `#` lines are skipped, and the only macros that are read are integer constants."
+        ),
+        "header": many(later(WORD), at_least_one=True).described(
+            "The system's C compiler reads these headers for the library's declarations and constants. Each is a file "
+            "of the project, or else a name that the compiler finds."
+        ),
+        "include": many(later(WORD)).described(
+            "The compiler searches these directories when it reads `header`. The directories above a header are "
+            "searched anyway."
+        ),
+        "define": many(_DEFINITION).described(
+            "The compiler defines these macros when it reads `header`, such as `NDEBUG` or `LEVEL=2`."
+        ),
+        "binding": later(WORD).described(
+            "This is a Python file whose public functions become steps, or `tensorflow` for the built-in binding."
+        ),
+        "version": TEXT.described(
+            "This is the library's version, for `when` and for the reports. Give it if neither a wheel nor the file's "
+            "name says the version."
+        ),
     }
 )
 PROJECT = record(
     {
-        "scenarios": many(later(WORD)),
-        "libraries": named(later(_LIBRARY), r"[\w+-]+", ": use letters, digits, '_', '+' and '-'"),
-        "environments": named(later(COLUMN)),
+        "scenarios": many(later(WORD)).described(
+            "These directories hold the scenario files. The default is `scenarios`."
+        ),
+        "libraries": named(later(_LIBRARY), r"[\w+-]+", ": use letters, digits, '_', '+' and '-'").described(
+            "These are the native libraries that scenarios can load, each under a name of your choice. A name may "
+            "have letters, digits, `_`, `+` and `-`."
+        ),
+        "environments": named(later(COLUMN)).described(
+            "These are the columns of the matrix, each under a name of your choice. The default is one column, "
+            "`host`, which uses the harness's own Python."
+        ),
     }
 )
 

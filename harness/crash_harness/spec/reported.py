@@ -15,12 +15,23 @@ def _any_name(aliases: dict[str, str]) -> Shape:
     return scalar("a name", WORD.schema, lambda text: aliases.get(text.lower(), text.lower()) or None)
 
 
+def _version_of(runtime: str) -> Shape:
+    return WORD.described(f"The report used this version of {RUNTIMES[runtime].titles().runtime}.")
+
+
 _KEYS = record(
     {
-        **dict.fromkeys(_TOOLCHAINS, WORD),
-        "os": _any_name(OS_ALIASES),
-        "arch": _any_name(ARCH_ALIASES),
-        "gaps": many(TEXT),
+        **{name: _version_of(name) for name in _TOOLCHAINS},
+        "os": _any_name(OS_ALIASES).described(
+            "The report comes from this operating system, which may be one that the harness does not run on."
+        ),
+        "arch": _any_name(ARCH_ALIASES).described(
+            "The report comes from this CPU architecture, such as `x86_64` or `arm64`."
+        ),
+        "gaps": many(TEXT).described(
+            "Each of these sentences names something that a person must still fill in or choose. While any is left, a "
+            'run without a crash is "not tried".'
+        ),
     }
 )
 
@@ -31,4 +42,7 @@ def _read(node: Node, key: str) -> Reported:
     return Reported(toolchains, **values)
 
 
-REPORTED = Shape(_read, _KEYS.schema)
+REPORTED = Shape(_read, _KEYS.schema).described(
+    "This key makes the scenario a scaffold, even when it is `{}`. A scaffold tries to reproduce a crash report in "
+    "the report's own versions, and vouches for nothing. `triage --scaffold` writes it."
+)

@@ -37,23 +37,56 @@ from crash_harness.spec.rows.row import Row
 from crash_harness.spec.steps import read_steps, step_shape
 
 _LEAST_MEMORY = 1 << 20
-_KEYS_OF_SUITES = {"isolate": BOOLEAN, "tests": many(WORD, at_least_one=True)}
+_KEYS_OF_SUITES = {
+    "isolate": BOOLEAN.described(
+        "In a suite, `false` leaves out the pass in which each test runs with no other before it. The default is "
+        "`true`."
+    ),
+    "tests": many(WORD, at_least_one=True).described(
+        "A suite keeps only the tests that have these ids. `minimize` writes this key."
+    ),
+}
 _KEYS = {
-    "title": TEXT,
-    "issue": TEXT,
-    "tags": many(TEXT),
-    "timeout": DURATION,
-    "memory": later(SIZE),
-    "repeat": COUNT,
-    "env": VARIABLES,
-    "declare": later(TEXT),
-    "directory": later(WORD),
-    "working_directory": later(WORD),
-    "crashed_with": REQUIREMENTS,
+    "title": TEXT.described("The reports show this line beside the scenario's name."),
+    "issue": TEXT.described("The reports show this address or name of the bug's entry in a tracker."),
+    "tags": many(TEXT).described(
+        "These words label the scenario in the reports. `-k` looks in tags as well as in names."
+    ),
+    "timeout": DURATION.described(
+        "A run that uses up this time is a `hang`. Write `30`, `30s` or `2m`; the default is 60 s. In a suite, each "
+        "test gets this time, and so do the collection and the exit."
+    ),
+    "memory": later(SIZE).described(
+        "All of a run's processes together may have this much resident memory, such as `512M` or `2G`. Shared pages "
+        "count once. A run that passes the limit fails with the cause `out-of-memory`."
+    ),
+    "repeat": COUNT.described("Each cell is run this many times. The default is 1, and `--repeat` replaces it."),
+    "env": VARIABLES.described(
+        "These variables are set on top of the column's. `$NAME` works as it does in a column's `env`, and `${here}` "
+        "is the scenario's directory."
+    ),
+    "declare": later(TEXT).described(
+        "These C declarations say which functions and types the steps may use. A declaration replaces a library's "
+        "declaration of the same name."
+    ),
+    "directory": later(WORD).described(
+        "Relative paths and `${here}` start from this directory. The default is the directory of the scenario's file."
+    ),
+    "working_directory": later(WORD).described(
+        "Each run starts in this directory, which is relative to `directory`. The default is the run's own empty "
+        "scratch directory."
+    ),
+    "crashed_with": REQUIREMENTS.described(
+        "The scenario is known to crash or hang with these packages. `run --prove` installs them, to show that the "
+        "scenario still catches that bug."
+    ),
     "reported": REPORTED,
     **{key: later(shape) for key, shape in _KEYS_OF_SUITES.items()},
     "steps": many(ANY, at_least_one=True),
-    "expect": many(later(EXPECTATION)),
+    "expect": many(later(EXPECTATION)).described(
+        "These entries describe the failures that are known. The first entry whose `when` holds applies. Where no "
+        "entry applies, the scenario should pass."
+    ),
 }
 
 
@@ -77,7 +110,11 @@ class Draft:
 
 
 def scenario_schema() -> dict[str, object]:
-    keys = _KEYS | _ROW_KEYS | {"steps": many(step_shape())}
+    steps = many(step_shape()).described(
+        "A run takes these steps in order, in a process in which nothing has touched the library yet. This is the "
+        "only key that is required, unless a suite or `binary` takes its place."
+    )
+    keys = _KEYS | _ROW_KEYS | {"steps": steps}
     instead_of_steps = [key for key in _ROW_KEYS if key != "params"]
     one_of = [{"required": [key]} for key in ("steps", *instead_of_steps)]
     return record(keys).schema | {"type": "object", "oneOf": one_of}

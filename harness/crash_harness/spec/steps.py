@@ -17,6 +17,7 @@ from crash_harness.spec.nodes import directory_of, without
 
 _BARE_STEP = re.compile(r"[\w+-]+\.\w+")
 _LONGEST_LABEL = 160
+_DIRECTORY = WORD.described("The step's paths and `${here}` start from this directory.")
 
 
 def step_shape() -> Shape:
@@ -25,7 +26,7 @@ def step_shape() -> Shape:
     for runtime in RUNTIMES.values():
         for schema in runtime.schemas():
             assert isinstance(schema["properties"], dict)
-            schemas.append(schema | {"properties": schema["properties"] | {"directory": WORD.schema}})
+            schemas.append(schema | {"properties": schema["properties"] | {"directory": _DIRECTORY.schema}})
     return Shape(ANY.read, {"anyOf": [*schemas, INCLUDE.schema, {"type": "string"}]})
 
 

@@ -20,21 +20,21 @@ _DEATHS = (Outcome.HANG, Outcome.CRASH)
 
 
 class State(StrEnum):
-    """What is known of one release. A release that cannot be installed, or that fails in another way, is skipped."""
+    """What is known of one release, build or commit."""
 
-    UNTRIED = "untried"
-    PASSES = "passes"
-    NO_CRASH = "no crash"  # An exception or a wrong value has taken the crash's place.
-    FAILS = "fails"
-    SKIPPED = "skipped"
+    UNTRIED = "untried"  #: It was not tried.
+    PASSES = "passes"  #: The scenario passes in it.
+    NO_CRASH = "no crash"  #: An exception or a wrong value has taken the crash's place.
+    FAILS = "fails"  #: The scenario shows the failure that is being searched for.
+    SKIPPED = "skipped"  #: It cannot be installed or built, or the scenario fails in another way in it.
 
 
 class Direction(StrEnum):
     """The change from the older release to the newer."""
 
-    BROKE = "broke"
-    FIXED = "fixed"
-    REPLACED = "replaced"  # An exception or a wrong value has taken the crash's place, which may or may not be a fix.
+    BROKE = "broke"  #: The scenario passes in the older release, and fails in the newer.
+    FIXED = "fixed"  #: The scenario fails in the older release, and passes in the newer.
+    REPLACED = "replaced"  #: An exception or a wrong value has taken the crash's place, which may or may not be a fix.
 
 
 _CHANGES = {(State.PASSES, State.FAILS): Direction.BROKE, (State.FAILS, State.PASSES): Direction.FIXED}
@@ -42,28 +42,28 @@ _CHANGES = {(State.PASSES, State.FAILS): Direction.BROKE, (State.FAILS, State.PA
 
 @dataclass(frozen=True)
 class Release:
-    """A release that was tried, and how its runs ended."""
+    """A release, a build or a commit that was tried, and how its runs ended."""
 
-    version: str
-    result: State
-    runs: int
-    failed: int
-    detail: str | None
+    version: str  #: This is the release's version, the build's file or the commit.
+    result: State  #: This says whether the failure is in it.
+    runs: int  #: This many runs were made.
+    failed: int  #: This many runs failed.
+    detail: str | None  #: This says how the runs failed, or why the release was skipped.
 
 
 @dataclass(frozen=True)
 class Boundary:
-    """The answer of a bisection. Its fields are the keys in the output of --json."""
+    """The answer of `bisect`. A release here may also be a build or a commit."""
 
-    before: str | None
-    after: str | None
-    change: Direction | None
-    signature: str | None
-    untried: list[str]
-    skipped: list[str]
-    runs: list[Release]
-    undecided: list[str]  # These skipped releases lie between `before` and `after`, so may have made the change.
-    other_ending: str | None  # This is how the scenario fails on the side without the crash, if it does.
+    before: str | None  #: This is the last release before the change, or null if no change was found.
+    after: str | None  #: This is the first release after the change, or null if no change was found.
+    change: Direction | None  #: This says what changed between the two.
+    signature: str | None  #: This is the signature of the failure that was searched for.
+    untried: list[str]  #: These releases lie between the two ends at which the search stopped, and were not tried.
+    skipped: list[str]  #: These releases could not be judged.
+    runs: list[Release]  #: These are the releases that were tried, oldest first.
+    undecided: list[str]  #: These skipped releases lie between `before` and `after`, so may have made the change.
+    other_ending: str | None  #: This is how the scenario fails on the side without the crash, if it does.
 
 
 class Bisection:

@@ -22,20 +22,20 @@ _MISUSES = (Cause.HEAP_CORRUPTION, Cause.STACK_CORRUPTION, Cause.REFERENCE_COUNT
 
 @dataclass(frozen=True)
 class TriedWay:
-    """A way that was tried, and a failure that it showed, if any. Its fields are keys in the output of --json."""
+    """A condition under which `explore` ran the scenario."""
 
-    condition: str
-    runs: int
-    failed: int
-    signature: str | None
+    condition: str  #: This names the condition, such as a checker or an old CPU.
+    runs: int  #: This many runs were made.
+    failed: int  #: This many runs failed.
+    signature: str | None  #: This is the signature of the gravest failure, if there was one.
 
 
 @dataclass(frozen=True)
 class UntriedWay:
-    """A way that could not be tried here. Its fields are keys in the output of --json."""
+    """A condition that `explore` could not try on this machine."""
 
-    condition: str
-    reason: str
+    condition: str  #: This names the condition.
+    reason: str  #: This says why it could not be tried.
 
 
 @dataclass(frozen=True)

@@ -19,7 +19,10 @@ def dotted_name(text: str) -> str | None:
     return text if all(part.replace("$", "_").isidentifier() for part in text.split(".")) else None
 
 
-RAISES = scalar("an exception's name", {"type": "string"}, dotted_name)
+RAISES = scalar("an exception's name", {"type": "string"}, dotted_name).described(
+    "The step must throw an exception of this class, or of a class that derives from it. In Node, this may also be an "
+    "error's name or `code`."
+)
 SCRIPT = record({"script": later(WORD), "args": many(later(TEXT)), "raises": RAISES}, required=("script",))
 
 

@@ -49,6 +49,18 @@ class Java(Runtime):
     built_suffixes = (".class", ".jar")
     code_keys = ("java",)
     suite_keys = ("junit",)
+    key_descriptions: Mapping[str, str] = {
+        "jdk": (
+            "This is the column's JDK, as an installed version such as `17` or as a JDK's home. The default is the "
+            "JDK of `JAVA_HOME`, or else that of `javac`. Without this key, a `JAVA_HOME` that is not a working JDK "
+            "is an `error`."
+        ),
+        "junit": (
+            "These entries are a JUnit 4 or 5 suite, which takes the place of `steps` and has a row for each test. An "
+            "entry is a Maven or Gradle build file, a directory of sources or classes, a `.java` file, a class, or a "
+            "pattern of class names."
+        ),
+    }
     build_files = ("pom.xml", "build.gradle", "build.gradle.kts", "settings.gradle", "settings.gradle.kts")
     crash_files = ("hs_err_pid{}.log", "replay_pid{}.log")
     cache_directories = ("classes", "projects")

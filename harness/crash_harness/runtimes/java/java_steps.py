@@ -13,9 +13,15 @@ from crash_harness.runtimes.java.suite_entries import read_entries
 from crash_harness.runtimes.java.unrun import why_tests_are_not_run
 from crash_harness.runtimes.scope import Scope, WrittenStep
 
-_CLASS = scalar("a class's name such as com.example.Codec", {"type": "string"}, dotted_name)
+_CLASS = scalar("a class's name such as com.example.Codec", {"type": "string"}, dotted_name).described(
+    "This names the class that holds the steps' statements and members, such as `com.example.Main`."
+)
 _TEST_CLASSES = many(later(WORD), at_least_one=True)
-SHAPES = {"java": record({"java": later(TEXT), "raises": RAISES, "class": _CLASS}, required=("java",))}
+_CODE = later(TEXT).described(
+    "This step runs Java statements. All of a scenario's `java` steps run in one new JVM, and share their variables "
+    "and imports."
+)
+SHAPES = {"java": record({"java": _CODE, "raises": RAISES, "class": _CLASS}, required=("java",))}
 
 
 class JavaReader:

@@ -16,7 +16,12 @@ def _option(node: Node, root: Path) -> str:
     return option.replace("${here}", str(root))
 
 
-JVM_OPTIONS = ColumnList("jvm", _option)
+JVM_OPTIONS = ColumnList(
+    "jvm",
+    _option,
+    "The JVM gets these options, such as `-Xcheck:jni` or `-Djava.library.path=${here}/build`. Use `${here}` in a "
+    "path, because a relative path would start from the run's working directory.",
+)
 
 
 def assertions_option(scenario: Scenario) -> str:

@@ -40,6 +40,16 @@ class NodeJs(Runtime):
     built_suffixes = (".node",)
     code_keys = ("node",)
     suite_keys = ("node-test",)
+    key_descriptions: Mapping[str, str] = {
+        "node": (
+            "This is the column's Node, as an installed version such as `20` or as a path. The default is the Node on "
+            "PATH."
+        ),
+        "node-test": (
+            "These files or directories are a `node:test` suite, which takes the place of `steps` and has a row for "
+            "each test."
+        ),
+    }
     cache_directories = ("scripts",)
     host_modules = (r"node(js|\.exe)?|libnode\..*",)
 

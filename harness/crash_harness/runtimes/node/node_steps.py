@@ -16,7 +16,11 @@ from crash_harness.runtimes.node.unrun import why_main_is_not_run
 from crash_harness.runtimes.scope import Scope, WrittenStep
 
 _TEST_PATHS = many(later(WORD), at_least_one=True)
-SHAPES = {"node": record({"node": later(TEXT), "raises": RAISES}, required=("node",))}
+_CODE = later(TEXT).described(
+    "This step runs JavaScript. All of a scenario's `node` steps are the body of one async function, in one new Node "
+    "process."
+)
+SHAPES = {"node": record({"node": _CODE, "raises": RAISES}, required=("node",))}
 
 
 class NodeReader:

@@ -23,7 +23,14 @@ def _exit_code(text: str) -> int | None:
 
 SHAPES = {
     "run": record(
-        {"run": Shape(_command, _WORDS.schema), "returns": scalar("an exit code", {"type": "integer"}, _exit_code)},
+        {
+            "run": Shape(_command, _WORDS.schema).described(
+                "This step runs a program, without a shell. Give a list of the program and its arguments."
+            ),
+            "returns": scalar("an exit code", {"type": "integer"}, _exit_code).described(
+                "The program must exit with this code. The default is 0."
+            ),
+        },
         required=("run",),
     )
 }

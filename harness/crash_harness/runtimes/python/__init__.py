@@ -26,6 +26,12 @@ class Python(Runtime):
     built_suffixes = (".whl",)
     code_keys = ("python",)
     suite_keys = ("pytest",)
+    key_descriptions: Mapping[str, str] = {
+        "pytest": (
+            "These files or directories are a pytest suite, which takes the place of `steps` and has a row for each "
+            "test. Tests that are written for unittest run through pytest too."
+        ),
+    }
     host_modules = (
         r"(lib)?python[\d.]*[dmt]?(\.(so|dylib|dll|exe).*)?|Python\d?|org\.python\.python",
         r"libffi(-[0-9a-f]+)?\..*|_cffi_backend\..*|_ctypes\..*",

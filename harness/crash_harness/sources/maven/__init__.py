@@ -21,8 +21,19 @@ PREFIX = "maven:"
 _COORDINATE = scalar(
     "group:artifact:version, with or without :classifier", {}, lambda text: str(coordinate(text.removeprefix(PREFIX)))
 )
-_ARTIFACTS = ColumnList("maven", lambda node, root: _COORDINATE.read(node, "maven"))
-_CLASSPATH = ColumnList("classpath", lambda node, root: column_path(str(node.value), root))
+_ARTIFACTS = ColumnList(
+    "maven",
+    lambda node, root: _COORDINATE.read(node, "maven"),
+    "Maven resolves these artifacts for the classpath, with `~/.m2/settings.xml` and the project's `.mvn`. An entry "
+    "is `group:artifact:version[:classifier]`, for a jar or for an artifact of type `pom`. This needs `mvn` on PATH, "
+    "or the project's `mvnw`.",
+)
+_CLASSPATH = ColumnList(
+    "classpath",
+    lambda node, root: column_path(str(node.value), root),
+    "These jars, patterns such as `dist/*.jar`, and directories of classes go on the classpath, ahead of Maven's "
+    "artifacts.",
+)
 
 
 class Maven(Source):

@@ -30,7 +30,12 @@ def _read_package(node: Node, root: Path) -> str:
     return str(shape.read(node, "npm"))
 
 
-_PACKAGES = ColumnList("npm", _read_package)
+_PACKAGES = ColumnList(
+    "npm",
+    _read_package,
+    "npm installs these packages, with your `.npmrc` and the project's. An entry is `name@range`, a URL, or a local "
+    "directory or tarball.",
+)
 
 
 @dataclass(frozen=True)

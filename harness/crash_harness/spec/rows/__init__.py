@@ -6,5 +6,9 @@ from crash_harness.spec.rows.params import StepsAndParams
 from crash_harness.spec.rows.row import RowSource
 from crash_harness.spec.rows.suites import Suite
 
-_SUITE_KEYS = sorted(key for runtime in RUNTIMES.values() for key in runtime.suite_keys)
-ROW_SOURCES: tuple[RowSource, ...] = (*map(Suite, _SUITE_KEYS), BinaryFiles(), StepsAndParams())
+_SUITES = {
+    key: Suite(key, runtime.key_descriptions.get(key, ""))
+    for runtime in RUNTIMES.values()
+    for key in runtime.suite_keys
+}
+ROW_SOURCES: tuple[RowSource, ...] = (*(_SUITES[key] for key in sorted(_SUITES)), BinaryFiles(), StepsAndParams())

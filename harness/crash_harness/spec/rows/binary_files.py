@@ -12,7 +12,27 @@ from crash_harness.spec.nodes import entry, without
 from crash_harness.spec.rows.row import Row
 
 _KEY = "binary"
-_SHAPE = record({"artifact": WORD, "with": many(WORD), "file": WORD, "except": many(WORD)}, required=("artifact",))
+_SHAPE = record(
+    {
+        "artifact": WORD.described(
+            "This is the package whose binaries are read, as a path or as a requirement that the column installs."
+        ),
+        "with": many(WORD).described(
+            "These packages count as dependencies of the artifact, besides those that it declares."
+        ),
+        "file": WORD.described(
+            "This is the path of one binary inside the artifact. The row fails if that file has gone."
+        ),
+        "except": many(WORD).described(
+            "A row without `file` reads all of the artifact's binaries apart from these, and so covers each binary "
+            "that a later build adds."
+        ),
+    },
+    required=("artifact",),
+).described(
+    "This takes the place of `steps` in a row that reads an artifact's binaries and starts no process. `probe --save` "
+    "writes such rows."
+)
 _RELATIVE = re.compile(r"(?P<prefix>\w+:)?(?P<path>\.\.?(/.*)?)")
 
 

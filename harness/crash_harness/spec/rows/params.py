@@ -14,12 +14,16 @@ from crash_harness.spec.substitution import substituted
 
 MAX_ROWS = 10_000
 _RESERVED_NAMES = ("here", "scratch", "python", "libraries", "ffi")
+_PARAMS = Shape(ANY.read, {"type": "object"}).described(
+    "This gives a list of values for each of some names, and makes a row for each combination, as in `{size: [0, "
+    "2]}`. A step uses a value as `$size`, and code uses it as `size`."
+)
 
 
 class StepsAndParams:
     """The row source for ordinary scenarios. Steps get their parameters later, once their includes are expanded."""
 
-    keys: Mapping[str, Shape] = {"params": Shape(ANY.read, {"type": "object"})}
+    keys: Mapping[str, Shape] = {"params": _PARAMS}
 
     def claims(self, document: Node) -> bool:
         return True

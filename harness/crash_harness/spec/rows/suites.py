@@ -12,9 +12,9 @@ from crash_harness.spec.rows.row import Row
 class Suite:
     """The row source for one kind of suite. `key` also names the runtime's step that lists and runs the tests."""
 
-    def __init__(self, key: str) -> None:
+    def __init__(self, key: str, description: str) -> None:
         self._key = key
-        self.keys: Mapping[str, Shape] = {key: many(WORD, at_least_one=True)}
+        self.keys: Mapping[str, Shape] = {key: many(WORD, at_least_one=True).described(description)}
 
     def claims(self, document: Node) -> bool:
         return entry(document, self._key) is not None

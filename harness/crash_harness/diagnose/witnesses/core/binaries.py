@@ -22,26 +22,30 @@ _PAGE_SIZES = (PAGE, 16 << 10, 64 << 10)
 class BinaryStatus(StrEnum):
     """Why a file was used, or why none was."""
 
-    SAME_BUILD_ID = "same-build-id"
-    SAME_FIRST_PAGE = "same-first-page"  # The file has no build id.
-    UNCHECKED = "unchecked"  # The core has nothing to compare, and the user gave a file of this name.
-    ONLY_SYMBOLS = "only-symbols"  # A debug file of this build gives names, but has no code or unwind tables.
-    MISSING = "missing"
-    DIFFERS = "differs"
-    NEWER = "newer"  # The file has no build id, and was written after the core.
-    UNCONFIRMED = "unconfirmed"  # The core has nothing to compare, and the user gave no file of this name.
+    SAME_BUILD_ID = "same-build-id"  #: The file was used, since it has the build id that the core has.
+    #: The file was used. It has no build id, but its first 4,096 bytes are those in the core.
+    SAME_FIRST_PAGE = "same-first-page"
+    #: The file was used. The core has nothing to compare, but `--binary` gave a file of this name.
+    UNCHECKED = "unchecked"
+    #: Only a debug file of this build was found. It gives names, but has no code or unwind tables.
+    ONLY_SYMBOLS = "only-symbols"
+    MISSING = "missing"  #: No file of this name was found.
+    DIFFERS = "differs"  #: The file of this name is another build, so it was not used.
+    NEWER = "newer"  #: The file was not used, since it has no build id and was written after the core.
+    #: No file was used. The core has nothing to compare, and `--binary` gave no file of this name.
+    UNCONFIRMED = "unconfirmed"
 
 
 @dataclass(frozen=True)
 class CoreBinary:
     """A program or a library that the core names, and what was found for it."""
 
-    path: str
-    build_id: str | None
-    status: BinaryStatus
-    used: str | None = None
-    debug_file: str | None = None
-    rejected: str | None = None  # This file has the right name, and is another build.
+    path: str  #: The crashed process had loaded it from this path.
+    build_id: str | None  #: The core has this build id for it.
+    status: BinaryStatus  #: This says whether a matching file was found.
+    used: str | None = None  #: This file was read in its place.
+    debug_file: str | None = None  #: This separate file gave its debug information.
+    rejected: str | None = None  #: This file has the right name, and is another build.
 
     @property
     def name(self) -> str:

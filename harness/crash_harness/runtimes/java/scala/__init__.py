@@ -27,6 +27,12 @@ class Scala(Runtime):
     languages: Mapping[str, str] = {"scala": "Repro.scala"}
     script_suffixes = (".scala",)
     code_keys = ("scala",)
+    key_descriptions: Mapping[str, str] = {
+        "scala": (
+            "This is the version of Scala, such as `2.13.16`, or a series such as `2.12` or `3`. By default the "
+            "column's classpath decides it."
+        ),
+    }
 
     def shapes(self) -> Mapping[str, Shape]:
         from crash_harness.runtimes.java.scala.scala_steps import SHAPES

@@ -19,7 +19,11 @@ from crash_harness.runtimes.java.scala.unrun import why_file_is_not_run, why_ste
 from crash_harness.runtimes.scope import Scope, WrittenStep, constant_text
 from crash_harness.worker.actions import DriverScript
 
-SHAPES = {"scala": record({"scala": later(TEXT), "raises": RAISES}, required=("scala",))}
+_CODE = later(TEXT).described(
+    "This step runs Scala code. All of a scenario's `scala` steps run in one new JVM, and share their names, imports "
+    "and implicits."
+)
+SHAPES = {"scala": record({"scala": _CODE, "raises": RAISES}, required=("scala",))}
 _ARGUMENT_FORMS = {
     "Boolean": r"(?i:true|false)",
     **dict.fromkeys(("Byte", "Short", "Int", "Long"), r"[+-]?\d+"),

@@ -1,0 +1,1 @@
+"""Tools for working on crash-harness. They are no part of the product."""
