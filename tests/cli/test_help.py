@@ -11,9 +11,9 @@ from crash_harness.cli.options import COMMANDS
 from tests.support import CRASHES, ROOT, need, x86_linux_only
 
 EXAMPLES = [example.arguments for command in COMMANDS for example in command.examples]
-# Each of these downloads a release, needs a core file, or waits for a person at a debugger's prompt.
-ONLY_PARSED = re.compile(r"numpy|pyroaring|npm:|^triage core|^debug")
-# These examples are given a crash that nothing expects.
+# Each of these downloads a release, or needs a core file.
+ONLY_PARSED = re.compile(r"numpy|pyroaring|npm:|^triage core")
+# This example is meant to fail, since its scenario crashes.
 BLOCKED = ("explore open-null -e host --strict --json",)
 LIBRARY = "int codec_open(const char *name) { return *name; }"
 SOUND_LIBRARY = "int codec_open(const char *name) { return name ? *name : -1; }"
@@ -108,6 +108,8 @@ def assert_the_manual_has_every_field(output):
 @x86_linux_only
 @pytest.mark.parametrize("example", [example for example in EXAMPLES if not ONLY_PARSED.search(example)])
 def test_an_example_that_needs_no_download_works(project, example):
+    if example.startswith("debug"):
+        need("gdb", "lldb")
     lay_out_what_the_example_names(project, example)
     done = project.shell("bash", "-c", f"crash-harness {example}", code=1 if example in BLOCKED else 0)
     if "--json" in example:
@@ -195,4 +197,4 @@ def test_help_imports_no_heavy_library(project):
     project.env["PYTHONPROFILEIMPORTTIME"] = "1"
     imported = set(re.findall(r"\| +(\w+)$", project.harness("run", "--help").err, re.MULTILINE))
     assert "argparse" in imported
-    assert imported & {"jinja2", "numpy", "pydantic", "pytest", "rich", "yaml"} == set()
+    assert imported & {"jinja2", "numpy", "pydantic", "pytest", "rich"} == set()

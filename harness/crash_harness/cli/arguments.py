@@ -59,7 +59,7 @@ def _build_parser() -> ArgumentParser:
         subparser = subparsers.add_parser(command.name, command=command)
         subparser.set_defaults(command=command)
         for flag in flags.GENERAL:  # A default here would overwrite a value that was given before the command.
-            subparser.add_argument(*flag.names, **flag.settings | {"default": SUPPRESS})
+            subparser.add_argument(*flag.names, default=SUPPRESS, **flag.settings)
         for flag in command.options.FLAGS:
             subparser.add_argument(*flag.names, **flag.settings)
     return parser

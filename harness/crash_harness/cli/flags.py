@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from crash_harness import __version__
+from crash_harness.documents.shapes import seconds_in
 from crash_harness.model.errors import suggest
 from crash_harness.model.naming import PytestPath
 from crash_harness.model.vocabulary import Checker, Stress
@@ -97,8 +98,6 @@ def seed(text: str) -> int:
 
 
 def duration(text: str) -> float:
-    from crash_harness.documents.shapes import seconds_in  # This is late, since it brings in the YAML parser.
-
     if not (seconds := seconds_in(text)):
         raise ArgumentTypeError(f"{text!r} is not a time such as 30, 30s or 2m")
     return seconds

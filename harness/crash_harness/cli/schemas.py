@@ -21,7 +21,8 @@ def schema_of(kind: str) -> dict[str, Any]:
 
 
 def _results_schema() -> dict[str, Any]:
-    schema = results_adapter().json_schema() | {"required": ["format", "cells"]}
+    schema = results_adapter().json_schema()
+    schema["required"] = ["format", "cells"]
     for kind in kinds_under(Results):
         definition = schema if kind is Results else schema["$defs"][kind.__name__]
         definition["description"] = summary_of(kind)

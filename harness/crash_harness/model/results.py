@@ -228,7 +228,7 @@ class ScenarioInfo:
     steps: tuple[str, ...] = ()  #: This has a one-line label for each step.
     digest: str | None = None  #: This digest covers the scenario's file and its scripts.
     file: str | None = None  #: The scenario or the test is written in this file, whose path starts at the repository.
-    lines: tuple[int, ...] = ()  #: Each step starts on this line of `file`.
+    lines: tuple[int, ...] = ()  #: These are the lines of `file` on which the steps start.
 
 
 @dataclass(frozen=True)
@@ -264,7 +264,8 @@ class Part:
     inputs: str | None = None  #: This digest of the whole plan and its files is equal in all shards of a run.
     planned_cells: int | None = None  #: This counts the cells of all shards together.
     selection: Selection = field(default_factory=Selection)  #: This says what narrowed the run.
-    evidence: PlanEvidence | None = None  #: This says how whole the plan is. Releases up to 0.2.0 stored none.
+    #: This says what the plan left out, and how its suites were collected. Releases up to 0.2.0 stored none.
+    evidence: PlanEvidence | None = None
 
 
 @dataclass(frozen=True)

@@ -97,7 +97,7 @@ class Cause(StrEnum):
     #: The checker `refs` saw a Python object lose references. No process has died yet, so there is no signal.
     REFERENCE_COUNT = "reference-count"
     ABORT = "abort"  #: The signal was SIGABRT, and no other cause fits, as for a Rust panic or an `LLVM ERROR`.
-    #: The run passed its `memory` limit, or an allocation failed, or the kernel's log says that it killed the process
+    #: The run exceeded its `memory` limit, or an allocation failed, or the kernel's log says that it killed the process
     #: for lack of memory.
     OUT_OF_MEMORY = "out-of-memory"
     #: A signal such as SIGKILL was sent to the process. In a core file, any signal from another process counts.

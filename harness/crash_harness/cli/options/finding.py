@@ -7,7 +7,7 @@ from crash_harness.cli.flags import Flag, group, repeatable
 from crash_harness.cli.options.shared import Command, Example, Job, Options
 
 _DEPENDENCIES = flags.PACKAGES.with_help(
-    "Also install these packages or jars, which the artifact needs and does not declare."
+    "Also install these packages, which the artifact needs and does not declare, such as a local jar's dependencies."
 )
 
 

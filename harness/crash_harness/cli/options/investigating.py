@@ -270,6 +270,9 @@ class ExportOptions(CaseOptions):
             choices=[*_LANGUAGES, "markdown"],
             metavar="LANGUAGE",
             help="Write a reproducer in this language, or a whole bug report in Markdown.",
+            details="Python can express every step but those of Java, Scala and Node, and needs cffi if a step calls "
+            "C. C can express `load`, `unload`, `new`, `call` and TensorFlow's tensor steps; any other step is named "
+            "and left out. Java, Scala and JavaScript each express their own steps.",
         ),
         _output_file("Write the reproducer or the bug report to this file."),
         flags.REPEAT,

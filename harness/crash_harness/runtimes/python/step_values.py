@@ -39,8 +39,8 @@ _KEYS = {
             "This step loads a library with `dlopen`. Give the name of one of the project's libraries, or a path."
         ),
         "mode": choice(["local", "global"]).described(
-            "This says whether the libraries that are loaded later can see this library's symbols, as `RTLD_LOCAL` "
-            "and `RTLD_GLOBAL` do."
+            "With `global`, the libraries that are loaded later can use this library's symbols, as under "
+            "`RTLD_GLOBAL`. The default is `local`."
         ),
         "as": _NAME,
         "raises": _CLASS,
