@@ -2,7 +2,7 @@
 
 After a deliberate change, rewrite the files and read their diff:
 
-    UPDATE_SNAPSHOTS=1 .venv/bin/pytest tests/test_terminal.py
+    UPDATE_SNAPSHOTS=1 .venv/bin/pytest tests/cli/test_terminal.py
 """
 
 import errno
@@ -181,7 +181,7 @@ def test_colour_on_a_terminal(every_verdict):
 
 
 def test_under_strict_a_fixed_cell_is_red(every_verdict):
-    assert "\\e[1;31mFIXED   " in run_on_a_terminal(every_verdict, "--strict")
+    assert "\\e[1;31mFIXED\\e[0m" in run_on_a_terminal(every_verdict, "--strict")
 
 
 def test_list_and_check(every_verdict):

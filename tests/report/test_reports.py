@@ -66,7 +66,7 @@ def test_the_terminal_tells_a_bug_once_however_many_cells_have_it(run):
     assert "in b, and 1,249 more cells" in run.printed_large
     assert run.printed_large.count("crash-harness run") == 11
     assert "1,239 more cells; index.html has each, with its rerun command" in run.printed_large
-    assert "1 distinct bug in 1,250 cells" in run.printed_large
+    assert "2 distinct bugs: 1 blocking in 1,250 cells, 1 known in 5,000 cells" in run.printed_large
 
 
 def test_bugs_are_told_apart_by_their_evidence_and_not_by_their_cells(project):

@@ -18,7 +18,13 @@ from crash_harness.judge.evidence import Demands, Extent, is_screening, weigh_ev
 from crash_harness.judge.evidence.subprocesses import notes_on_unseen_subprocesses
 from crash_harness.judge.hunts import coverage_text, hunted_rows, hunts_of, is_only_hunts, notes_on
 from crash_harness.judge.merging import with_missing_cells
-from crash_harness.judge.provenance import check_shards, different_origins, narrowing, pooled_runs
+from crash_harness.judge.provenance import (
+    cells_of_missing_shards,
+    check_shards,
+    different_origins,
+    narrowing,
+    pooled_runs,
+)
 from crash_harness.judge.rebuilds import rebuilt_files
 from crash_harness.judge.verdicts import judged, stored_standard
 from crash_harness.model.copies import gist_of
@@ -40,6 +46,7 @@ class Decision:
     gaps: tuple[str, ...]  # These are the other reasons why the run is incomplete.
     notes: tuple[str, ...]
     waived: tuple[str, ...]  # These describe the lost coverage that --waive accepted.
+    cells_of_missing_shards: int  # These are not in `results`, since no part that is there knows their names.
 
     @property
     def answers_a_report(self) -> bool:
@@ -133,8 +140,17 @@ def decide(
         *rebuilt_files(results, baseline),
     )
     excused_cells = tuple(cell for cell in results.cells if cell.key in excused and cell.verdict is Verdict.KNOWN)
-    waived = tuple(weighed.waived)
-    return Decision(code, results, tuple(blocking), tuple(incomplete), excused_cells, tuple(gaps), notes, waived)
+    return Decision(
+        code,
+        results,
+        blocking=tuple(blocking),
+        incomplete=tuple(incomplete),
+        excused=excused_cells,
+        gaps=tuple(gaps),
+        notes=notes,
+        waived=tuple(weighed.waived),
+        cells_of_missing_shards=cells_of_missing_shards(results) if shards.missing else 0,
+    )
 
 
 def with_own_verdicts(results: Results) -> Results:

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 
-from crash_harness.model.results import Column, Part, Results, ScenarioInfo
+from crash_harness.model.results import Column, ColumnKey, Part, Results, ScenarioInfo
 from crash_harness.model.text import listed, plural
 
 _MOST_SHARDS = 1000
@@ -39,6 +39,17 @@ def check_shards(plan: Sequence[Part]) -> Shards:
         if len(by_inputs) > 1 and any(len(counts) < total for counts in by_inputs.values()):
             found.missing.append(f"the shards {where} ran different scenarios, files or options; run them all again")
     return found
+
+
+def cells_of_missing_shards(results: Results) -> int:
+    """Counts the cells that the sharded runs planned, and for which the results have not even a placeholder."""
+    present = Counter(cell.column for cell in results.cells)
+    planned: dict[tuple[ColumnKey, ...], int] = {}
+    for part in results.plan:
+        if part.shard[1] > 1:
+            columns = tuple((name, part.platform, part.python) for name in sorted(part.cells))
+            planned[columns] = max(planned.get(columns, 0), part.planned_cells or 0)
+    return sum(max(0, count - sum(present[key] for key in columns)) for columns, count in planned.items())
 
 
 def different_origins(plan: Sequence[Part]) -> list[str]:

@@ -1,13 +1,18 @@
-"""Cuts the matrix into dense blocks, so that no table is mostly dashes. Every report lays the matrix out this way."""
+"""Cuts the matrix into dense blocks, so that no table is mostly dashes. Every report lays the matrix out this way.
+
+Each column is in exactly one block, with the other columns that run the same rows. A row can be in several blocks: a
+column that takes only a few rows gets a small block of its own, and does not widen the table of all the others.
+"""
 
 import posixpath
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
 
 from crash_harness.judge.gate import Decision
 from crash_harness.model.naming import family_of
-from crash_harness.model.results import Cell, ColumnKey
+from crash_harness.model.results import Cell, CellKey, ColumnKey
+from crash_harness.model.vocabulary import Verdict
 from crash_harness.report import wording
 
 _LEAST_DENSITY = 0.75  # At least this share of a block's places hold a cell.
@@ -18,74 +23,77 @@ Row = dict[ColumnKey, Cell]  # A row holds the cells of one scenario, combinatio
 
 @dataclass(frozen=True)
 class Block:
-    """Rows that share their columns. Each row of the matrix is in one block, together with the rest of its family."""
+    """Some columns, and the rows that have a cell in them. Each row holds only its cells of these columns."""
 
     directory: str  # All the rows' names start with this directory and a slash, unless it is empty.
     columns: list[ColumnKey]
     rows: dict[str, Row]  # What blocks comes first, then what is known, and then the rest.
+    urgency: int  # This is the urgency of the first row.
 
 
 @dataclass
 class _Cluster:
-    """The families that have been put into one block so far."""
+    """The columns that have been put into one block so far. A suite or a scenario's combinations count as one row."""
 
-    families: list[str] = field(default_factory=list)
-    families_in_column: Counter[ColumnKey] = field(default_factory=Counter)
+    heights: dict[ColumnKey, int] = field(default_factory=dict)
+    families: set[str] = field(default_factory=set)
 
-    def stays_dense_with(self, columns: Collection[ColumnKey], families: Collection[str]) -> bool:
-        height = len(self.families) + len(families)
-        filled = self.families_in_column + Counter(dict.fromkeys(columns, len(families)))
-        is_dense = filled.total() >= _LEAST_DENSITY * height * len(filled)
-        return is_dense and min(filled.values()) >= _LEAST_COLUMN_DENSITY * height
+    def stays_dense_with(self, columns: Collection[ColumnKey], families: frozenset[str]) -> bool:
+        height = len(self.families | families)
+        heights = [*self.heights.values(), *(len(families) for _ in columns)]
+        return sum(heights) >= _LEAST_DENSITY * height * len(heights) and min(heights) >= _LEAST_COLUMN_DENSITY * height
 
-    def add(self, columns: Collection[ColumnKey], families: Collection[str]) -> None:
-        self.families += families
-        self.families_in_column.update(dict.fromkeys(columns, len(families)))
-
-
-def blocks_of(decision: Decision) -> list[Block]:
-    """Returns the blocks in the order of their worst rows."""
-    rows = _rows_worst_first(decision)
-    cluster_numbers = {}
-    for number, cluster in enumerate(_clusters(rows)):
-        cluster_numbers.update(dict.fromkeys(cluster.families, number))
-    rows_by_cluster: dict[int, dict[str, Row]] = defaultdict(dict)
-    for name, row in rows.items():
-        rows_by_cluster[cluster_numbers[family_of(name)]][name] = row
-
-    positions = {key: position for position, key in enumerate(wording.column_labels(decision.results))}
-    blocks = []
-    for own_rows in rows_by_cluster.values():
-        columns = sorted({key for row in own_rows.values() for key in row}, key=positions.__getitem__)
-        blocks.append(Block(_shared_directory(own_rows), columns, own_rows))
-    return blocks
+    def add(self, columns: Collection[ColumnKey], families: frozenset[str]) -> None:
+        self.heights.update(dict.fromkeys(columns, len(families)))
+        self.families |= families
 
 
-def _rows_worst_first(decision: Decision) -> dict[str, Row]:
-    rows: dict[str, Row] = defaultdict(dict)
+def dense_blocks(decision: Decision) -> list[Block]:
+    """Returns the blocks that need attention, and then the others, among which those of one directory stay together."""
+    cells_by_column: dict[ColumnKey, list[Cell]] = {key: [] for key in wording.column_labels(decision.results)}
     for cell in decision.results.cells:
-        rows[cell.scenario][cell.column] = cell
-    blocking = {cell.scenario for cell in decision.blocking}  # Under --strict a `fixed` cell blocks too.
+        cells_by_column[cell.column].append(cell)
+    blocking = {cell.key for cell in decision.blocking}
+    blocks = []
+    for cluster in _clusters(cells_by_column):
+        own_cells = {key: cells for key, cells in cells_by_column.items() if key in cluster.heights}
+        blocks.append(_block(own_cells, blocking))
 
-    def urgency(name: str) -> tuple[bool, int, str]:
-        worst = min(cell.verdict.rank for cell in rows[name].values())
-        return name not in blocking, worst, name
+    worst_in_directory: dict[str, int] = {}
+    for block in sorted(blocks, key=lambda block: block.urgency):
+        worst_in_directory.setdefault(block.directory, block.urgency)
 
-    return {name: rows[name] for name in sorted(rows, key=urgency)}
+    def place(block: Block) -> tuple[int, int, str, int]:
+        own_urgency = min(block.urgency, Verdict.KNOWN.rank)
+        return own_urgency, worst_in_directory[block.directory], block.directory, block.urgency
+
+    return sorted(blocks, key=place)
 
 
-def _clusters(rows: dict[str, Row]) -> list[_Cluster]:
-    """Starts a cluster with the commonest set of columns, and lets each rarer set join the first that stays dense."""
-    columns_of_family: dict[str, set[ColumnKey]] = defaultdict(set)
-    for name in sorted(rows):
-        columns_of_family[family_of(name)].update(rows[name])
-    families_by_columns: dict[tuple[ColumnKey, ...], list[str]] = defaultdict(list)
-    for family, own_columns in columns_of_family.items():
-        families_by_columns[tuple(sorted(own_columns))].append(family)
+def urgency_of(cells: Iterable[Cell], blocking: Collection[CellKey]) -> int:
+    """Returns a sort key for a row, where less is more urgent. Under --strict a `fixed` cell blocks too."""
+    return min(cell.verdict.rank - (len(Verdict) if cell.key in blocking else 0) for cell in cells)
 
+
+def _block(cells_by_column: dict[ColumnKey, list[Cell]], blocking: Collection[CellKey]) -> Block:
+    rows: dict[str, Row] = defaultdict(dict)
+    for key, cells in cells_by_column.items():
+        for cell in cells:
+            rows[cell.scenario][key] = cell
+    urgencies = {name: urgency_of(row.values(), blocking) for name, row in rows.items()}
+    names = sorted(rows, key=lambda name: (urgencies[name], name))
+    ordered = {name: rows[name] for name in names}
+    return Block(_shared_directory(names), list(cells_by_column), ordered, urgencies[names[0]])
+
+
+def _clusters(cells_by_column: dict[ColumnKey, list[Cell]]) -> list[_Cluster]:
+    """Starts a cluster with the fullest columns, and lets each emptier one join the first cluster that stays dense."""
+    columns_by_families: dict[frozenset[str], list[ColumnKey]] = defaultdict(list)
+    for key, cells in cells_by_column.items():
+        columns_by_families[frozenset(family_of(cell.scenario) for cell in cells)].append(key)
     clusters: list[_Cluster] = []
-    for columns, families in sorted(families_by_columns.items(), key=lambda item: -len(item[1])):
-        related = (each for each in clusters if not each.families_in_column.keys().isdisjoint(columns))
+    for families, columns in sorted(columns_by_families.items(), key=lambda item: -len(item[0])):
+        related = (each for each in clusters if not each.families.isdisjoint(families))
         cluster = next((each for each in related if each.stays_dense_with(columns, families)), None)
         if cluster is None:
             cluster = _Cluster()

@@ -8,7 +8,8 @@ from crash_harness.judge.attempts import attempts_in
 from crash_harness.judge.gate import Decision
 from crash_harness.model.results import Cell, CellKey
 from crash_harness.model.text import one_line
-from crash_harness.report import bugs, wording
+from crash_harness.report import overview, wording
+from crash_harness.report.folding import PassCount, printed_blocks
 from crash_harness.report.lines import as_text
 
 # GitHub drops a summary over 1 MiB. The three budgets add up to less.
@@ -31,17 +32,17 @@ _MARKUP = re.compile(
 def render_markdown(decision: Decision) -> str:
     waived = [f"Waived: {loss}" for loss in decision.waived]
     reasons = [f"- {escaped(reason, 800)}" for reason in (*decision.gaps, *waived, *decision.notes)]
-    blocking_bugs = bugs.bugs_of(decision.blocking)
-    blocks = [
+    paragraphs = [
         f"## {escaped(decision.headline)}",
-        bugs.count_text(blocking_bugs) if blocking_bugs else "",
+        overview.bug_count(decision),
         decision.tally,
+        escaped(overview.coverage_text(decision), 800),
         escaped(wording.origin_text(decision.results) or ""),
         _join_within(reasons, _REASONS_BYTES),
         _join_within(_matrix(decision), _MATRIX_BYTES),
         _join_within(_details(decision), _DETAILS_BYTES),
     ]
-    return "\n\n".join(block for block in blocks if block) + "\n"
+    return "\n\n".join(filter(None, paragraphs)) + "\n"
 
 
 def escaped(text: str, limit: int = 300) -> str:
@@ -63,29 +64,29 @@ def _join_within(pieces: Iterable[str], budget: int) -> str:
 
 
 def _matrix(decision: Decision) -> Iterator[str]:
-    results = decision.results
     blocking = {cell.key for cell in decision.blocking}
-    labels = wording.column_labels(results)
-    rows = wording.rows(results)
-    all_keys = list(labels)
-    for start in range(0, len(all_keys), _MOST_COLUMNS):
-        keys = all_keys[start : start + _MOST_COLUMNS]
-        headings = ["Scenario", *(escaped(labels[key]) for key in keys)]
-        rule = "|---" * len(headings) + "|"
-        yield f"{table_row(headings)}\n{rule}"  # These are one piece, so that the budget cannot part them.
-        for name, row in rows.items():
-            entries = [_entry(row.get(key), blocking) for key in keys]
-            yield table_row([escaped(name), *entries])
-        yield ""
+    labels = wording.column_labels(decision.results)
+    for block in printed_blocks(decision):
+        for start in range(0, len(block.columns), _MOST_COLUMNS):
+            keys = block.columns[start : start + _MOST_COLUMNS]
+            headings = ["Scenario", *(escaped(labels[key]) for key in keys)]
+            rule = "|---" * len(headings) + "|"
+            yield f"{table_row(headings)}\n{rule}"  # These are one piece, so that the budget cannot part them.
+            for row in block.rows:
+                entries = [_entry(row.entries.get(key), blocking) for key in keys]
+                yield table_row([escaped(row.name), *entries])
+            yield ""
 
 
 def table_row(entries: Iterable[str]) -> str:
     return "| " + " | ".join(entries) + " |"
 
 
-def _entry(cell: Cell | None, blocking: set[CellKey]) -> str:
+def _entry(cell: Cell | PassCount | None, blocking: set[CellKey]) -> str:
     if cell is None:
         return "-"
+    if isinstance(cell, PassCount):
+        return cell.text
     blocks = cell.key in blocking
     text = wording.cell_text(cell, blocks)
     failure = wording.leading_failure(cell)

@@ -39,7 +39,8 @@ class Narrator:
         match event:
             case events.MatrixAdvanced():
                 cells = f"{event.cells:,} of {plural(event.planned_cells, 'cell')}"
-                self._progress.status(f"{cells}, {event.runs:,} of {plural(event.planned_runs, 'run')}")
+                runs = f"{event.runs:,} of {plural(event.planned_runs, 'run')}"
+                self._progress.status(f"{cells}, {runs}", event.runs / max(1, event.planned_runs))
             case events.TrialAdvanced():
                 self._progress.status(f"{event.subject}: run {event.run:,} of at most {event.most:,}")
             case events.InstallStarted():
@@ -67,7 +68,8 @@ class Narrator:
             case events.HuntAdvanced():
                 counts = f"{plural(event.calls, 'call')}, {plural(event.bugs, 'bug')}"
                 waiting = f", {event.waiting:,} more to confirm" if event.waiting else ""
-                self._progress.status(f"{event.elapsed:.0f} of {event.seconds:g} s: {counts}{waiting}")
+                time_used = f"{event.elapsed:.0f} of {event.seconds:g} s"
+                self._progress.status(f"{time_used}: {counts}{waiting}", event.elapsed / event.seconds)
             case events.BugFound():
                 return [f"found {event.scenario}: {event.failure.signature}"]
             case events.BatchPlanned() if self._verbose:

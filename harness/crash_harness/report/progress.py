@@ -7,10 +7,12 @@ import threading
 import time
 
 from crash_harness.model.text import one_line
+from crash_harness.report.screen import Screen
 
 _TERMINAL_PAUSE = 0.1
 _LOG_PAUSE = 10.0
 _ERASE_LINE = "\r\x1b[K"
+_BAR_WIDTH = 22  # This includes the space after the bar.
 
 
 class Progress:
@@ -25,11 +27,16 @@ class Progress:
         """Prints a line that stays, unlike a status line, which the next write may erase."""
         self._write(one_line(text, 1000) + "\n")
 
-    def status(self, text: str) -> None:
+    def status(self, text: str, share_done: float | None = None) -> None:
+        """Shows how far the work is. On a terminal, `share_done` draws a bar before the text."""
         if time.monotonic() < self._next:
             return
         self._next = time.monotonic() + (_TERMINAL_PAUSE if self._live else _LOG_PAUSE)
-        line = one_line(text, shutil.get_terminal_size().columns - 1)
+        room = shutil.get_terminal_size().columns - 1
+        bar = ""
+        if self._live and share_done is not None and room >= _BAR_WIDTH + len(text):
+            bar = _bar(share_done)
+        line = bar + one_line(text, room)
         self._write(line if self._live else line + "\n")
 
     def clear(self) -> None:
@@ -40,3 +47,13 @@ class Progress:
             text = _ERASE_LINE + text
         with self._lock:
             print(text, end="", file=sys.stderr, flush=True)
+
+
+def _bar(share_done: float) -> str:
+    from rich.progress_bar import ProgressBar
+
+    width = _BAR_WIDTH - 2
+    screen = Screen.of(sys.stderr)
+    bar = ProgressBar(1.0, share_done, width, style="dim", complete_style="cyan", finished_style="cyan")
+    # Without colour, rich draws only the part that is done.
+    return screen.render(bar)[0].ljust(width) + "  "

@@ -1,10 +1,8 @@
 """Prints the matrix, its details and the gate's decision in a terminal or a log, with or without colour."""
 
-import os
-import shutil
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from typing import NamedTuple, TextIO
+from typing import TextIO
 
 from crash_harness.judge.attempts import attempts_in, without_attempts
 from crash_harness.judge.gate import Decision
@@ -12,48 +10,23 @@ from crash_harness.judge.statistics import Rate, rate_of
 from crash_harness.model.results import Cell, CellKey, ColumnKey, Results
 from crash_harness.model.text import one_line, plural
 from crash_harness.model.vocabulary import ExitCode, Verdict
-from crash_harness.report import bugs, wording
+from crash_harness.report import overview, wording
 from crash_harness.report.details import details_of, facts_of, title_of
 from crash_harness.report.lines import LABEL_WIDTH, OUTPUT_BAR, Line, OutputLine, UnbrokenLine, holds_symbol, wrapped
+from crash_harness.report.screen import VERDICT_STYLES, Screen, style_of
 from crash_harness.report.stacks import symbols_with_spaces
 
-_USUAL_WIDTH = 80
-_LEAST_WIDTH = 40
-_MOST_ROWS = 80
 _MOST_DETAILS = 25
 _MOST_LINES = 10
 _MOST_LISTED = 50
 _MOST_GAPS = 30
 _LONGEST_GAP = 800  # A gap's text ends with the next step, which must not be cut off.
-_LONGEST_NAME = 50
-_USUAL_NAME = 32
-_LONGEST_HEADING = 24
-_NAME_HEADING = "scenario"
-_GUTTER = "  "
 
-# The values are the parameters of ANSI escape codes.
-_COLOURS = {
-    Verdict.NEW: "1;31",  # bold red
-    Verdict.CHANGED: "1;31",
-    Verdict.INCOMPLETE: "1;35",  # bold magenta
-    Verdict.FIXED: "36",  # cyan
-    Verdict.KNOWN: "33",  # yellow
-    Verdict.OK: "32",  # green
-    Verdict.SKIPPED: "2",  # dim
+_HEADLINE_STYLES = {
+    ExitCode.OK: VERDICT_STYLES[Verdict.OK],
+    ExitCode.REGRESSION: VERDICT_STYLES[Verdict.NEW],
+    ExitCode.INCOMPLETE: VERDICT_STYLES[Verdict.INCOMPLETE],
 }
-_HEADLINE_COLOURS = {
-    ExitCode.OK: _COLOURS[Verdict.OK],
-    ExitCode.REGRESSION: _COLOURS[Verdict.NEW],
-    ExitCode.INCOMPLETE: _COLOURS[Verdict.INCOMPLETE],
-}
-
-
-class _TableColumn(NamedTuple):
-    """A column of the matrix, as it is laid out."""
-
-    key: ColumnKey
-    heading: str
-    width: int
 
 
 class Terminal:
@@ -61,38 +34,40 @@ class Terminal:
 
     def __init__(self, stream: TextIO) -> None:
         self._stream = stream
-        self._has_colour = False
-        self._width = _USUAL_WIDTH
-        if stream.isatty():
-            self._has_colour = not os.environ.get("NO_COLOR") and os.environ.get("TERM") != "dumb"
-            self._width = max(_LEAST_WIDTH, shutil.get_terminal_size().columns)
+        self._screen = Screen.of(stream)
 
     def print_matrix(self, decision: Decision, details: bool = True) -> None:
+        from crash_harness.report.terminal_matrix import matrix_lines  # Only a matrix needs rich's tables.
+
         blocking = {cell.key for cell in decision.blocking}
-        lines = list(self._matrix(decision.results, blocking))
+        bug_count = self._wrap(overview.bug_count(decision))
+        lines = ["", *bug_count] if bug_count else []
+        lines += matrix_lines(decision, self._screen)
         if details:
             lines += self._details(decision.results, blocking)
             lines += self._attempts(decision.results, blocking)
         lines.append("")
         lines.append(self._headline(decision))
-        lines += _bug_count(decision)
+        if details and len(decision.blocking) > 1:
+            lines += bug_count  # The details have pushed the first count off the screen.
         lines += self._gaps_and_notes(decision)
-        lines += self._wrap(decision.tally)
+        lines += self._totals(decision)
         self._print(lines)
 
     def print_gate(self, decision: Decision) -> None:
         lines = [self._headline(decision)]
+        lines += self._wrap(overview.bug_count(decision))
         lines += self._deciding_cells(decision)
         lines += self._gaps_and_notes(decision)
         if origin := wording.origin_text(decision.results):
             lines += self._wrap(origin)
-        lines += self._wrap(decision.tally)
+        lines += self._totals(decision)
         self._print(lines)
 
     def print_bugs(self, cells: Sequence[Cell], describe: Callable[[Cell], Sequence[Line]]) -> None:
         """Prints the first few cells, for a command that describes its bugs in its own way."""
         for cell in cells[:_MOST_DETAILS]:
-            title = self._paint(f"{cell.verdict.upper()} {one_line(cell.scenario)}", _COLOURS[cell.verdict])
+            title = self._title(f"{cell.verdict.upper()} {one_line(cell.scenario)}", cell, blocks=False)
             self._print(["", title, *self._labelled(describe(cell))])
         if len(cells) > _MOST_DETAILS:
             self._print(["", f"... and {len(cells) - _MOST_DETAILS:,} more; index.html has each, with its stack"])
@@ -103,68 +78,14 @@ class Terminal:
     def _print(self, lines: Iterable[str]) -> None:
         print("\n".join(line.rstrip() for line in lines), file=self._stream, flush=True)
 
-    def _paint(self, text: str, colour: str) -> str:
-        if not self._has_colour:
-            return text
-        return f"\x1b[{colour}m{text}\x1b[0m"
-
     def _wrap(self, text: str, lead: str = "") -> list[str]:
-        return wrapped(text, self._width, lead)
+        return wrapped(text, self._screen.width, lead)
 
-    def _matrix(self, results: Results, blocking: set[CellKey]) -> Iterator[str]:
-        all_rows = wording.rows(results)
-        rows = _rows_to_show(all_rows)
-        if rows:
-            columns = []
-            for number, (key, label) in enumerate(wording.column_labels(results).items(), 1):
-                heading = label
-                if len(label) > _LONGEST_HEADING:
-                    # A number stands in for a long label, and a line above the table says which column that is.
-                    heading = f"[{number}]"
-                    yield from self._wrap(label, lead=f"{heading} ")
-                columns.append(_TableColumn(key, heading, _column_width(key, heading, rows)))
-            name_width = _name_width(rows)
-            for fitting in self._split_to_fit(columns, name_width):
-                yield ""
-                yield from self._table(rows, fitting, name_width, blocking)
-        if left_out := len(all_rows) - len(rows):
-            yield f"({plural(left_out, 'scenario')} not listed here; index.html has them all)"
+    def _title(self, text: str, cell: Cell, blocks: bool) -> str:
+        return self._screen.paint(text, style_of(cell.verdict, blocks))
 
-    def _split_to_fit(self, columns: list[_TableColumn], name_width: int) -> list[list[_TableColumn]]:
-        """Splits the columns into as many tables as it takes to fit the width."""
-        tables: list[list[_TableColumn]] = []
-        room = 0
-        for column in columns:
-            needed = len(_GUTTER) + column.width
-            if needed > room:
-                tables.append([])
-                room = self._width - name_width
-            tables[-1].append(column)
-            room -= needed
-        return tables
-
-    def _table(
-        self, rows: dict[str, wording.Row], columns: list[_TableColumn], name_width: int, blocking: set[CellKey]
-    ) -> Iterator[str]:
-        headings = [column.heading.ljust(column.width) for column in columns]
-        yield _GUTTER.join([_NAME_HEADING.ljust(name_width), *headings])
-        rules = ["-" * column.width for column in columns]
-        yield _GUTTER.join(["-" * name_width, *rules])
-        for scenario, row in rows.items():
-            if not any(column.key in row for column in columns):
-                continue
-            name = one_line(scenario)
-            if len(name) > name_width:
-                yield from self._wrap(name)  # The name goes above its row, so that the columns stay in line.
-                name = ""
-            entries = [self._entry(row.get(column.key), column.width, blocking) for column in columns]
-            yield _GUTTER.join([name.ljust(name_width), *entries])
-
-    def _entry(self, cell: Cell | None, width: int, blocking: set[CellKey]) -> str:
-        if cell is None:
-            return "-".ljust(width)
-        text = wording.cell_text(cell, blocks=cell.key in blocking)
-        return self._paint(text.ljust(width), _colour_of(cell, blocking))
+    def _totals(self, decision: Decision) -> list[str]:
+        return [*self._wrap(decision.tally), *self._wrap(overview.coverage_text(decision))]
 
     def _details(self, results: Results, blocking: set[CellKey]) -> Iterator[str]:
         labels = wording.column_labels(results)
@@ -173,7 +94,7 @@ class Terminal:
         details = details_of(results)
         for detail in details[:_MOST_DETAILS]:
             yield ""
-            yield self._paint(title_of(detail, labels), _colour_of(detail.cell, blocking))
+            yield self._title(title_of(detail, labels), detail.cell, detail.cell.key in blocking)
             yield from self._labelled(facts_of(detail, steps[detail.cell.scenario], labels))
         if len(details) > _MOST_DETAILS:
             yield ""
@@ -189,7 +110,7 @@ class Terminal:
         cells = wording.worst_first(attempts_in(results))
         for cell in cells[:_MOST_DETAILS]:
             yield ""
-            yield self._paint(f"{cell.state.upper()} {wording.cell_name(cell, labels)}", _colour_of(cell, blocking))
+            yield self._title(f"{cell.state.upper()} {wording.cell_name(cell, labels)}", cell, cell.key in blocking)
             yield from self._labelled(wording.cell_facts(cell, steps[cell.scenario]))
         yield from self._rest(len(cells) - _MOST_DETAILS, "more scaffold")
 
@@ -246,8 +167,8 @@ class Terminal:
     def _headline(self, decision: Decision) -> str:
         """Returns the headline, which is never wrapped, because people search logs for it."""
         is_neutral = decision.answers_a_report and decision.code is ExitCode.OK
-        colour = _COLOURS[Verdict.KNOWN] if is_neutral else _HEADLINE_COLOURS[decision.code]
-        return self._paint(decision.headline, colour)
+        style = VERDICT_STYLES[Verdict.KNOWN] if is_neutral else _HEADLINE_STYLES[decision.code]
+        return self._screen.paint(decision.headline, style)
 
     def _deciding_cells(self, decision: Decision) -> Iterator[str]:
         labels = wording.column_labels(decision.results)
@@ -277,42 +198,3 @@ class Terminal:
 
     def _bullet(self, text: str) -> list[str]:
         return self._wrap(text, lead="- ")
-
-
-def _colour_of(cell: Cell, blocking: set[CellKey]) -> str:
-    """Returns the cell's colour. Under --strict a `fixed` cell blocks, and so is red."""
-    return _COLOURS[Verdict.NEW if cell.key in blocking else cell.verdict]
-
-
-def _bug_count(decision: Decision) -> list[str]:
-    """Returns a line that counts the blocking bugs, unless only one cell blocks and the headline says enough."""
-    found = bugs.bugs_of(decision.blocking)
-    if not found or len(decision.blocking) == 1:
-        return []
-    return [bugs.count_text(found)]
-
-
-def _rows_to_show(rows: dict[str, wording.Row]) -> dict[str, wording.Row]:
-    """Returns every row of a short matrix. A long one loses its all-`ok` rows, and is cut if it is still too long."""
-    if len(rows) <= _MOST_ROWS:
-        return rows
-    names = []
-    for name, row in rows.items():
-        if any(cell.verdict is not Verdict.OK for cell in row.values()):
-            names.append(name)
-    return {name: rows[name] for name in names[:_MOST_ROWS]}
-
-
-def _column_width(key: ColumnKey, heading: str, rows: dict[str, wording.Row]) -> int:
-    texts = [wording.cell_text(row[key]) for row in rows.values() if key in row]
-    return max(len(text) for text in [heading, *texts])
-
-
-def _name_width(names: Iterable[str]) -> int:
-    """Returns the width for the names. A few very long ones are ignored, since each can get a line of its own."""
-    lengths = [len(one_line(name)) for name in [_NAME_HEADING, *names]]
-    if max(lengths) > _LONGEST_NAME:
-        usual = [length for length in lengths if length <= _USUAL_NAME]
-        if len(usual) > len(lengths) / 2:
-            return max(usual)
-    return min(max(lengths), _LONGEST_NAME)
