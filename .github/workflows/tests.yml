@@ -41,5 +41,6 @@ jobs:
           .venv/bin/pytest tests/diagnose/mach/test_real_crashes.py --junitxml "$RUNNER_TEMP/mach.xml"
           grep -q ' skipped="0"' "$RUNNER_TEMP/mach.xml"
       # Without CI, a test is skipped if the runner lacks its tool. .ci/run has every tool, and skips nothing for that.
+      # The pages are tested in the runner's own Chromium and Firefox, where those and their drivers are on PATH.
       - run: env -u CI make test
         if: ${{ !cancelled() }}

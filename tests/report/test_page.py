@@ -1,23 +1,21 @@
 """index.html in a real browser, over one merged run of real crashes."""
 
 import json
-import os
 import re
 import shutil
 from dataclasses import replace
 
 import pytest
-from selenium import webdriver
 from selenium.webdriver import ActionChains, Keys
 from selenium.webdriver.support.color import Color
 
 from crash_harness.report.storage import load_results, save_results
+from tests.report.browsers import DESKTOP, PHONE
 from tests.support import PASSES, ROOT, Project, linux_only, need, python_scenario, wait_until
 
 pytestmark = linux_only  # one of the columns is under `guard`
 
 MARKUP = "</script></pre><img src=x onerror=document.title='run'> a|b *c* ]]> \x1b[31m"
-DESKTOP, PHONE = (1280, 800), (390, 760)
 COLUMNS = ["v1.0", "v1.1", "v1.2", "v2.0", "v2.1", "guard", "v3.0-rc1"]
 
 INLINED = """
@@ -107,7 +105,7 @@ def write_project(project, specimens):
 
 @pytest.fixture(scope="module")
 def run(tmp_path_factory, specimens):
-    need("chromium", "chromedriver", "node")
+    need("node")
     project = Project(tmp_path_factory.mktemp("page"))
     write_project(project, specimens)
     for shard in (1, 2):
@@ -116,30 +114,12 @@ def run(tmp_path_factory, specimens):
     return project
 
 
-@pytest.fixture(scope="module")
-def browser():
-    need("chromium", "chromedriver")
-    options = webdriver.ChromeOptions()
-    options.binary_location = shutil.which("chromium")
-    flags = "headless disable-gpu disable-quic no-first-run disable-background-networking disable-component-update"
-    for flag in [*flags.split(), "disable-sync", "disable-dev-shm-usage"]:
-        options.add_argument(f"--{flag}")
-    if os.geteuid() == 0:
-        options.add_argument("--no-sandbox")
-    options.set_capability("goog:loggingPrefs", {"browser": "SEVERE"})
-    with webdriver.Chrome(options, webdriver.ChromeService(shutil.which("chromedriver"))) as driver:
-        yield driver
-
-
 class Page:
     """A report, open in the browser."""
 
     def __init__(self, browser, url, size=DESKTOP):
         self.browser = browser
-        screen = {"width": size[0], "height": size[1], "deviceScaleFactor": 1, "mobile": size == PHONE}
-        browser.execute_cdp_cmd("Emulation.setDeviceMetricsOverride", screen)
-        browser.get("about:blank")
-        browser.get(url)
+        browser.visit(url, size)
 
     def one(self, selector):
         return self.browser.find_element("css selector", selector)
@@ -194,8 +174,7 @@ def visit(run, browser):
     def visit(link="", report="merged", size=DESKTOP):
         return Page(browser, (run.path / report / "index.html").as_uri() + link, size)
 
-    yield visit
-    assert browser.get_log("browser") == []
+    return visit
 
 
 def save_part(run, name, wanted):
@@ -424,8 +403,7 @@ def test_the_page_follows_light_and_dark(visit):
     page = visit()
     brightness = {}
     for scheme in ("dark", "light"):
-        features = [{"name": "prefers-color-scheme", "value": scheme}]
-        page.browser.execute_cdp_cmd("Emulation.setEmulatedMedia", {"features": features})
+        page.browser.prefer_colours(scheme)
         colour = Color.from_string(page.one("body").value_of_css_property("background-color"))
         brightness[scheme] = (colour.red + colour.green + colour.blue) / 3
     assert brightness["dark"] < 128 < brightness["light"]
