@@ -24,6 +24,7 @@ _BEGINNINGS = {
     "summary.md": re.compile(b"|".join([_RUN_SUMMARY, _ANSWER_SUMMARY, _HISTORY_SUMMARY]), re.DOTALL | re.MULTILINE),
     "junit.xml": re.compile(rb'<\?xml [^>]*>\s*<testsuites name="crash-harness"'),
 }
+_NIGHT_PAGE = re.compile(r"<!doctype html>.{0,600}<title>Night of [^<]* · crash-harness</title>".encode(), re.DOTALL)
 
 
 def is_own(file: Path) -> bool:
@@ -33,6 +34,14 @@ def is_own(file: Path) -> bool:
     with open(file, "rb") as stream:
         head = stream.read(_HEAD_SIZE)
     return not head or bool(_BEGINNINGS[file.name].match(head))
+
+
+def is_own_night_page(file: Path) -> bool:
+    """Returns whether `history` wrote this page of a night. A run's own index.html does not count."""
+    if file.is_symlink() or not file.is_file():
+        return False
+    with open(file, "rb") as stream:
+        return bool(_NIGHT_PAGE.match(stream.read(_HEAD_SIZE)))
 
 
 def foreign_files(directory: Path, names: Iterable[str]) -> list[Path]:

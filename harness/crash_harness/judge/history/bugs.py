@@ -1,72 +1,75 @@
-"""Follows each bug of each cell through the nights."""
+"""Puts a history together, and joins the cells that have the same bug."""
 
 from collections import defaultdict
-from collections.abc import Hashable, Iterator, Sequence
-from dataclasses import dataclass, field
-from itertools import islice
+from collections.abc import Sequence
+from dataclasses import dataclass
 
-from crash_harness.diagnose.identity.compare import compare
-from crash_harness.judge.baseline import moved_steps
-from crash_harness.judge.history.chances import Chances, runs_reaching, runs_through
-from crash_harness.judge.history.changes import VersionChange, changes_between
-from crash_harness.judge.history.nights import CellResult, Night
-from crash_harness.judge.history.trends import RunCount, Trend, direction
-from crash_harness.model.results import CellKey, Column, Failure, ScenarioInfo
-from crash_harness.model.vocabulary import Checker, Stress, Watch
-
-_MOST_COMPARED = 20  # A cell may fail in a new way each night, which must not take quadratic time.
-
-
-@dataclass
-class CellHistory:
-    """One cell's results by the number of the night. The key names a Python only if several ran side by side."""
-
-    key: CellKey
-    cell_results: dict[int, CellResult] = field(default_factory=dict)
-    columns: dict[int, Column | None] = field(default_factory=dict)
-    scenarios: dict[int, ScenarioInfo | None] = field(default_factory=dict)
-
-    def steps_on(self, night: int) -> tuple[str, ...] | None:
-        info = self.scenarios[night]
-        return info.steps if info else None
-
-    def was_edited(self, first: int, second: int) -> bool:
-        old, new = self.scenarios[first], self.scenarios[second]
-        return bool(old and new and old.digest and new.digest and old.digest != new.digest)
+from crash_harness.judge.bugs import CellFailure, group_bugs
+from crash_harness.judge.history.cell_bugs import (
+    BugStatus,
+    CellBug,
+    CellHistory,
+    cell_histories_of,
+    follow_bugs,
+    identity_version,
+)
+from crash_harness.judge.history.nights import Night
+from crash_harness.judge.history.trends import Trend
+from crash_harness.model.results import Cell
+from crash_harness.model.vocabulary import Verdict
 
 
-@dataclass
-class Bug:
-    """One bug in one cell. `failure` is its latest occurrence, and nights are given by their numbers."""
+@dataclass(frozen=True)
+class DistinctBug:
+    """One bug, in all the cells that have had it. The most pressing cell comes first."""
 
-    cell_history: CellHistory
-    failure: Failure
-    seen: dict[int, RunCount] = field(default_factory=dict)  # Each night that had the bug has an entry.
-    chances: Chances = field(init=False)
-    last_clean: int | None = None
-    changes: Sequence[VersionChange] = ()  # The column changed in these ways between `last_clean` and `first_seen`.
-    was_edited: bool = False  # The scenario was edited between those two nights.
-    trend: Trend = Trend.STEADY
-    is_back: bool = False  # The bug counts as new because it had gone before.
-    has_just_gone: bool = False  # The latest night is the first on which the bug counts as gone.
-    went_with_an_edit: bool = False  # The scenario was edited, so the library may still have the bug.
+    cell_bugs: list[CellBug]
 
     @property
-    def first_seen(self) -> int:
-        return next(iter(self.seen))
+    def leading(self) -> CellBug:
+        """Returns the cell whose stack and rerun command stand for the bug."""
+        return self.cell_bugs[0]
+
+    @property
+    def earliest(self) -> CellBug:
+        return min(self.cell_bugs, key=lambda each: each.first_seen)
+
+    @property
+    def status(self) -> BugStatus:
+        return self.leading.status
+
+    @property
+    def is_accepted(self) -> bool:
+        """Says whether every cell from which the bug has not gone accepted it when it was last seen."""
+        return all(each.is_accepted for each in self._remaining or self.cell_bugs)
 
     @property
     def last_seen(self) -> int:
-        return next(reversed(self.seen))
+        return max(each.last_seen for each in self.cell_bugs)
 
     @property
-    def latest(self) -> RunCount:
-        """Returns the sample of the last night that had the bug or could have had it."""
-        return max([self.seen[self.last_seen], *self.chances.samples[-1:]], key=lambda sample: sample.night)
+    def cell_count(self) -> int:
+        """Counts the cells. One cell can have the bug twice, in different steps."""
+        return len({each.cell_history.key for each in self.cell_bugs})
 
-    def samples(self) -> list[RunCount]:
-        by_night = {sample.night: sample for sample in self.chances.samples} | self.seen
-        return sorted(by_night.values())
+    @property
+    def trend(self) -> Trend:
+        """Returns the most pressing trend of the cells. A bug that has only spread to another cell is not new."""
+        if not self._remaining:
+            return Trend.GONE
+        last_seen = self.last_seen
+        older = [each.trend for each in self._remaining if each.trend is not Trend.NEW or each.last_seen < last_seen]
+        if not older:
+            return Trend.NEW
+        return min((Trend.STEADY if trend is Trend.NEW else trend for trend in older), key=list(Trend).index)
+
+    @property
+    def is_back(self) -> bool:
+        return self.trend is Trend.NEW and self.earliest.first_seen < self.last_seen
+
+    @property
+    def _remaining(self) -> list[CellBug]:
+        return [each for each in self.cell_bugs if each.status is not BugStatus.GONE]
 
 
 @dataclass(frozen=True)
@@ -75,127 +78,53 @@ class History:
 
     nights: list[Night]
     cell_histories: list[CellHistory]
-    bugs: list[Bug]
+    bugs: list[DistinctBug]
 
 
 def history_of(nights: list[Night]) -> History:
-    cell_histories = _cell_histories(nights)
-    bugs = []
-    undecided = []
-    for cell_history in cell_histories:
-        chances: dict[Hashable, Chances] = {}
-        for bug in _bugs_in(cell_history):
-            place = (bug.failure.step, cell_history.steps_on(bug.last_seen), _detectors(bug, bug.last_seen))
-            if place not in chances:
-                chances[place] = Chances(_nights_that_could_show(bug))
-            bug.chances = chances[place]
-            _place_in_time(bug, len(nights))
-            if bug.trend is Trend.STEADY:
-                undecided.append(bug)
-            bugs.append(bug)
-    intermittent = sum(bug.latest.failed < bug.latest.runs for bug in undecided)
-    for bug in undecided:
-        bug.trend = direction(bug.samples(), intermittent)
-    bugs.sort(
-        key=lambda bug: (list(Trend).index(bug.trend), -bug.first_seen, bug.failure.signature, bug.cell_history.key)
-    )
-    return History(nights, cell_histories, bugs)
+    cell_histories = cell_histories_of(nights)
+    cell_bugs = sorted(follow_bugs(cell_histories, len(nights)), key=_cell_order)
+    bugs = [DistinctBug(sorted(group, key=_cell_order)) for group in _grouped_across_releases(cell_bugs)]
+    return History(nights, cell_histories, sorted(bugs, key=_bug_order))
 
 
-def _cell_histories(nights: list[Night]) -> list[CellHistory]:
-    """Gathers each cell's results. A column stays the same when its runner moves to another Python."""
-    side_by_side = set()
-    for night in nights:
-        pythons: dict[tuple[str, str], str] = {}
-        for name, platform, python in night.columns:
-            if pythons.setdefault((name, platform), python) != python:
-                side_by_side.add((name, platform))
-    cell_histories: dict[CellKey, CellHistory] = {}
-    for number, night in enumerate(nights):
-        for key, cell_result in night.cell_results.items():
-            lasting = key if key[1:3] in side_by_side else (*key[:3], "")
-            if lasting not in cell_histories:
-                cell_histories[lasting] = CellHistory(lasting)
-            history = cell_histories[lasting]
-            history.cell_results[number] = cell_result
-            history.columns[number] = night.columns.get(key[1:])
-            history.scenarios[number] = night.scenarios.get(key[0])
-    return [cell_histories[key] for key in sorted(cell_histories)]
+def _cell_order(bug: CellBug) -> tuple[int, bool, int, int, tuple[str, ...]]:
+    status, trend = list(BugStatus).index(bug.status), list(Trend).index(bug.trend)
+    return status, bug.is_accepted, -bug.last_seen, trend, bug.cell_history.key
 
 
-def _bugs_in(cell_history: CellHistory) -> list[Bug]:
-    bugs: dict[int, Bug] = {}  # The keys are object ids, and the bug that was seen last is at the end.
-    by_signature: dict[str, list[Bug]] = defaultdict(list)
-    for number, cell_result in cell_history.cell_results.items():
-        # A newer harness may tell apart two bugs that an older one took for one. Both inherit the old bug's nights.
-        outdated: list[Bug] = []
-        for failure, runs in cell_result.counts:
-            namesakes = by_signature[failure.signature]
-            candidates = [*reversed(namesakes[-_MOST_COMPARED:]), *islice(reversed(bugs.values()), _MOST_COMPARED)]
-            bug = next((each for each in candidates if _is_same(failure, number, each)), None)
-            if bug is None:
-                past = next((each.seen for each in outdated if _is_same(failure, number, each)), {})
-                bug = Bug(cell_history, failure, dict(past))
-            elif _version_of(bug.failure) < _version_of(failure):
-                outdated.append(Bug(cell_history, bug.failure, dict(bug.seen)))
-            if not any(each is bug for each in namesakes[-_MOST_COMPARED:]):
-                namesakes.append(bug)
-            bug.failure = failure
-            failed = min(cell_result.runs, runs + (bug.seen[number].failed if number in bug.seen else 0))
-            bug.seen[number] = RunCount(number, failed, max(failed, runs_reaching(cell_result, failure.step)))
-            bugs[id(bug)] = bugs.pop(id(bug), bug)
-    return list(bugs.values())
+def _bug_order(bug: DistinctBug) -> tuple[int, bool, int, int, int, str]:
+    status, trend = list(BugStatus).index(bug.status), list(Trend).index(bug.trend)
+    return status, bug.is_accepted, -bug.last_seen, trend, -bug.earliest.first_seen, bug.leading.failure.signature
 
 
-def _version_of(failure: Failure) -> int:
-    return failure.identity.version if failure.identity else 0
+def _grouped_across_releases(cell_bugs: Sequence[CellBug]) -> list[list[CellBug]]:
+    """Groups each release's failures apart, and then joins an older release's group to a newer one that matches.
+
+    Failures of different releases are compared on less evidence. If all were grouped at once, a single old failure
+    would blur the bugs that today's release tells apart.
+    """
+    by_version: dict[int, list[CellBug]] = defaultdict(list)
+    for bug in cell_bugs:
+        by_version[identity_version(bug.failure)].append(bug)
+    groups = {}  # The key is the id of the group's first bug.
+    for version in sorted(by_version, reverse=True):
+        groups |= {id(group[0]): group for group in _grouped(by_version[version])}
+    if len(by_version) > 1:
+        for newest, *others in _grouped([group[0] for group in groups.values()]):
+            for other in others:
+                if identity_version(other.failure) < identity_version(newest.failure):
+                    groups[id(newest)] += groups.pop(id(other))
+    return list(groups.values())
 
 
-def _is_same(failure: Failure, number: int, bug: Bug) -> bool:
-    moved = moved_steps(bug.cell_history.steps_on(bug.last_seen), bug.cell_history.steps_on(number))
-    return (failure is bug.failure and moved is None) or compare(failure, bug.failure, moved_steps=moved).same
+def _grouped(cell_bugs: Sequence[CellBug]) -> list[list[CellBug]]:
+    sightings = [_as_sighting(bug) for bug in cell_bugs]
+    by_id = {id(sighting): bug for sighting, bug in zip(sightings, cell_bugs, strict=True)}
+    return [[by_id[id(sighting)] for sighting in group] for group in group_bugs(sightings)]
 
 
-def _nights_that_could_show(bug: Bug) -> Iterator[RunCount]:
-    """Yields the nights on which a run got past the bug's step, whatever its number then, with the same detectors."""
-    own_steps = bug.cell_history.steps_on(bug.last_seen)
-    needed = _detectors(bug, bug.last_seen)
-    numbers: dict[tuple[str, ...] | None, int | None] = {}
-    for night, cell_result in bug.cell_history.cell_results.items():
-        steps = bug.cell_history.steps_on(night)
-        if steps not in numbers:
-            moved = moved_steps(own_steps, steps)
-            numbers[steps] = bug.failure.step if moved is None else moved.get(bug.failure.step or 0)
-        if runs_through(cell_result, numbers[steps]) > 0 and needed <= _detectors(bug, night):
-            yield RunCount(night, 0, runs_reaching(cell_result, numbers[steps]))
-
-
-def _detectors(bug: Bug, night: int) -> frozenset[Checker | Stress | Watch]:
-    """Returns the checker, stress and watcher that the column had that night, without which the bug may go unseen."""
-    column = bug.cell_history.columns[night]
-    detectors: set[Checker | Stress | Watch] = (
-        {each for each in (column.checker, column.stress) if each} if column else set()
-    )
-    if column and bug.failure.process and column.watch and column.watch.is_from_outside:
-        detectors.add(column.watch)
-    return frozenset(detectors)
-
-
-def _place_in_time(bug: Bug, night_count: int) -> None:
-    """Records what changed when the bug began, and sets its trend if the bug is new or gone."""
-    history, chances, sightings = bug.cell_history, bug.chances, bug.seen.values()
-    bug.last_clean = chances.last_before(bug.first_seen)
-    if bug.last_clean is not None:
-        bug.changes = changes_between(history.columns[bug.last_clean], history.columns[bug.first_seen])
-        bug.was_edited = history.was_edited(bug.last_clean, bug.first_seen)
-
-    latest = bug.latest.night
-    if bug.first_seen == next(reversed(history.cell_results)):
-        bug.trend = Trend.NEW
-    elif bug.last_seen == latest and len(bug.seen) > 1 and chances.had_gone(sightings, latest):
-        bug.trend = Trend.NEW
-        bug.is_back = True
-    elif chances.had_gone(sightings, night_count):
-        bug.trend = Trend.GONE
-        bug.has_just_gone = bug.last_seen == night_count - 2 or not chances.had_gone(sightings, night_count - 1)
-        bug.went_with_an_edit = history.was_edited(bug.last_seen, chances.first_after(bug.last_seen))
+def _as_sighting(bug: CellBug) -> CellFailure:
+    scenario, environment, platform, python = bug.cell_history.key
+    cell = Cell(scenario, environment, platform, bug.failure.outcome, Verdict.NEW, python=python)
+    return CellFailure(cell, bug.failure)

@@ -26,6 +26,10 @@ def kept_for_history(results: Results) -> Results:
     )
 
 
+def was_cut_down(results: Results) -> bool:
+    return any(_NOT_FOR_A_GATE in part.problems for part in results.plan)
+
+
 def _part(part: Part, run_id: str) -> Part:
     return Part(
         part.platform,
@@ -42,6 +46,7 @@ def _part(part: Part, run_id: str) -> Part:
 
 def _cell(cell: Cell) -> Cell:
     check = cell.cold_check
+    has_a_bug = bool(cell.findings)
     return Cell(
         cell.scenario,
         cell.environment,
@@ -52,6 +57,8 @@ def _cell(cell: Cell) -> Cell:
         cell.failed,
         tuple(map(_failure, cell.failures)),
         cell.python,
+        reason=cell.reason if has_a_bug else None,
+        rerun=cell.rerun if has_a_bug else None,
         cold_check=ColdCheck(check.runs, fork_unsafe=True) if check and check.fork_unsafe else None,
         proving=cell.proving,
     )

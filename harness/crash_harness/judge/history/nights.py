@@ -1,16 +1,27 @@
 """Cuts stored results down to what a history needs, and sorts them into nights."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import NamedTuple, TypeVar
 
 from crash_harness.judge.history.changes import changes_between
 from crash_harness.judge.provenance import is_one_night, narrowing, time_of
+from crash_harness.judge.verdicts import judged, stored_standard
 from crash_harness.model.results import Cell, CellKey, Column, ColumnKey, Failure, Results, ScenarioInfo
-from crash_harness.model.vocabulary import Outcome
+from crash_harness.model.vocabulary import Outcome, Verdict
 
 _Value = TypeVar("_Value", bound=Hashable)
+
+
+@dataclass
+class Occurrence:
+    """The evidence from the latest night on which a cell had a failure. A stack's lines change from build to build."""
+
+    time: datetime
+    failure: Failure
+    rerun: str | None
+    reason: str | None  # The scenario's `expect` gives this reason for accepting the failure.
 
 
 class Count(NamedTuple):
@@ -18,6 +29,8 @@ class Count(NamedTuple):
 
     failure: Failure
     runs: int
+    is_accepted: bool
+    latest: Occurrence  # All the nights on which the cell had this failure share the one record.
 
 
 class CellResult(NamedTuple):
@@ -35,7 +48,7 @@ class Night:
     time: datetime
     started: str
     commit: str | None
-    source: str  # This names the file that the results came from.
+    sources: list[str]  # These name the files that the results came from, the earliest first.
     parts: frozenset[Hashable]
     cell_results: dict[CellKey, CellResult]
     columns: dict[ColumnKey, Column]
@@ -50,6 +63,7 @@ class Archive:
         self._inputs: list[Night] = []
         self._shared: dict[Hashable, Hashable] = {}
         self._failures: dict[Hashable, Failure] = {}
+        self._occurrences: dict[tuple[CellKey, int], Occurrence] = {}  # The number is the id of a shared failure.
 
     def add(self, results: Results, source: str) -> bool:
         """Adds the results, or returns False if they do not say when they were run."""
@@ -60,18 +74,21 @@ class Archive:
         # The first release gave a run no id, but no two runs take the same time.
         seconds = sum(cell.seconds for cell in results.cells)
         parts = frozenset((part.run_id or seconds, part.started, part.platform, part.shard) for _, part in dated)
-        cell_results = {self._intern(cell.key): found for cell in results.cells if (found := self._cell_result(cell))}
+        cell_results = {}
+        for cell in results.cells:
+            if found := self._cell_result(cell, time):
+                cell_results[self._intern(cell.key)] = found
         columns = {column.key: column for column in results.environments}
         scenarios = {info.name: info for info in map(self._intern, results.scenarios)}
         is_narrowed = bool(narrowing(results))
-        night = Night(time, first.started, first.commit, source, parts, cell_results, columns, scenarios, is_narrowed)
+        night = Night(time, first.started, first.commit, [source], parts, cell_results, columns, scenarios, is_narrowed)
         self._inputs.append(night)
         return True
 
     def nights(self) -> list[Night]:
         """Returns the nights, oldest first."""
         nights: list[Night] = []
-        for each in sorted(self._without_copies(), key=lambda night: (night.time, night.source)):
+        for each in sorted(self._without_copies(), key=lambda night: (night.time, night.sources)):
             if nights and _belongs_to(each, nights[-1]):
                 _add_part(each, nights[-1])
             else:
@@ -82,22 +99,34 @@ class Archive:
         """Drops repeated inputs, since a run may be given twice, or by itself and again among merged results."""
         seen: set[Hashable] = set()
         kept = []
-        for each in sorted(self._inputs, key=lambda night: (-len(night.parts), -len(night.cell_results), night.source)):
+        inputs = sorted(self._inputs, key=lambda night: (-len(night.parts), -len(night.cell_results), night.sources))
+        for each in inputs:
             if not each.parts <= seen:
                 seen |= each.parts
                 kept.append(each)
         return kept
 
-    def _cell_result(self, cell: Cell) -> CellResult | None:
+    def _cell_result(self, cell: Cell, time: datetime) -> CellResult | None:
         if not cell.failures:
             return self._intern(CellResult(cell.runs, 0)) if cell.runs > 0 and cell.outcome is Outcome.PASS else None
         errors = sum(failure.count for failure in cell.failures if failure.outcome is Outcome.ERROR)
-        counts = tuple(Count(self._failure(failure), max(1, failure.count)) for failure in cell.findings)
+        counts = tuple(self._counts(cell, time))
         runs = max([cell.runs - errors, *(count.runs for count in counts)])
         if runs < 1 or (cell.cold_check and cell.cold_check.fork_unsafe):
             return None
         failed = max([cell.failed - errors, *(count.runs for count in counts)])
         return CellResult(runs, min(runs, failed), counts)
+
+    def _counts(self, cell: Cell, time: datetime) -> Iterator[Count]:
+        accepted = {id(failure) for failure in _accepted_failures(cell)}
+        for failure in cell.findings:
+            shared = self._failure(failure)
+            evidence = replace(failure, output="", crash_log=None, registers={})
+            occurrence = Occurrence(time, evidence, cell.rerun, cell.reason)
+            latest = self._occurrences.setdefault((cell.key, id(shared)), occurrence)
+            if (time, bool(cell.rerun)) > (latest.time, bool(latest.rerun)):
+                vars(latest).update(vars(occurrence))
+            yield Count(shared, max(1, failure.count), id(failure) in accepted, latest)
 
     def _failure(self, failure: Failure) -> Failure:
         evidence = failure.identity or (failure.step, failure.explanation, failure.frames)
@@ -108,6 +137,17 @@ class Archive:
 
     def _intern(self, value: _Value) -> _Value:
         return self._shared.setdefault(value, value)  # type: ignore[return-value]
+
+
+def _accepted_failures(cell: Cell) -> list[Failure]:
+    """Returns the failures that would not stop a gate which has no baseline."""
+    # The cell is judged again because the pooled runs of merged results can show a rise that no one part does.
+    verdict = judged(cell, stored_standard(cell, optional=False)).verdict
+    if verdict is Verdict.KNOWN:
+        return cell.findings
+    expected = [failure for failure in cell.findings if failure.expected]
+    blocks_by_its_rate = verdict.is_regression and len(expected) == len(cell.findings)
+    return [] if blocks_by_its_rate else expected
 
 
 def _belongs_to(part: Night, night: Night) -> bool:
@@ -130,5 +170,6 @@ def _add_part(part: Night, night: Night) -> None:
         old = night.cell_results.get(key)
         pooled = CellResult(old.runs + new.runs, old.failed + new.failed, old.counts + new.counts) if old else new
         night.cell_results[key] = pooled
+    night.sources += part.sources
     night.columns |= part.columns
     night.scenarios |= part.scenarios

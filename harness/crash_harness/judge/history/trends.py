@@ -6,7 +6,7 @@ from math import sqrt
 from statistics import NormalDist
 from typing import NamedTuple
 
-from crash_harness.judge.statistics import RISE_LEVEL, has_risen
+from crash_harness.judge.statistics import has_risen
 
 _LEVEL = 0.0025  # Chance alone may make one steady bug seem to rise this often, and to fall as often.
 _LEVEL_OF_ALL = 0.05  # This is the same limit for all of a history's bugs together.
@@ -32,8 +32,12 @@ class RunCount(NamedTuple):
 
 
 def is_gone(failed: int, runs: int, clean_runs: int) -> bool:
-    """Says whether a bug that still had its old rate would hardly have missed so many clean runs."""
-    return bool((1 - failed / runs) ** clean_runs < RISE_LEVEL)
+    """Says whether chance alone would hardly put all the failures before so many clean runs.
+
+    The test compares the two counts and assumes no rate, because a few runs tell little about a rate: a bug that
+    failed its only run may well fail just one run in ten.
+    """
+    return has_risen(failed, runs, 0, clean_runs)
 
 
 def direction(samples: Sequence[RunCount], bugs_tested: int) -> Trend:

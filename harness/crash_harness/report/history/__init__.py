@@ -1,1 +1,1 @@
-"""Presents a history of runs as a terminal table, a CI summary, JSON and an HTML page."""
+"""Presents a history of runs as terminal text, a CI summary, JSON and an HTML page."""

@@ -29,30 +29,34 @@ class NightsBranch:
         self._branch = GitBranch(name, _SUFFIX)
         self._offered: dict[str, str] = {}  # This has the id of each file's blob, by the file's name.
 
-    def offer(self, results: Results) -> bool:
-        """Takes a night, or returns False if the results do not say when they were run."""
+    def offer(self, results: Results) -> str | None:
+        """Takes a night and returns its source, or returns None if the results do not say when they were run."""
         kept = kept_for_history(results)
         name = _file_name(kept)
         if name and kept.cells and name not in self._branch.files:
             self._offered[name] = self._branch.store("".join(_lines_of(kept)))
-        return name is not None
+        return name and f"{self.name}:{name}"
 
     def push(self) -> int:
         """Adds the offered nights to the branch, and returns how many of them it lacked."""
         return self._branch.add(self._offered, "Add results to the crash history")
 
-    def latest(self, gaps: list[str]) -> Iterator[tuple[Results, str]]:
-        """Yields the latest nights with their names. A damaged one adds to `gaps`, and stays on the branch."""
-        blobs = self._offered | self._branch.files
+    def latest(self) -> list[str]:
+        """Returns the sources of the latest nights, which name them as git does: BRANCH:FILE."""
+        names = sorted(self._offered | self._branch.files)
+        return [f"{self.name}:{name}" for name in names[-_NIGHTS_READ:]]
+
+    def load(self, source: str) -> Results:
+        """Raises BadInput if the night is damaged."""
+        name = source.removeprefix(f"{self.name}:")
+        blob = self._branch.files.get(name) or self._offered[name]
         with tempfile.TemporaryDirectory(prefix="crash-harness-") as directory:
             file = Path(directory, "night")
-            for name in sorted(blobs)[-_NIGHTS_READ:]:
-                source = f"{self.name}:{name}"
-                file.write_text(self._branch.read(blobs[name]), "utf-8")
-                try:
-                    yield load_results(file), source
-                except BadInput as error:
-                    gaps.append(str(error).replace(str(file), source))
+            file.write_text(self._branch.read(blob), "utf-8")
+            try:
+                return load_results(file)
+            except BadInput as error:
+                raise BadInput(str(error).replace(str(file), source)) from None
 
 
 def _file_name(results: Results) -> str | None:

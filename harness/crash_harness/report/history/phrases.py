@@ -1,23 +1,23 @@
-"""The words that all forms of a history share."""
+"""The words for a history's nights, cells and changes, which all its forms share."""
 
-from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections import Counter
+from collections.abc import Sequence
 from datetime import UTC
 
-from crash_harness.judge.history.bugs import Bug, History
+from crash_harness.judge.history.bugs import History
+from crash_harness.judge.history.cell_bugs import BugStatus, CellBug
 from crash_harness.judge.history.changes import VersionChange
-from crash_harness.judge.history.news import news_of
-from crash_harness.judge.history.trends import Trend
+from crash_harness.judge.history.news import BugNews, news_of
 from crash_harness.model.results import CellKey, ColumnKey
 from crash_harness.model.text import one_line, plural
 
 _MOST_CHANGES = 8
 _MOST_PLACES = 3
-_MOST_NEWS = 20  # This applies to each kind of news.
+_MOST_NEWS = 40  # This applies to the bugs, and again to the columns.
 
 
 class Phrases:
-    """Names a history's nights, columns and bugs. A time or a platform is given only if needed to tell two apart."""
+    """Names a history's nights, columns and cells. A time or a platform is given only if needed to tell two apart."""
 
     def __init__(self, history: History) -> None:
         self.history = history
@@ -30,12 +30,20 @@ class Phrases:
 
     @property
     def headline(self) -> str:
-        trends = Counter(bug.trend for bug in self.history.bugs)
-        found = ", ".join(f"{trends[trend]:,} {trend}" for trend in Trend if trends[trend]) or "no failure"
+        bugs = self.history.bugs
+        if not bugs:
+            return "No run has failed"
+        counts = Counter(bug.status for bug in bugs)
+        names = {status: status.words for status in BugStatus} | {BugStatus.BLOCKS: "blocking"}
+        statuses = ", ".join(f"{counts[status]:,} {name}" for status, name in names.items() if counts[status])
+        cells = {each.cell_history.key for bug in bugs for each in bug.cell_bugs}
+        return f"{plural(len(bugs), 'distinct bug')} in {plural(len(cells), 'cell')}: {statuses}"
+
+    @property
+    def period(self) -> str:
+        """Says what the history covers. report/ownership.py knows a history's summary by this line."""
         span = " to ".join(dict.fromkeys([self.dates[0], self.dates[-1]]))
-        return (
-            f"{plural(len(self.dates), 'night')} of {plural(len(self.history.cell_histories), 'cell')}, {span}: {found}"
-        )
+        return f"{plural(len(self.dates), 'night')} of {plural(len(self.history.cell_histories), 'cell')}, {span}"
 
     def night(self, number: int) -> str:
         commit = self.history.nights[number].commit
@@ -55,64 +63,32 @@ class Phrases:
             names.append(f"and {plural(len(keys) - _MOST_PLACES, 'more cell')}")
         return ", ".join(names)
 
-    def story(self, bug: Bug) -> list[tuple[str, str]]:
-        """Returns labelled lines that say when the bug came and went, and what changed as it came."""
-        lines = [("first", self.night(bug.first_seen))]
-        if bug.last_clean is None:
-            lines.append(("clean", "no earlier night is known to be without it"))
-        else:
-            runs = bug.cell_history.cell_results[bug.last_clean].runs
-            lines.append(("clean", f"{self.night(bug.last_clean)}, in {plural(runs, 'run')}"))
-            edited = ["the scenario was edited"] if bug.was_edited else []
-            lines.append(("change", "; ".join([*edited, changes_text(bug.changes) or "no package changed"])))
-        if bug.is_back:
-            lines.append(("back", f"after none since {self.night(list(bug.seen)[-2])}"))
-        if bug.last_seen != bug.latest.night:
-            lines.append(("last", self.night(bug.last_seen)))
-        if bug.went_with_an_edit:
-            lines.append(("note", "the scenario was edited after that, so the bug may only be out of sight"))
-        if bug.latest.night != len(self.dates) - 1:
-            lines.append(("note", f"no run could have shown it since {self.dates[bug.latest.night]}"))
-        return lines
-
     def news(self) -> tuple[str, list[str]]:
         """Returns a heading, and lines that say what has changed between the last two nights."""
         news = news_of(self.history)
         if news is None:
             return "This is the first night", []
-        lines = [*self._bug_lines(news.worse), *self._bug_lines(news.stopped)]
+        lines = [self._bug_news(each) for each in news.bugs[:_MOST_NEWS]]
+        if len(news.bugs) > _MOST_NEWS:
+            lines.append(f"and {plural(len(news.bugs) - _MOST_NEWS, 'more bug')}")
         if news.not_run:
             lines.append(f"not run this time: {self.places([cell_history.key for cell_history in news.not_run])}")
         for column, changes in list(news.changes.items())[:_MOST_NEWS]:
             lines.append(f"changed in {self.column(column)}: {changes_text(changes)}")
-        return f"Since {self.night(len(self.dates) - 2)}", lines or ["nothing has changed"]
+        heading = f"Changes between the last two nights, {self.dates[-2]} and {self.dates[-1]}"
+        return heading, lines or ["nothing has changed"]
 
-    def _bug_lines(self, bugs: Sequence[Bug]) -> Iterator[str]:
-        groups = alike(bugs)
-        for first, *rest in groups[:_MOST_NEWS]:
-            places = self.places([bug.cell_history.key for bug in (first, *rest)])
-            rate = "" if rest or first.trend is Trend.GONE else f" ({latest_text(first)})"
-            trend = "gone with an edit to the scenario" if first.went_with_an_edit else first.trend
-            yield f"{'back' if first.is_back else trend}: {places}{rate}: {bug_text(first)}"
-        if len(groups) > _MOST_NEWS:
-            yield f"and {plural(len(groups) - _MOST_NEWS, 'more bug')}"
-
-
-def alike(bugs: Sequence[Bug]) -> list[list[Bug]]:
-    """Groups the bugs of different cells about which the same would be said."""
-    groups = defaultdict(list)
-    for bug in bugs:
-        nights = (bug.last_clean, bug.first_seen, bug.last_seen, bug.latest.night)
-        edits = (bug.was_edited, bug.went_with_an_edit)
-        groups[bug.failure.signature, bug.trend, bug.is_back, nights, edits, *bug.changes].append(bug)
-    return list(groups.values())
+    def _bug_news(self, news: BugNews) -> str:
+        parts = []
+        for change, (first, *rest) in news.changes.items():
+            keys = list(dict.fromkeys(each.cell_history.key for each in (first, *rest)))
+            rate = f" ({latest_text(first)})" if first.status.is_present and not rest else ""
+            parts.append(f"{change}: {self.places(keys)}{rate}")
+        failure = news.bug.leading.failure
+        return "; ".join(parts) + ": " + one_line(f"{failure.signal or ''} {failure.signature}")
 
 
-def bug_text(bug: Bug) -> str:
-    return one_line(f"{bug.failure.signal or ''} {bug.failure.signature}")
-
-
-def latest_text(bug: Bug) -> str:
+def latest_text(bug: CellBug) -> str:
     return f"{bug.latest.failed:,} of {plural(bug.latest.runs, 'run')}"
 
 
