@@ -217,3 +217,9 @@ def test_credentials_in_a_package_url_are_never_shown(project, index, server):
 )
 def test_what_is_cut_from_a_url(text, shown):
     assert without_credentials(text) == (shown or text)
+
+
+def test_a_doubled_dollar_sign_gives_the_text_whether_or_not_the_variable_is_set(project):
+    project.config(environments={"one": {"env": {"TEXTS": "$$PATH $$NEVER_SET $NEVER_SET"}}})
+    project.scenarios(one=python_scenario("import os; assert os.environ['TEXTS'] == '$PATH $NEVER_SET $NEVER_SET'"))
+    project.harness("run", code=0)

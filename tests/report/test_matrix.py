@@ -144,21 +144,36 @@ def test_coverage_claims_a_checker_only_where_it_had_something_to_check(project)
     assert "(1 with guard); 1 of 2 cells incomplete" in printed
 
 
-def test_a_terminal_gets_a_progress_bar_that_is_erased(project):
-    project.scenarios(slow=python_scenario("import time; time.sleep(0.3)", repeat=4))
+def progress_on_a_terminal(project, *arguments):
     screen, device = pty.openpty()
     env = project.env | {"TERM": "xterm", "COLUMNS": "80", "NO_COLOR": "1"}
     printed = b""
-    command = ["crash-harness", "run"]
+    command = ["crash-harness", "run", *arguments]
     with subprocess.Popen(command, cwd=project.path, env=env, stdout=subprocess.DEVNULL, stderr=device):
         os.close(device)
         with contextlib.suppress(OSError):  # This is how Linux says that the last writer has gone.
             while chunk := os.read(screen, 4096):
                 printed += chunk
     os.close(screen)
-    assert re.search(r"━+ +0 of 1 cell, [123] of 4 runs", printed.decode())
-    assert printed.endswith(b"\r\x1b[K")
-    assert not re.search(rb"\x1b\[[\d;]*m", printed)
+    return printed.decode()
+
+
+def test_a_terminal_gets_a_progress_bar_that_is_erased(project):
+    project.scenarios(slow=python_scenario("import time; time.sleep(0.4)", repeat=4))
+    printed = progress_on_a_terminal(project)
+    assert re.search(r"━+ +0 of 1 cell, [123] of 4 runs", printed)
+    assert printed.endswith("\r\x1b[K")
+    assert not re.search(r"\x1b\[[\d;]*m", printed)
+
+
+def test_progress_moves_while_one_process_runs_a_suite(project):
+    project.write("tests/test_slow.py", "import time\ndef test_quick(): ...\ndef test_slow(): time.sleep(2)")
+    assert "0 of 2 cells, 0 of 2 runs; at test 1 of 2" in progress_on_a_terminal(project, "tests", "--no-isolate")
+
+
+def test_rows_are_sorted_by_the_values_of_their_numbers(project):
+    project.scenarios(fill=PASSES + "params: {size: [128, 16, 8]}")
+    assert re.findall(r"size=(\d+)", project.harness("run").out) == ["8", "16", "128"]
 
 
 @settings(derandomize=True, deadline=None, max_examples=60)

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Sequence
 from crash_harness.engine import Engine
 from crash_harness.engine.cell import CellRun
 from crash_harness.engine.run_maker import ExaminedRuns
+from crash_harness.engine.running_tests import RunningTests
 from crash_harness.model.events import CellAbandoned, CellChanged, CellFinished, Listener, MatrixAdvanced
 from crash_harness.model.plan import Task
 
@@ -26,6 +27,7 @@ class MatrixProgress:
         self._rows: dict[tuple[str, str], CellRun] = {}  # These are the tests that wait for more repeats.
         self._finished_cells = 0
         self._finished_runs = 0
+        self.running_tests = RunningTests()
 
     def begin(self, run: CellRun, pieces: int) -> None:
         self._pieces_left[run] = pieces
@@ -80,7 +82,8 @@ class MatrixProgress:
     def tell_count(self) -> None:
         runs = self._finished_runs + sum(run.runs for run in list(self._pieces_left))
         planned_runs = max(runs, self._planned_runs)  # A scaffold is run until its crash shows.
-        self._tell(MatrixAdvanced(self._finished_cells, self._planned_cells, runs, planned_runs))
+        tests, planned_tests = self.running_tests.counts()
+        self._tell(MatrixAdvanced(self._finished_cells, self._planned_cells, runs, planned_runs, tests, planned_tests))
 
     def stop(self) -> None:
         with self._lock:

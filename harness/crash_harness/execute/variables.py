@@ -15,9 +15,9 @@ def with_env(variables: Mapping[str, str], env: Mapping[str, str]) -> dict[str, 
 
     def value_of(reference: re.Match[str]) -> str:
         name = reference["braced"] or reference["bare"]
-        if name not in result:
-            return reference[0]
-        return reference[0][1:] if reference["escape"] else result[name]
+        if reference["escape"]:
+            return reference[0][1:]
+        return result.get(name, reference[0])
 
     for name, value in env.items():
         result[name] = _REFERENCE.sub(value_of, value)

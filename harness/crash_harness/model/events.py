@@ -158,6 +158,8 @@ class MatrixAdvanced:
     planned_cells: int
     runs: int
     planned_runs: int
+    tests: int  # The processes that are running a suite have ended this many tests.
+    planned_tests: int
 
 
 @dataclass(frozen=True)

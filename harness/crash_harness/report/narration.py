@@ -40,7 +40,8 @@ class Narrator:
             case events.MatrixAdvanced():
                 cells = f"{event.cells:,} of {plural(event.planned_cells, 'cell')}"
                 runs = f"{event.runs:,} of {plural(event.planned_runs, 'run')}"
-                self._progress.status(f"{cells}, {runs}", event.runs / max(1, event.planned_runs))
+                tests = f"; at test {event.tests:,} of {event.planned_tests:,}" if event.planned_tests else ""
+                self._progress.status(f"{cells}, {runs}{tests}", event.runs / max(1, event.planned_runs))
             case events.TrialAdvanced():
                 self._progress.status(f"{event.subject}: run {event.run:,} of at most {event.most:,}")
             case events.InstallStarted():

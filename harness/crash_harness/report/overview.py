@@ -8,7 +8,7 @@ from crash_harness.judge.bugs import Bug, CellFailure, group_bugs
 from crash_harness.judge.gate import Decision
 from crash_harness.judge.hunts import is_only_hunts
 from crash_harness.model.results import Cell, CellKey, Column
-from crash_harness.model.text import one_line, plural
+from crash_harness.model.text import plural
 from crash_harness.model.vocabulary import Outcome, Verdict
 from crash_harness.report import bugs
 
@@ -99,4 +99,4 @@ def _conditions_of(column: Column) -> Iterator[str]:
     if column.stress:
         yield f"stress {column.stress}"
     if column.emulated:
-        yield one_line(f"an emulated {column.cpu}")
+        yield "an emulated CPU"

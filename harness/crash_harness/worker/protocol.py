@@ -272,6 +272,12 @@ def receive(fd: int) -> Message:
     return message.loads(_read(fd, size))
 
 
+def end_of_message(fd: int, start: int) -> int | None:
+    """Returns where the message at `start` of a file ends, or None if it has not been written whole."""
+    end = start + 4 + int.from_bytes(os.pread(fd, 4, start), "big")
+    return end if end <= os.fstat(fd).st_size else None
+
+
 def _read(fd: int, size: int) -> bytes:
     chunks = []
     while size:

@@ -11,6 +11,7 @@ from crash_harness.engine import Engine
 from crash_harness.engine.confirmation import evidence_of, mismatches_of, shown_excuses
 from crash_harness.engine.examine import error_failure, examine_in
 from crash_harness.engine.refs_use import refs_use, was_disturbed
+from crash_harness.engine.running_tests import RunningTests
 from crash_harness.execute.runner import Batch
 from crash_harness.judge.tally import once_each
 from crash_harness.model.errors import Trouble, describe_flaw
@@ -81,8 +82,9 @@ def step_running(rows: Sequence[Scenario], subject: int = 0, **options: object) 
 class SuiteProcesses:
     """Makes the processes of one suite in one column. Any number of threads may use it."""
 
-    def __init__(self, engine: Engine, suite: Task) -> None:
+    def __init__(self, engine: Engine, suite: Task, running_tests: RunningTests) -> None:
         self._engine = engine
+        self._running_tests = running_tests
         self._suite, self.setup = engine.prepare(suite)
 
     def run(self, rows: Sequence[Task], files: list[str] | None, forks: bool = False) -> ProcessResult:
@@ -98,7 +100,10 @@ class SuiteProcesses:
 
     def _run_once(self, rows: Sequence[Task], files: list[str] | None, forks: bool) -> ProcessResult:
         try:
-            with tempfile.NamedTemporaryFile(prefix="crash-harness-") as log:
+            with (
+                tempfile.NamedTemporaryFile(prefix="crash-harness-") as log,
+                self._running_tests.following(log.fileno(), len(rows)),
+            ):
                 step = step_running([row.scenario for row in rows], files=files, log=log.name, forks=forks)
                 scenario = replace(self._suite.scenario, steps=(step,), is_suite=False)
                 started = time.time()

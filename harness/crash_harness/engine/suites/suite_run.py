@@ -55,7 +55,7 @@ class SuiteRun:
         self._suite = suite
         self._mode = mode
         self._progress = progress
-        self._processes = SuiteProcesses(engine, suite.task)
+        self._processes = SuiteProcesses(engine, suite.task, progress.running_tests)
         self._is_stressed = bool(self._processes.setup.stressing) and not suite.task.proving
         self._parts = [_Part(part, repeat) for repeat in range(rows[0].repeat) for part in _by_process(rows)]
         self._lock = threading.Lock()
