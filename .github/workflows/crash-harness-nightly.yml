@@ -193,7 +193,9 @@ jobs:
       - name: Show the history
         if: always() && inputs.history-branch != ''
         run: |
-          { cat crash-reports/history/summary.md || echo "The history could not be read or added to. See the log."; } >> "$GITHUB_STEP_SUMMARY"
+          # A relative link leads nowhere from a step summary, so each becomes the page's place in the artifact.
+          in_artifact='s|^Report: \[(.*)\]\((.*)\)$|Report of \1: `history/\2` in the artifact crash-report|'
+          { sed -E "$in_artifact" crash-reports/history/summary.md || echo "The history could not be read or added to. See the log."; } >> "$GITHUB_STEP_SUMMARY"
       - name: Show the matrix
         if: always()
         run: |

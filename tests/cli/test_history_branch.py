@@ -66,6 +66,35 @@ def test_a_stored_night_has_no_output_and_cannot_pass_a_gate(clone):
     assert "cut down for a history" in clone.harness("gate", clone.write("kept.json", text), code=3).text
 
 
+def test_a_night_from_the_branch_has_a_page_and_a_given_night_has_its_output_too(clone):
+    clone.scenarios(a=python_scenario("import ctypes; print('last' + ' words', flush=True); ctypes.string_at(0)"))
+    clone.harness("run", code=1)
+
+    def page_of(*arguments):
+        (bug,) = clone.harness("history", *BRANCH, "--json", *arguments).json["distinct_bugs"]
+        assert (bug["status"], bug["rerun"]) == ("blocks", "crash-harness run scenarios/a.yaml")
+        assert bug["stack"]["frames"]
+        return clone.read(f"reports/history/{bug['report'].partition('#')[0]}")
+
+    assert "last words" in page_of("reports/latest", "--push")
+    shutil.rmtree(clone.path / "reports")
+    page = page_of()
+    assert "keeps no output" in page
+    assert "0.2.0 or earlier" not in page
+
+
+def test_a_night_that_was_stored_without_a_rerun_command_or_a_stack_says_so(clone):
+    results = json.loads(SAMPLE.read_text())
+    cell = next(cell for cell in results["cells"] if cell["failures"])
+    cell["failures"] = [cell["failures"][0] | {"frames": [], "python_stack": [], "managed_stack": []}]
+    del cell["rerun"]
+    clone.harness("history", clone.write("old.json", json.dumps(results | {"cells": [cell]})), *BRANCH, "--push")
+    printed = clone.harness("history", *BRANCH).text
+    for text in (printed, clone.read("reports/history/index.html"), clone.read("reports/history/summary.md")):
+        assert "have no stack" in text
+        assert "have no rerun command" in text
+
+
 def test_a_night_costs_little_however_many_cells_it_has(clone):
     def size_with(*days):
         clone.harness("history", *(night(clone, day, cells=2000) for day in days), *BRANCH, "--push")

@@ -38,7 +38,7 @@ def bugs_of(nights):
     archive = Archive()
     for number, results in enumerate(nights):
         archive.add(results_adapter().validate_python(results), str(number))
-    return history_of(archive.nights()).bugs
+    return [cell_bug for bug in history_of(archive.nights()).bugs for cell_bug in bug.cell_bugs]
 
 
 def trend_of(crashed, counts, runs=60):
@@ -58,16 +58,44 @@ def trend_of(crashed, counts, runs=60):
         ([0, 0, 0, 0, 1], 60, "new"),
         ([9, 8, 10, 0, 0], 60, "gone"),
         ([0, 0, 1, 1, 1], 1, "steady"),
-        ([0, 1, 1, 0], 1, "gone"),
-        ([1, 1, 0, 0, 1], 1, "new"),
-        ([0, 0, 1, 0, 1], 1, "new"),
-        ([0, 0, 3, 0, 3], 3, "new"),
+        ([0, 1, 1, 0], 1, "steady"),
+        ([0, 3, 3, 3, 0], 3, "gone"),
+        ([1, 1, *[0] * 13, 1], 1, "new"),
+        ([0, 0, 1, 0, 1], 1, "steady"),
+        ([0, 0, 3, 0, 0, 0, 3], 3, "new"),
         ([0, 0, 1, 0, 1], 3, "steady"),
         ([0] * 20 + [20, 24, 18, 21, 19, 23, 20, 22, 21], 60, "steady"),
     ],
 )
 def test_trends(crashed, counts, runs, trend):
     assert trend_of(crashed, counts, runs) == trend
+
+
+@pytest.mark.parametrize(("failed", "clean"), [(2, 13), (3, 7), (5, 4), (7, 3), (13, 2), (20, 2)])
+def test_a_bug_that_failed_every_run_is_not_seen_until_enough_runs_make_it_gone(crashed, failed, clean):
+    def status_after(clean_runs):
+        (bug,) = bugs_of([night(crashed, 0, failed, failed), night(crashed, 1, 0, clean_runs)])
+        return bug.status
+
+    assert (status_after(clean - 1), status_after(clean)) == ("not-seen", "gone")
+
+
+def test_one_failure_in_one_run_is_no_evidence_that_a_bug_always_fails(project, crashed):
+    def printed_after(*counts):
+        for number, failed in enumerate(counts):
+            project.write(f"nights/{number}.json", json.dumps(night(crashed, number, failed, runs=1)))
+        return project.harness("history", "nights").text
+
+    printed = printed_after(1, 0)
+    assert "1 distinct bug in 1 cell: 1 not seen" in printed
+    assert "not seen on the latest night (1 clean run, too little to call it gone)" in printed
+    assert "- not seen: race in host" in printed
+    printed = printed_after(1, 0, 0)
+    assert "not seen on the latest 2 nights" in printed
+    assert "steady" not in printed
+    assert "- seen again: race in host" in printed_after(1, 0, 0, 1)
+    for clean, status in [(98, "not-seen"), (100, "gone")]:
+        assert bugs_of([night(crashed, 0, 1, 1), night(crashed, 1, 0, clean)])[0].status == status
 
 
 def test_a_slow_creep_is_caught_and_noise_is_not(crashed):
@@ -107,7 +135,14 @@ def test_another_failure_in_the_same_step_does_not_show_that_a_bug_has_gone(proj
 
     project.scenarios(work=PASSES)
     project.harness("run", "--out", "nights/2")
-    assert "gone with an edit to the scenario" in project.harness("history", "nights").text
+    assert "not seen after an edit to the scenario" in project.harness("history", "nights").text
+
+
+def test_a_bug_that_went_with_an_edit_says_so(project, crashed):
+    nights = [night(crashed, 0, 60), night(crashed, 1, 0)]
+    nights[1]["scenarios"][0]["digest"] = "edited"
+    files = [project.write(f"{number}.json", json.dumps(results)) for number, results in enumerate(nights)]
+    assert "- gone with an edit to the scenario: race in host" in project.harness("history", *files).text
 
 
 def test_a_night_without_the_checker_is_not_clean(crashed):
@@ -115,7 +150,7 @@ def test_a_night_without_the_checker_is_not_clean(crashed):
     for number in (1, 2):
         nights[number]["environments"][0]["checker"] = "guard"
     (bug,) = bugs_of(nights)
-    assert (bug.trend, bug.last_clean, bug.latest.night) == ("steady", None, 2)
+    assert (bug.trend, bug.status, bug.last_clean, bug.latest.night) == ("steady", "not-tested", None, 2)
 
 
 def test_a_night_without_tracing_is_not_clean_of_a_crash_in_a_subprocess(crashed):
@@ -151,9 +186,9 @@ def test_order_copies_and_shards_change_nothing(project, crashed):
     for number, failed in enumerate([0, 0, 0, 2, 3, 4, 8]):
         project.write(f"nights/{number}/results.json", json.dumps(night(crashed, number, failed)))
     printed = project.harness("history", "nights")
-    assert "rising 8 of 60 runs race in host" in printed.text
+    assert "race in host: blocks, rising, 8 of 60 runs" in printed.text
     assert "first 2026-01-04" in printed.text
-    assert project.read("reports/history/summary.md").startswith("## Since 2026-01-06")
+    assert "last two nights, 2026-01-06 and 2026-01-07\n" in project.read("reports/history/summary.md")
     (bug,) = project.harness("history", "nights", "--json").json["bugs"]
     assert (bug["first_seen"]["commit"], bug["last_clean"]["commit"]) == (f"{3:040x}", f"{2:040x}")
 

@@ -123,7 +123,10 @@ def test_the_nightly_merges_annotates_and_keeps_each_night(runner, project):
     project.scenarios(a=CRASHES)
     runner.run_shards()
     assert not runner.merge()
-    assert re.match(r"## Since .*\n\n- new: a in host", runner.summary)
+    assert runner.summary.startswith("## History: 1 distinct bug in 1 cell: 1 blocking")
+    assert re.search(r"### Changes between the last two nights, .*\n\n- new: a in host", runner.summary)
+    (page,) = re.findall(r"`(history/.*)#scenario=a&column=host` in the artifact crash-report", runner.summary)
+    assert "crash-harness run scenarios/a.yaml" in project.read(f"crash-reports/{page}")
     assert "::error file=scenarios/a.yaml,line=3,title=NEW a in host::" in runner.log
     assert len(runner.stored()) == 2
 

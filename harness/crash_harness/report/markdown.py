@@ -38,9 +38,9 @@ def render_markdown(decision: Decision) -> str:
         decision.tally,
         escaped(overview.coverage_text(decision), 800),
         escaped(wording.origin_text(decision.results) or ""),
-        _join_within(reasons, _REASONS_BYTES),
-        _join_within(_matrix(decision), _MATRIX_BYTES),
-        _join_within(_details(decision), _DETAILS_BYTES),
+        join_within(reasons, _REASONS_BYTES),
+        join_within(_matrix(decision), _MATRIX_BYTES),
+        join_within(_details(decision), _DETAILS_BYTES),
     ]
     return "\n\n".join(filter(None, paragraphs)) + "\n"
 
@@ -51,7 +51,7 @@ def escaped(text: str, limit: int = 300) -> str:
     return _MARKUP.sub(lambda match: "\\" + match[0], without_html)
 
 
-def _join_within(pieces: Iterable[str], budget: int) -> str:
+def join_within(pieces: Iterable[str], budget: int) -> str:
     """Joins as many whole pieces as fit in `budget` bytes, and says so if any are left out."""
     kept = []
     for piece in pieces:

@@ -72,8 +72,9 @@ class Terminal:
         if len(cells) > _MOST_DETAILS:
             self._print(["", f"... and {len(cells) - _MOST_DETAILS:,} more; index.html has each, with its stack"])
 
-    def print_facts(self, title: str, facts: Sequence[tuple[str, str]]) -> None:
-        self._print([*self._wrap(title), *self._labelled(facts)])
+    def print_facts(self, title: str, facts: Sequence[tuple[str, str]], style: str = "") -> None:
+        heading = [self._screen.paint(line, style) if style else line for line in self._wrap(title)]
+        self._print([*heading, *self._labelled(facts)])
 
     def _print(self, lines: Iterable[str]) -> None:
         print("\n".join(line.rstrip() for line in lines), file=self._stream, flush=True)

@@ -107,7 +107,7 @@ def _grouped_across_releases(cell_bugs: Sequence[CellBug]) -> list[list[CellBug]
     by_version: dict[int, list[CellBug]] = defaultdict(list)
     for bug in cell_bugs:
         by_version[identity_version(bug.failure)].append(bug)
-    groups = {}  # The key is the id of the group's first bug.
+    groups: dict[int, list[CellBug]] = {}  # The key is the id of the group's first bug.
     for version in sorted(by_version, reverse=True):
         groups |= {id(group[0]): group for group in _grouped(by_version[version])}
     if len(by_version) > 1:
