@@ -88,7 +88,7 @@ def test_one_failure_in_one_run_is_no_evidence_that_a_bug_always_fails(project, 
 
     printed = printed_after(1, 0)
     assert "1 distinct bug in 1 cell: 1 not seen" in printed
-    assert "not seen on the latest night (1 clean run, too little to call it gone)" in printed
+    assert "not seen on the latest night (1 clean run, too few to call it gone)" in printed
     assert "- not seen: race in host" in printed
     printed = printed_after(1, 0, 0)
     assert "not seen on the latest 2 nights" in printed

@@ -67,7 +67,10 @@ def _changes_of(bug: DistinctBug, latest: int) -> dict[BugChange, list[CellBug]]
     arrival = _arrival_of(bug)
     changes = defaultdict(list)
     for cell_bug in bug.cell_bugs:
-        if cell_bug.last_seen == latest:
+        change: BugChange | None
+        if cell_bug.last_seen == latest and cell_bug.is_back:
+            change = BugChange.BACK
+        elif cell_bug.last_seen == latest:
             change = arrival if cell_bug.trend is Trend.NEW else _change_while_present(cell_bug)
         else:
             change = _change_while_absent(cell_bug, bug.status, latest)

@@ -75,12 +75,12 @@ def state_text(bug: CellBug, phrases: Phrases) -> str:
         absence += f" that could show it, up to {phrases.dates[bug.latest.night]}"
     if bug.status is BugStatus.GONE:
         return f"gone; {absence} ({runs}); {before}"
-    return f"{absence} ({runs}, too little to call it gone); {before}"
+    return f"{absence} ({runs}, too few to call it gone); {before}"
 
 
 def story(bug: DistinctBug, phrases: Phrases) -> list[Line]:
     """Says when the bug came, and what changed as it came."""
-    where = f", in {phrases.place(bug.earliest.cell_history.key)}" if bug.cell_count > 1 else ""
+    where = f" ({phrases.place(bug.earliest.cell_history.key)})" if bug.cell_count > 1 else ""
     return [*_beginning(bug.earliest, phrases, where), *_remarks(bug.leading, phrases)]
 
 
