@@ -2,7 +2,7 @@
 
 import sys
 
-from crash_harness.cli.options import HistoryOptions
+from crash_harness.cli.options.gating import HistoryOptions
 from crash_harness.judge.history.bugs import history_of
 from crash_harness.model.errors import BadInput, Trouble
 from crash_harness.model.text import plural, printable
