@@ -1,4 +1,4 @@
-"""Text stays text in every report, and reports stay usable when runs are large. The page is in test_page.py."""
+"""Text stays text in every report, and reports stay usable when runs are large. The page has its tests in page/."""
 
 from dataclasses import replace
 from xml.etree import ElementTree

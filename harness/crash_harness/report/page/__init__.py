@@ -9,7 +9,7 @@ from importlib.resources import files
 from crash_harness.judge.gate import Decision
 from crash_harness.model.text import one_line
 from crash_harness.model.vocabulary import ExitCode
-from crash_harness.report import wording
+from crash_harness.report import overview, wording
 from crash_harness.report.page.contents import ContentsBuilder
 from crash_harness.report.page.records import Contents
 from crash_harness.report.templates import render_template
@@ -21,7 +21,10 @@ _SCRIPTS = (
     "filters.js",
     "banner.js",
     "matrix.js",
+    "folds.js",
+    "rows.js",
     "keys.js",
+    "scrolling.js",
     "bugs.js",
     "cell.js",
     "main.js",
@@ -29,20 +32,22 @@ _SCRIPTS = (
 
 
 def render_page(decision: Decision) -> Iterator[str]:
-    tally = decision.tally
-    if origin := wording.origin_text(decision.results):
-        tally += f". {origin}."
+    # A hunt or a scaffold has no line on coverage, so its count of cells moves up from the foot of the page.
+    coverage = overview.coverage_text(decision)
+    footnotes = [coverage and decision.tally, wording.origin_text(decision.results)]
     reasons = [f"Incomplete: {gap}" for gap in decision.gaps]
     reasons += [f"Waived: {loss}" for loss in decision.waived]
-    reasons += [f"Note: {note}" for note in decision.notes]
     script = "\n".join(files(__name__).joinpath(name).read_text("utf-8") for name in _SCRIPTS)
     is_neutral = decision.answers_a_report and decision.code is ExitCode.OK
     return render_template(
         "page/page.html",
         state="known" if is_neutral else decision.code.name.lower(),
         headline=decision.headline,
-        tally=tally,
+        bug_count=overview.bug_count(decision),
+        coverage=coverage or decision.tally,
         reasons=map(one_line, reasons),
+        notes=map(one_line, decision.notes),
+        footnotes=filter(None, footnotes),
         script=script,
         digest=_policy_digest(script),
         data=_data(ContentsBuilder(decision).contents()),

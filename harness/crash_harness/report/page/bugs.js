@@ -4,7 +4,7 @@ const CELLS_ON_A_CARD = 200;
 const CELLS_ON_AN_OPEN_CARD = 5;
 
 function bugsView(filter, limit) {
-  const cells = worstFirst(report.rows.flatMap((row) => wantedCells(row, filter)));
+  const cells = worstFirst(report.rows.flatMap((row) => row.cells)).filter((cell) => isWanted(cell, filter));
   const bugs = new Map();
   for (const cell of cells) {
     for (const failure of cell.failures) {
@@ -22,6 +22,7 @@ function bugsView(filter, limit) {
 
 // An expected failure does not block, even in a cell that does.
 function isBugWanted(failure, filter) {
+  if (!failure.bug) return false;
   if (filter.bug && failure.bug !== filter.bug) return false;
   return failure.decides || !filter.verdict;
 }

@@ -6,14 +6,24 @@ from collections.abc import Sequence
 from crash_harness.judge.bugs import Bug, CellFailure, group_bugs
 from crash_harness.judge.gate import Decision
 from crash_harness.judge.statistics import has_risen
-from crash_harness.model.naming import TEST_MARK
+from crash_harness.model.naming import TEST_MARK, family_of
 from crash_harness.model.results import Cell, CellKey, Column, Failure, ScenarioInfo
 from crash_harness.model.text import printable
 from crash_harness.model.vocabulary import Verdict
 from crash_harness.report import bugs, wording
 from crash_harness.report.attempts import EXPLORE_HINT, attempt_texts, explore_next
+from crash_harness.report.blocks import Block, Row, blocks_of
 from crash_harness.report.page.evidence import FailureRecords
-from crash_harness.report.page.records import BannerLine, Contents, Facts, PageCell, PageColumn, PageRow, labelled
+from crash_harness.report.page.records import (
+    BannerLine,
+    Contents,
+    Facts,
+    PageBlock,
+    PageCell,
+    PageColumn,
+    PageRow,
+    labelled,
+)
 from crash_harness.runtimes import RUNTIMES
 
 # Past this many failing cells, worst first, the page keeps only the ends of stacks and output.
@@ -26,12 +36,13 @@ class ContentsBuilder:
 
     def __init__(self, decision: Decision) -> None:
         self._decision = decision
-        self._rows = wording.rows(decision.results)
+        self._blocks = blocks_of(decision)
+        self._rows = _whole_rows(self._blocks)
         self._labels = wording.column_labels(decision.results)
         self._row_numbers = {name: number for number, name in enumerate(self._rows)}
         self._column_numbers = {key: number for number, key in enumerate(self._labels)}
         self._blocking = {cell.key for cell in decision.blocking}
-        self._blocking_bugs = bugs.bugs_of(decision.blocking)
+        self._blocking_bugs = bugs.bugs_of(cell for cell in decision.blocking if cell.findings)
         self._bug_numbers = _bug_numbers(decision)
         self._in_full = _cells_in_full(decision.results.cells, self._blocking_bugs)
         self._evidence = FailureRecords()
@@ -49,17 +60,22 @@ class ContentsBuilder:
             columns=columns,
             rows=rows,
             stacks=self._evidence.stacks,
-            bug_count=bugs.count_text(self._blocking_bugs) if self._blocking_bugs else "",
+            blocks=[self._block(block) for block in self._blocks],
             troubles=self._bug_troubles() + self._other_troubles(),
             guard_hint=wording.GUARD_HINT,
             explore_hint=EXPLORE_HINT,
         )
 
-    def _row(self, scenario: ScenarioInfo, row: wording.Row) -> PageRow:
+    def _block(self, block: Block) -> PageBlock:
+        columns = [self._column_numbers[key] for key in block.columns]
+        return PageBlock(printable(block.directory), columns, [self._row_numbers[name] for name in block.rows])
+
+    def _row(self, scenario: ScenarioInfo, row: Row) -> PageRow:
         name = printable(scenario.name)
         return PageRow(
             name=name,
-            family=name.partition(TEST_MARK)[0].partition("[")[0],
+            family=family_of(name),
+            is_test=TEST_MARK in name,
             title=printable(scenario.title),
             issue=printable(scenario.issue or ""),
             tags=[printable(tag) for tag in scenario.tags],
@@ -92,6 +108,7 @@ class ContentsBuilder:
         return PageCell(
             verdict=cell.verdict,
             blocks=blocks,
+            is_pass=cell.verdict in (Verdict.OK, Verdict.SKIPPED) and not cell.attempt,
             runs=cell.runs,
             text=wording.cell_text(cell, blocks),
             cause=cause or "",
@@ -103,16 +120,16 @@ class ContentsBuilder:
             cold=cold,
         )
 
-    def _bug_of(self, cell: Cell, failure: Failure) -> int:
-        return self._bug_numbers[cell.key, id(failure)]
+    def _bug_of(self, cell: Cell, failure: Failure) -> int | None:
+        return self._bug_numbers.get((cell.key, id(failure)))
 
     def _differ(self, cells: Sequence[Cell]) -> bool:
         """Returns whether the cells differ in their verdicts, in their bugs, or in how often they have a bug."""
         if len({cell.verdict for cell in cells}) > 1:
             return True
-        rates: dict[int, list[tuple[int, int]]] = defaultdict(list)
+        rates: dict[int | None, list[tuple[int, int]]] = defaultdict(list)
         for cell in cells:
-            counts: Counter[int] = Counter()
+            counts: Counter[int | None] = Counter()
             for failure in cell.failures:
                 counts[self._bug_of(cell, failure)] += failure.count
             for bug, count in counts.items():
@@ -130,12 +147,12 @@ class ContentsBuilder:
         return troubles
 
     def _other_troubles(self) -> list[BannerLine]:
-        """Returns a line for each reason why cells are incomplete, or block without a failure."""
+        """Returns a line for each reason why cells are incomplete, or block without a bug."""
         groups: dict[tuple[str, bool], list[Cell]] = defaultdict(list)
         for cell in self._decision.blocking:
             if cell.verdict is Verdict.FIXED:
                 groups[_STRICT, True].append(cell)
-            elif not cell.failures:
+            elif not cell.findings:
                 groups[wording.brief(cell) or cell.verdict, True].append(cell)
         for cell in self._decision.incomplete:
             groups[wording.brief(cell) or cell.verdict, False].append(cell)
@@ -145,12 +162,21 @@ class ContentsBuilder:
         return [(self._row_numbers[cell.scenario], self._column_numbers[cell.column]) for cell in cells]
 
 
+def _whole_rows(blocks: Sequence[Block]) -> dict[str, Row]:
+    """Returns each row with its cells from all the blocks."""
+    rows: dict[str, Row] = defaultdict(dict)
+    for block in blocks:
+        for name, row in block.rows.items():
+            rows[name].update(row)
+    return rows
+
+
 def _bug_numbers(decision: Decision) -> dict[tuple[CellKey, int], int]:
     """Numbers the bugs, blocking ones first. The keys are a cell and a failure's id, since a Failure has no hash."""
-    sightings = bugs.deciding_sightings(decision.blocking)
+    sightings = bugs.deciding_sightings(cell for cell in decision.blocking if cell.findings)
     blocking = {(cell.key, id(failure)) for cell, failure in sightings}
     for cell in wording.worst_first(decision.results.cells):
-        for failure in cell.failures:
+        for failure in cell.findings:
             if (cell.key, id(failure)) not in blocking:
                 sightings.append(CellFailure(cell, failure))
     numbers = {}

@@ -31,3 +31,9 @@ function folded(title, ...children) {
 function linkTo(parameters, ...children) {
   return make("a", { href: `#${new URLSearchParams(parameters)}` }, children);
 }
+
+// Lets a long name break after its punctuation, before it has to break inside a word.
+function breakable(name) {
+  const pieces = name.split(/(?<=[/:=,#])(?!:)/);
+  return pieces.map((piece, index) => [index > 0 && make("wbr", {}), piece]);
+}

@@ -32,12 +32,8 @@ function currentFilter() {
   };
 }
 
-function wantedCells(row, filter) {
-  if (filter.differ && !row.differs) return [];
-  return row.cells.filter((cell) => cell && isWanted(cell, filter));
-}
-
 function isWanted(cell, filter) {
+  if (filter.differ && !cell.row.differs) return false;
   if (filter.verdict && !hasVerdict(cell, filter.verdict)) return false;
   if (filter.bug && !cellsOfBug.get(filter.bug)?.has(cell)) return false;
   return filter.words.every((word) => mentions(cell, word));
@@ -63,7 +59,7 @@ function mentions(cell, word) {
 
 function textOfCell(cell) {
   const { row, column } = cell;
-  const texts = [row.name, row.title, ...row.tags, column.label, cell.text, cell.cause];
+  const texts = [row.name, row.title, ...row.tags, ...row.steps, column.label, cell.text, cell.cause];
   const facts = [...cell.facts];
   for (const failure of [...cell.failures, ...cell.cold]) {
     texts.push(failure.headline, failure.explanation, failure.output);

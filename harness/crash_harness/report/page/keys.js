@@ -2,8 +2,8 @@
 
 const ARROWS = { ArrowUp: [-1, 0], ArrowDown: [1, 0], ArrowLeft: [0, -1], ArrowRight: [0, 1] };
 
-// The column is remembered while the focus passes over a fold, whose button is in the column of names.
-let focusedColumn = 1;
+// Up and Down remember their column while they pass over lines, or whole blocks, that have nothing in it.
+let chosenColumn = null;
 
 function moveByArrow(event) {
   const isBrowsersKey = event.altKey || event.ctrlKey || event.metaKey || event.shiftKey;
@@ -11,36 +11,50 @@ function moveByArrow(event) {
   if (isBrowsersKey || !entry || !ARROWS[event.key]) return;
   event.preventDefault();
   const [down, right] = ARROWS[event.key];
-  const target = down ? nextInColumn(entry.parentElement, down) : nextInLine(entry, right);
-  target?.focus();
+  if (down) moveToNextLine(entry.parentElement, down);
+  else moveInLine(entry, right);
 }
 
-function nextInColumn(line, step) {
-  const lines = line.closest("table").rows;
-  for (let index = line.rowIndex + step; lines[index]; index += step) {
-    const target = lines[index].querySelector("button") ?? lines[index].cells[focusedColumn].querySelector("a");
-    if (target) return target;
-  }
-  return null;
+function moveToNextLine(line, step) {
+  const lines = allLines();
+  const next = lines[lines.indexOf(line) + step];
+  if (!next) return;
+  const column = chosenColumn;
+  nearestStop(next, column).focus();
+  chosenColumn = column;
 }
 
-function nextInLine(entry, step) {
-  const entries = entry.parentElement.cells;
-  for (let index = entry.cellIndex + step; entries[index]; index += step) {
-    const target = entries[index].querySelector("td > a");
-    if (target) return target;
-  }
-  return null;
+function moveInLine(entry, step) {
+  const ahead = stopsOf(entry.parentElement).filter((stop) => (positionOf(stop) - entry.cellIndex) * step > 0);
+  ahead.at(step > 0 ? 0 : -1)?.focus();
 }
 
-function keepFocusInSight(event) {
-  focusedColumn = event.target.closest("td")?.cellIndex ?? focusedColumn;
-  // Scrolling under a pointer that is pressed would take its click elsewhere.
-  if (!event.target.matches("a:focus-visible, button:focus-visible")) return;
-  // The browser does not know how much the names of rows and columns cover.
-  const matrix = byId("matrix");
-  const corner = matrix.querySelector("th");
-  matrix.style.setProperty("--names-height", `${corner.offsetHeight + 1}px`);
-  matrix.style.setProperty("--names-width", `${corner.offsetWidth + 1}px`);
-  event.target.scrollIntoView({ block: "nearest", inline: "nearest" });
+function allLines() {
+  return [...byId("matrix").querySelectorAll("tbody tr")];
+}
+
+// Returns the places of a line at which the arrows stop. Every line has at least one.
+function stopsOf(line) {
+  return [...line.querySelectorAll("button, td > a")];
+}
+
+function positionOf(stop) {
+  return stop.closest("td, th").cellIndex;
+}
+
+function headingsAbove(element) {
+  return [...element.closest("table").rows[0].cells];
+}
+
+// In a block that lacks the column, the column at the same position stands in for it.
+function nearestStop(line, column) {
+  const heading = headingsAbove(line).find((each) => each.dataset.column === column.label);
+  const distance = (stop) => Math.abs(positionOf(stop) - (heading?.cellIndex ?? column.position));
+  return stopsOf(line).reduce((nearest, stop) => (distance(stop) <= distance(nearest) ? stop : nearest));
+}
+
+function rememberColumn(event) {
+  if (!event.target.closest("td, th")) return; // A block that scrolls can take the focus itself.
+  const position = positionOf(event.target);
+  chosenColumn = { label: headingsAbove(event.target)[position].dataset.column, position };
 }

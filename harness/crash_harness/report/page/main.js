@@ -5,9 +5,9 @@ let drawnFor = null; // This holds the controls as they were when the view was d
 
 // Draws the same view again, and keeps its scroll position.
 function redraw() {
-  const { scrollLeft, scrollTop } = byId("matrix") ?? {};
+  const restoreScrolling = saveScrolling();
   draw();
-  byId("matrix")?.scrollTo(scrollLeft, scrollTop);
+  restoreScrolling();
 }
 
 function draw() {
@@ -15,8 +15,9 @@ function draw() {
   const view = controls.elements.view.value === "bugs" ? bugsView : matrixView;
   const { element, shown, total, noun } = view(filter, limit);
   fill(byId("view"), element);
-  markIfTooWide();
-  byId("count").textContent = `Showing ${shown.toLocaleString("en")} of ${counted(total, noun)}.`;
+  markWideBlocks();
+  const count = `Showing ${shown.toLocaleString("en")} of ${counted(total, noun)}.`;
+  byId("count").textContent = total === 0 && filter.isActive ? `No ${noun} matches these filters.` : count;
   byId("more").hidden = shown === total;
   byId("clear").hidden = !filter.isActive;
   showMessage(byId("only-bug"), filter.bug ? `Only the cells with this bug: ${headlineOfBug(filter.bug)}` : "");
@@ -38,9 +39,9 @@ function drawIfChanged() {
   if (wanted === drawnFor) return;
   drawnFor = wanted;
   limit = ROWS_AT_A_TIME;
-  chosenRowCounts.clear();
+  forgetFolds();
   draw();
-  scrollToTrouble();
+  scrollToFirstCells();
 }
 
 // Puts the controls into the address. The history entry is replaced, so that typing a filter adds no Back steps.
@@ -50,6 +51,11 @@ function followControls() {
   history.replaceState({ isOverView: false }, "", parameters ? `${page}#${parameters}` : page);
   showMessage(byId("notice"), "");
   drawIfChanged();
+}
+
+function applyFilters() {
+  followControls();
+  scrollToFirstMatch();
 }
 
 function clearFilters() {
@@ -108,12 +114,12 @@ function showMore() {
 
 controls.elements.verdict.append(...VERDICTS.map((verdict) => make("option", {}, verdict)));
 controls.addEventListener("submit", (event) => event.preventDefault());
-controls.addEventListener("input", followControls);
-controls.addEventListener("change", followControls);
+// The filter box also fires "change" when it loses the focus, by which time Back may have brought another address.
+controls.addEventListener("input", applyFilters);
 byId("clear").addEventListener("click", clearFilters);
 byId("more").addEventListener("click", showMore);
 detail.addEventListener("close", leaveClosedCell);
 window.addEventListener("hashchange", followAddress);
-window.addEventListener("resize", markIfTooWide);
+window.addEventListener("resize", markWideBlocks);
 drawBanner();
 followAddress();

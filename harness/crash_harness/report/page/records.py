@@ -44,7 +44,7 @@ class PageFailure:
     seen: str
     decides: bool  # The failure gave the cell its verdict.
     expected: bool
-    bug: int | None  # A failure of a cold check has no bug number.
+    bug: int | None  # A failure of a cold check has no bug number, and neither has the harness's own error.
     step: int | None
     at_exit: bool
     facts: Facts
@@ -59,6 +59,7 @@ class PageCell:
 
     verdict: Verdict
     blocks: bool
+    is_pass: bool  # The cell passed or was skipped, so the matrix may fold it into a count.
     runs: int
     text: str
     cause: str
@@ -76,6 +77,7 @@ class PageRow:
 
     name: str
     family: str  # This is the suite, or the scenario without its parameters.
+    is_test: bool
     title: str
     issue: str
     tags: list[str]
@@ -94,6 +96,15 @@ class PageColumn:
 
 
 @dataclass(frozen=True)
+class PageBlock:
+    """One table of the matrix: some of the columns, and the rows that have cells in them, worst first."""
+
+    directory: str  # All the rows' names start with this directory and a slash, unless it is empty.
+    columns: list[int]
+    rows: list[int]
+
+
+@dataclass(frozen=True)
 class BannerLine:
     """A line of the banner: a bug or another reason, and the cells that it is about."""
 
@@ -105,12 +116,12 @@ class BannerLine:
 
 @dataclass(frozen=True)
 class Contents:
-    """All the data of the page except the headline, which the template holds."""
+    """All the data of the page except the sentences of the banner, which the template holds."""
 
     columns: list[PageColumn]
     rows: Iterator[PageRow]  # Each row is made as it is written and adds to `stacks`, which must come later.
     stacks: list[PageStack]
-    bug_count: str
+    blocks: list[PageBlock]
     troubles: list[BannerLine]
     guard_hint: str
     explore_hint: str

@@ -2,6 +2,7 @@
 
 const report = JSON.parse(byId("data").textContent);
 const VERDICTS = ["new", "changed", "incomplete", "fixed", "known", "ok", "skipped"];
+const URGENCY = { blocking: 0, incomplete: 1, notable: 2, pass: 3 };
 const cellsOfBug = new Map();
 
 for (const row of report.rows) {
@@ -14,6 +15,7 @@ function indexCell(cell, row, column) {
   cell.row = row;
   cell.column = column;
   for (const { bug } of cell.failures) {
+    if (!bug) continue;
     if (!cellsOfBug.has(bug)) cellsOfBug.set(bug, new Set());
     cellsOfBug.get(bug).add(cell);
   }
@@ -26,6 +28,13 @@ function toneOf(cell) {
 
 function needsAttention(cell) {
   return cell.blocks || cell.verdict === "incomplete";
+}
+
+// Known and fixed cells, and the answers of scaffolds, are notable: they need no attention, but they are no plain pass.
+function urgencyOf(cell) {
+  if (cell.blocks) return URGENCY.blocking;
+  if (cell.verdict === "incomplete") return URGENCY.incomplete;
+  return cell.is_pass ? URGENCY.pass : URGENCY.notable;
 }
 
 function worstFirst(cells) {

@@ -1,0 +1,55 @@
+"""The filters of index.html."""
+
+import pytest
+
+from tests.report.browsers import DESKTOP, PHONE
+from tests.support import wait_until
+
+
+def test_filters_find_frames_and_messages_and_can_be_cleared(visit):
+    page = visit()
+    everything = page.names
+    for text, name in (("header_of", "inlined"), ("LAST words", "io/c++ reader"), ("drop", "heap/stale")):
+        page.search(text)
+        assert set(page.names) == {name}
+        page.one("#clear").click()
+        assert page.names == everything
+    page.one("[name=differ]").click()
+    assert "flaky" in page.names  # 6/20 beside 20/20
+    assert not {"fine", "io/c++ reader"} & set(page.names)
+
+
+def test_the_filter_searches_the_steps(visit):
+    page = visit()
+    page.search("recurse(0)")
+    assert page.names == ["deep"]
+    assert set(visit("#text=1+%2B+1+%3D%3D").names) == {"fine", "mended"}  # These pass, so they have no evidence.
+
+
+@pytest.mark.parametrize("size", [DESKTOP, PHONE], ids=["desktop", "phone"])
+def test_a_filter_drops_empty_columns_and_blocks_and_shows_its_match(visit, size):
+    page = visit(size=size)
+    page.search("read_wild")
+    assert page.blocks == [["Scenario", "v3.0-rc1"]]
+    assert page.is_in_sight(page.cell("mixed", "v3.0-rc1"))
+    page = visit(report="wide", size=size)
+    page.search("fine-07 release-9")
+    assert page.blocks == [["Scenario", "release-9"]]
+    assert page.is_in_sight(page.cell("fine-07", "release-9"))
+
+
+def test_a_link_to_a_filter_shows_its_match(visit):
+    page = visit("#verdict=changed", size=PHONE)
+    assert page.is_in_sight(page.cell("mixed", "v3.0-rc1"))
+
+
+def test_the_list_of_verdicts_filters(visit):
+    page = visit()
+    page.one("[name=verdict]").send_keys("fixed")
+    wait_until(lambda: page.address == "verdict=fixed")
+    assert page.names == ["mended"]
+
+
+def test_a_filter_that_matches_nothing_says_so(visit):
+    page = visit("#text=nowhere")
+    assert (page.blocks, page.one("#count").text) == ([], "No scenario matches these filters.")
