@@ -49,7 +49,7 @@ def test_missing_and_error_cells_come_first_and_say_why(visit):
     page.wait_until_closed()
     page.link("ERROR").click()
     assert "test_nothing" in page.opened()
-    assert page.texts(".command code") == ["crash-harness run unrun"]
+    assert page.texts(".command code") == ["crash-harness run scenarios/unrun.yaml"]
 
 
 def test_an_error_is_no_bug(visit):

@@ -23,7 +23,7 @@ def test_the_filter_searches_the_steps(visit):
     page = visit()
     page.search("recurse(0)")
     assert page.names == ["deep"]
-    assert set(visit("#text=1+%2B+1+%3D%3D").names) == {"fine", "mended"}  # These pass, so they have no evidence.
+    assert visit("#text=python+assert+size&verdict=ok").names[:3] == ["sizes 2 rows", "[size=1]", "[size=2]"]
 
 
 @pytest.mark.parametrize("size", [DESKTOP, PHONE], ids=["desktop", "phone"])

@@ -46,6 +46,7 @@ def test_the_focus_stays_in_sight_as_a_block_scrolls(visit, size):
     for key in (Keys.ARROW_UP, Keys.ARROW_LEFT, Keys.ARROW_DOWN, Keys.ARROW_RIGHT):
         page.press(*[key] * 11)
         assert page.is_in_sight(page.focused)
+        assert page.is_in_sight(page.focused.find_element("xpath", "ancestor::tr/th"))
 
 
 def brightness(css_colour):

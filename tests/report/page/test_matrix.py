@@ -55,6 +55,17 @@ def test_a_block_names_the_directory_of_its_rows_once(visit):
     assert not [name for name in page.names if name.startswith("tensorflow/")]
 
 
+@pytest.mark.parametrize("size", [DESKTOP, PHONE], ids=["desktop", "phone"])
+def test_a_link_fills_its_cell_and_holds_its_text(visit, size):
+    script = """
+        const links = [...document.querySelectorAll("td > a, td > button")];
+        const fits = (link) => link.scrollHeight <= link.clientHeight + 1;
+        const fills = (link) => link.offsetHeight >= link.parentElement.clientHeight - 1;
+        return links.filter((link) => !fits(link) || !fills(link)).map((link) => link.textContent);
+    """
+    assert visit(size=size).browser.execute_script(script) == []
+
+
 def test_on_a_phone_four_columns_of_crashes_fit_the_screen(visit):
     page = visit("#text=reader", size=PHONE)
     page.browser.execute_script("scrollTo(0, document.body.scrollHeight)")

@@ -12,7 +12,7 @@ from crash_harness.model.text import printable
 from crash_harness.model.vocabulary import Verdict
 from crash_harness.report import bugs, wording
 from crash_harness.report.attempts import EXPLORE_HINT, attempt_texts, explore_next
-from crash_harness.report.blocks import Block, Row, blocks_of
+from crash_harness.report.blocks import Block, Row, dense_blocks
 from crash_harness.report.page.evidence import FailureRecords
 from crash_harness.report.page.records import (
     BannerLine,
@@ -36,7 +36,7 @@ class ContentsBuilder:
 
     def __init__(self, decision: Decision) -> None:
         self._decision = decision
-        self._blocks = blocks_of(decision)
+        self._blocks = dense_blocks(decision)
         self._rows = _whole_rows(self._blocks)
         self._labels = wording.column_labels(decision.results)
         self._row_numbers = {name: number for number, name in enumerate(self._rows)}

@@ -127,10 +127,11 @@ function tallyEntry(cells, open) {
 function foldButton(changeFold, ...children) {
   function choose(event) {
     const place = allLines().indexOf(event.currentTarget.closest("tr"));
+    const column = columnOf(event.currentTarget);
     changeFold();
     redraw();
     // The button is gone, so the focus goes to the line that took its place.
-    stopsOf(allLines()[place])[0].focus({ preventScroll: true });
+    focusInColumn(allLines()[place], column, { preventScroll: true });
   }
   return make("button", { onclick: choose }, children);
 }

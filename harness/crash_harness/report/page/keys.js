@@ -18,9 +18,11 @@ function moveByArrow(event) {
 function moveToNextLine(line, step) {
   const lines = allLines();
   const next = lines[lines.indexOf(line) + step];
-  if (!next) return;
-  const column = chosenColumn;
-  nearestStop(next, column).focus();
+  if (next) focusInColumn(next, chosenColumn);
+}
+
+function focusInColumn(line, column, options) {
+  nearestStop(line, column).focus(options);
   chosenColumn = column;
 }
 
@@ -53,8 +55,12 @@ function nearestStop(line, column) {
   return stopsOf(line).reduce((nearest, stop) => (distance(stop) <= distance(nearest) ? stop : nearest));
 }
 
+function columnOf(stop) {
+  const position = positionOf(stop);
+  return { label: headingsAbove(stop)[position].dataset.column, position };
+}
+
 function rememberColumn(event) {
-  if (!event.target.closest("td, th")) return; // A block that scrolls can take the focus itself.
-  const position = positionOf(event.target);
-  chosenColumn = { label: headingsAbove(event.target)[position].dataset.column, position };
+  const isInTable = event.target.closest("td, th"); // A block that scrolls can take the focus itself.
+  if (isInTable) chosenColumn = columnOf(event.target);
 }

@@ -44,7 +44,9 @@ function keepFocusInSight(event) {
   if (!event.target.matches("a:focus-visible, button:focus-visible")) return;
   // The browser does not know how much the names of rows and columns cover.
   const box = event.target.closest(".block");
-  box.style.setProperty("--names-height", `${box.querySelector("thead").offsetHeight + 2}px`);
+  const topOf = (element) => element.getBoundingClientRect().top;
+  const nameAbove = topOf(event.target) - topOf(event.target.closest("tr"));
+  box.style.setProperty("--names-height", `${box.querySelector("thead").offsetHeight + nameAbove + 2}px`);
   box.style.setProperty("--names-width", `${namesWidth(box) + 2}px`);
   event.target.scrollIntoView({ block: "nearest", inline: "nearest" });
 }
