@@ -34,8 +34,8 @@ def test_a_filter_drops_empty_columns_and_blocks_and_shows_its_match(visit, size
     assert page.is_in_sight(page.cell("mixed", "v3.0-rc1"))
     page = visit(report="wide", size=size)
     page.search("fine-07 release-9")
-    assert page.blocks == [["Scenario", "release-9"]]
     assert page.is_in_sight(page.cell("fine-07", "release-9"))
+    assert page.blocks == [["Scenario", "release-9"]]
 
 
 def test_a_link_to_a_filter_shows_its_match(visit):
