@@ -6,7 +6,7 @@
 from collections.abc import Sequence
 
 __all__ = ["__version__", "main"]
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 
 def main(argv: Sequence[str] | None = None) -> int:

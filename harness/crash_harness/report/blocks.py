@@ -23,7 +23,7 @@ Row = dict[ColumnKey, Cell]  # A row holds the cells of one scenario, combinatio
 
 
 @dataclass(frozen=True)
-class Block:
+class MatrixBlock:
     """Some columns, and the rows that have a cell in them. Each row holds only its cells of these columns."""
 
     directory: str  # All the rows' names start with this directory and a slash, unless it is empty.
@@ -49,7 +49,7 @@ class _Cluster:
         self.families |= families
 
 
-def dense_blocks(decision: Decision) -> list[Block]:
+def dense_blocks(decision: Decision) -> list[MatrixBlock]:
     """Returns the blocks that need attention, and then the others, among which those of one directory stay together."""
     cells_by_column: dict[ColumnKey, list[Cell]] = {key: [] for key in wording.column_labels(decision.results)}
     for cell in decision.results.cells:
@@ -64,7 +64,7 @@ def dense_blocks(decision: Decision) -> list[Block]:
     for block in sorted(blocks, key=lambda block: block.urgency):
         worst_in_directory.setdefault(block.directory, block.urgency)
 
-    def place(block: Block) -> tuple[int, int, str, int]:
+    def place(block: MatrixBlock) -> tuple[int, int, str, int]:
         own_urgency = min(block.urgency, Verdict.KNOWN.rank)
         return own_urgency, worst_in_directory[block.directory], block.directory, block.urgency
 
@@ -76,7 +76,7 @@ def urgency_of(cells: Iterable[Cell], blocking: Collection[CellKey]) -> int:
     return min(cell.verdict.rank - (len(Verdict) if cell.key in blocking else 0) for cell in cells)
 
 
-def _block(cells_by_column: dict[ColumnKey, list[Cell]], blocking: Collection[CellKey]) -> Block:
+def _block(cells_by_column: dict[ColumnKey, list[Cell]], blocking: Collection[CellKey]) -> MatrixBlock:
     rows: dict[str, Row] = defaultdict(dict)
     for key, cells in cells_by_column.items():
         for cell in cells:
@@ -84,7 +84,7 @@ def _block(cells_by_column: dict[ColumnKey, list[Cell]], blocking: Collection[Ce
     urgencies = {name: urgency_of(row.values(), blocking) for name, row in rows.items()}
     names = sorted(rows, key=lambda name: (urgencies[name], _in_natural_order(name)))
     ordered = {name: rows[name] for name in names}
-    return Block(_shared_directory(names), list(cells_by_column), ordered, urgencies[names[0]])
+    return MatrixBlock(_shared_directory(names), list(cells_by_column), ordered, urgencies[names[0]])
 
 
 def _in_natural_order(name: str) -> tuple[str, str]:

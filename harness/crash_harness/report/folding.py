@@ -9,7 +9,7 @@ from crash_harness.model.naming import TEST_MARK, family_of
 from crash_harness.model.results import Cell, ColumnKey
 from crash_harness.model.text import plural
 from crash_harness.model.vocabulary import Verdict
-from crash_harness.report.blocks import Block, Row, dense_blocks
+from crash_harness.report.blocks import MatrixBlock, Row, dense_blocks
 
 MOST_ROWS = 80  # In a longer matrix, all the passing rows of a block become one.
 
@@ -59,7 +59,7 @@ def printed_blocks(decision: Decision) -> list[PrintedBlock]:
     return [_folded(block, _as_one_row) for block in blocks]
 
 
-def _folded(block: Block, fold: Callable[[dict[str, Row], Collection[str]], list[PrintedRow]]) -> PrintedBlock:
+def _folded(block: MatrixBlock, fold: Callable[[dict[str, Row], Collection[str]], list[PrintedRow]]) -> PrintedBlock:
     """`fold` gets the passing rows, and the names of the other rows, which are never folded and come first."""
     passing = {name: row for name, row in block.rows.items() if all(map(_is_a_pass, row.values()))}
     others = {name: row for name, row in block.rows.items() if name not in passing}

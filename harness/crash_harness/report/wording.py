@@ -17,8 +17,6 @@ GUARD_HINT = "the heap may have been damaged earlier; this stops where that happ
 _MOST_FAILURES = 5
 _LONGEST_OUTPUT_LINE = 300
 
-Row = dict[ColumnKey, Cell]  # A row holds the cells of one scenario.
-
 
 def column_labels(results: Results) -> dict[ColumnKey, str]:
     """Returns each column's name, with its platform and Python only where those vary."""
@@ -42,20 +40,6 @@ def _columns_in_use(results: Results) -> list[ColumnKey]:
     used = {cell.column for cell in results.cells}
     described = [column.key for column in results.environments if column.key in used]
     return list(dict.fromkeys([*described, *sorted(used)]))
-
-
-def rows(results: Results) -> dict[str, Row]:
-    """Returns the rows by scenario name, with those that need attention first."""
-    table: dict[str, Row] = defaultdict(dict)
-    for cell in results.cells:
-        table[cell.scenario][cell.column] = cell
-    names = sorted(table, key=lambda name: (_row_rank(table[name]), name))
-    return {name: table[name] for name in names}
-
-
-def _row_rank(row: Row) -> int:
-    worst = min(cell.verdict.rank for cell in row.values())
-    return min(worst, Verdict.KNOWN.rank)  # Known, ok and skipped rows rank alike, and so are sorted by name.
 
 
 def worst_first(cells: Iterable[Cell]) -> list[Cell]:

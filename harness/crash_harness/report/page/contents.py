@@ -12,7 +12,7 @@ from crash_harness.model.text import printable
 from crash_harness.model.vocabulary import Verdict
 from crash_harness.report import bugs, wording
 from crash_harness.report.attempts import EXPLORE_HINT, attempt_texts, explore_next
-from crash_harness.report.blocks import Block, Row, dense_blocks
+from crash_harness.report.blocks import MatrixBlock, Row, dense_blocks
 from crash_harness.report.page.evidence import FailureRecords
 from crash_harness.report.page.records import (
     BannerLine,
@@ -66,7 +66,7 @@ class ContentsBuilder:
             explore_hint=EXPLORE_HINT,
         )
 
-    def _block(self, block: Block) -> PageBlock:
+    def _block(self, block: MatrixBlock) -> PageBlock:
         columns = [self._column_numbers[key] for key in block.columns]
         return PageBlock(printable(block.directory), columns, [self._row_numbers[name] for name in block.rows])
 
@@ -162,7 +162,7 @@ class ContentsBuilder:
         return [(self._row_numbers[cell.scenario], self._column_numbers[cell.column]) for cell in cells]
 
 
-def _whole_rows(blocks: Sequence[Block]) -> dict[str, Row]:
+def _whole_rows(blocks: Sequence[MatrixBlock]) -> dict[str, Row]:
     """Returns each row with its cells from all the blocks."""
     rows: dict[str, Row] = defaultdict(dict)
     for block in blocks:
