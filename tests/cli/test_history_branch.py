@@ -8,7 +8,7 @@ import pytest
 from tests.support import ROOT, python_scenario
 
 BRANCH = ["--branch", "crash-history"]
-SAMPLE = ROOT / "reports/sample/results.json"
+SAMPLE = ROOT / "tests/stored/0.1.0-sample.json"
 
 
 @pytest.fixture
@@ -42,7 +42,7 @@ def hook(project, name, script):
 
 
 def test_the_branch_gives_the_same_history_as_the_results(clone):
-    files = [night(clone, 1), night(clone, 2), ROOT / "reports/baseline/results.json"]
+    files = [night(clone, 1), night(clone, 2), ROOT / "tests/stored/0.1.0-baseline.json"]
     direct = clone.harness("history", *files, "--json").json
     assert "added 3 files" in clone.harness("history", *files, *BRANCH, "--push").err
     from_branch = clone.harness("history", *BRANCH, "--json").json

@@ -53,7 +53,7 @@ def test_a_failing_step_is_annotated_from_any_machine(runner):
 
 
 def test_results_of_an_older_release_are_annotated_without_a_file(runner):
-    printed = runner.harness("gate", ROOT / "reports/sample", "--require", "macos", code=1)
+    printed = runner.harness("gate", ROOT / "tests/stored/0.1.0-sample.json", "--require", "macos", code=1)
     assert set(spots(printed)) == {("error", None, 0), ("warning", None, 0)}
 
 

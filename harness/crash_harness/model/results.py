@@ -270,7 +270,7 @@ class Part:
 
 @dataclass(frozen=True)
 class Results:
-    """A run, or several merged. A later entry for a cell replaces an earlier one."""
+    """A run, or several merged. Within one file, a later entry for a cell replaces an earlier one."""
 
     #: This is the version of the file's format. A release refuses a format that is newer than its own.
     format: int = FORMAT

@@ -13,7 +13,11 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     add = parser.getgroup("crash-harness").addoption
     add("--crash-out", metavar="DIR", help="Write the reports into this directory. The default is reports/latest.")
     add("--crash-repeat", type=int, metavar="N", help="Run each cell N times, whatever its scenario's `repeat` says.")
-    add("--crash-cold", action="store_true", help="Start a new process for every run, as by default.")
+    add(
+        "--crash-cold",
+        action="store_true",
+        help="Start a new interpreter, and not a fork, for each test that is run first.",
+    )
     add(
         "--crash-snapshots",
         action="store_true",

@@ -58,7 +58,8 @@ _KEYS = {
     ),
     "memory": later(SIZE).described(
         "All of a run's processes together may have this much resident memory, such as `512M` or `2G`. Shared pages "
-        "count once. A run that exceeds the limit fails with the cause `out-of-memory`."
+        "count once. On macOS the limit holds for each process by itself. A run that exceeds the limit fails with "
+        "the cause `out-of-memory`."
     ),
     "repeat": COUNT.described("Each cell is run this many times. The default is 1, and `--repeat` replaces it."),
     "env": VARIABLES.described(

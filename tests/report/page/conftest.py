@@ -58,7 +58,7 @@ def vanished(run):
 @pytest.fixture(scope="session")
 def first_release(tmp_path_factory):
     project = Project(tmp_path_factory.mktemp("first-release"))
-    project.harness("report", ROOT / "reports/sample", "--out", "old", code=1)
+    project.harness("report", ROOT / "tests/stored/0.1.0-sample.json", "--out", "old", code=1)
     return project.path / "old"
 
 

@@ -16,7 +16,8 @@ _ENVIRONMENT = Flag(
     "-e",
     "--environment",
     metavar="ENV",
-    help="Use this column of the project. The default is the first column in which the scenario fails.",
+    help="Use this column of the project. The default is the first column in which the scenario fails, or for "
+    "`bisect` the first that has the package.",
 )
 _WHERE_IT_RUNS = (*group(flags.COLUMNS_HEADING, _ENVIRONMENT), *flags.COLUMNS, *flags.CONDITIONS)
 _COLD = switch("--cold", "This flag has no effect here, since every run already gets a new process.")

@@ -12,6 +12,15 @@ from typing import NamedTuple
 from crash_harness.diagnose.instructions import decode
 from crash_harness.diagnose.witnesses.core.memory import ProcessMemory
 from crash_harness.diagnose.witnesses.core.notes import SignalInfo
+from crash_harness.diagnose.witnesses.cpu_faults import (
+    ARM_DATA_ABORT,
+    ARM_INSTRUCTION_ABORT,
+    ARM_WRITE,
+    X86_PAGE_FAULT,
+    X86_PROTECTION_FAULT,
+    X86_WRITE,
+    x86_access,
+)
 
 # These are Linux's numbers, whichever system reads the core.
 SIGILL, SIGTRAP, SIGABRT, SIGBUS, SIGFPE, SIGSEGV, SIGSYS = 4, 5, 6, 7, 8, 11, 31
@@ -23,13 +32,11 @@ LONGEST_INSTRUCTION = 15
 # These are the positions in `struct sigcontext` of the registers in DWARF's order, and then of the program counter.
 _X86_ORDER = (13, 12, 14, 11, 9, 8, 10, 15, 0, 1, 2, 3, 4, 5, 6, 7, 16)
 _X86_RESUME_FLAG = 1 << 16  # The CPU sets this as it reports a fault, and not for an interrupt or a system call.
-_X86_PAGE_FAULT, _X86_PROTECTION_FAULT, _X86_STACK_FAULT, _X86_BREAKPOINT = 14, 13, 12, 3
+_X86_STACK_FAULT, _X86_BREAKPOINT = 12, 3
 _X86_OTHER_FAULTS = {0: SIGFPE, 6: SIGILL, 16: SIGFPE, 17: SIGBUS, 19: SIGFPE}
-_X86_WRITE, _X86_FETCH = 2, 16
+_PERMISSIONS = {"read": "r", "write": "w", "execute": "x"}
 _ARM_RECORDS_AT = 592
 _ARM_ESR_MAGIC = 0x45535201
-_ARM_INSTRUCTION_ABORT, _ARM_DATA_ABORT = 0x20, 0x24
-_ARM_WRITE = 1 << 6
 _ARM_REACH = 64 << 10  # No constant in a load or a store is larger.
 _ARM_DC_ZVA = 0xD50B7420
 
@@ -80,19 +87,19 @@ def _x86_frame(data: bytes, memory: ProcessMemory, fatal_signal: int) -> SignalF
     fault = None
     if _agrees(claimed, address, pc) and (flags & _X86_RESUME_FLAG or claimed.detail == pc):
         fault = claimed
-    elif flags & _X86_RESUME_FLAG and trap == _X86_PAGE_FAULT:
+    elif flags & _X86_RESUME_FLAG and trap == X86_PAGE_FAULT:
         fault = SignalInfo(_page_fault_signal(address, error, memory, fatal_signal), 1, address)
     elif flags & _X86_RESUME_FLAG:
         fault = _x86_fault(trap, pc, memory, fatal_signal)
     elif trap == _X86_BREAKPOINT and memory.read(pc - 1, 1) == b"\xcc":
         fault = SignalInfo(SIGTRAP, SI_KERNEL, 0)
-    is_page_fault = fault is not None and trap == _X86_PAGE_FAULT
-    return SignalFrame(registers, claimed, fault, _access(error & _X86_WRITE) if is_page_fault else None)
+    is_page_fault = fault is not None and trap == X86_PAGE_FAULT
+    return SignalFrame(registers, claimed, fault, _access(error & X86_WRITE) if is_page_fault else None)
 
 
 def _x86_fault(trap: int, pc: int, memory: ProcessMemory, fatal_signal: int) -> SignalInfo | None:
-    if trap in (_X86_PROTECTION_FAULT, _X86_STACK_FAULT):
-        return SignalInfo(SIGSEGV if trap == _X86_PROTECTION_FAULT else SIGBUS, SI_KERNEL, 0)
+    if trap in (X86_PROTECTION_FAULT, _X86_STACK_FAULT):
+        return SignalInfo(SIGSEGV if trap == X86_PROTECTION_FAULT else SIGBUS, SI_KERNEL, 0)
     if trap == 0 and fatal_signal != SIGFPE:
         # A thread that has never faulted also has trap 0, and an interrupted string instruction has the resume flag.
         instruction = decode(memory.read(pc, LONGEST_INSTRUCTION), "x86_64")
@@ -107,14 +114,14 @@ def _arm_frame(data: bytes, memory: ProcessMemory, fatal_signal: int) -> SignalF
     claimed = SignalInfo.of(data)
     syndrome = _arm_syndrome(data)
     kind = syndrome >> 26 & 0x3F
-    access = _access(syndrome & _ARM_WRITE) if kind == _ARM_DATA_ABORT else None
+    access = _access(syndrome & ARM_WRITE) if kind == ARM_DATA_ABORT else None
     # This CPU has no resume flag. What confirms a fault here is that the instruction can have caused it.
     code = memory.read(pc, 4)
     may_reach = address == pc or not code or _arm_may_access(int.from_bytes(code, "little"), registers, address)
     fault = None
     if _agrees(claimed, address, pc) and (may_reach or claimed.detail == pc):
         fault = claimed
-    elif fatal_signal in (SIGSEGV, SIGBUS) and kind in (_ARM_INSTRUCTION_ABORT, _ARM_DATA_ABORT) and may_reach:
+    elif fatal_signal in (SIGSEGV, SIGBUS) and kind in (ARM_INSTRUCTION_ABORT, ARM_DATA_ABORT) and may_reach:
         fault = SignalInfo(fatal_signal, 1, address)
     elif fatal_signal in (SIGILL, SIGTRAP) and decode(code, "arm64"):
         fault = SignalInfo(fatal_signal, 1, pc)
@@ -158,7 +165,7 @@ def _page_fault_signal(address: int, error: int, memory: ProcessMemory, fatal_si
     if fatal_signal in (SIGSEGV, SIGBUS):
         return fatal_signal
     region = memory.space.region_at(address)
-    needed = "x" if error & _X86_FETCH else "w" if error & _X86_WRITE else "r"
+    needed = _PERMISSIONS[x86_access(error)]
     return SIGBUS if region and region.path and needed in region.access else SIGSEGV
 
 

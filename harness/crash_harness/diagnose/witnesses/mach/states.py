@@ -7,13 +7,17 @@ import struct
 from typing import NamedTuple
 
 from crash_harness.diagnose.unwinding.machines import Machine
+from crash_harness.diagnose.witnesses.cpu_faults import (
+    ARM_DATA_ABORT,
+    ARM_INSTRUCTION_ABORT,
+    ARM_WRITE,
+    X86_PAGE_FAULT,
+    X86_PROTECTION_FAULT,
+    x86_access,
+)
 
 EXCEPTION_STATE_SIZE = 16
 _X86_ORDER = ("rax", "rbx", "rcx", "rdx", "rdi", "rsi", "rbp", "rsp", *(f"r{n}" for n in range(8, 16)))
-_GENERAL_PROTECTION, _PAGE_FAULT = 13, 14
-_X86_WRITE_BIT, _X86_FETCH_BIT = 2, 16
-_INSTRUCTION_ABORT, _DATA_ABORT = 0x20, 0x24
-_ARM_WRITE_BIT = 64
 
 
 class ExceptionState(NamedTuple):
@@ -27,10 +31,10 @@ class ExceptionState(NamedTuple):
 def decode_exception_state(data: bytes, machine: Machine) -> ExceptionState:
     if machine.arch == "x86_64":
         trap, _, error, address = struct.unpack_from("<HHIQ", data)
-        access = "execute" if error & _X86_FETCH_BIT else "write" if error & _X86_WRITE_BIT else "read"
-        return ExceptionState(access if trap == _PAGE_FAULT else None, address, trap == _GENERAL_PROTECTION)
+        access = x86_access(error) if trap == X86_PAGE_FAULT else None
+        return ExceptionState(access, address, trap == X86_PROTECTION_FAULT)
     address, syndrome = struct.unpack_from("<QI", data)
-    accesses = {_INSTRUCTION_ABORT: "execute", _DATA_ABORT: "write" if syndrome & _ARM_WRITE_BIT else "read"}
+    accesses = {ARM_INSTRUCTION_ABORT: "execute", ARM_DATA_ABORT: "write" if syndrome & ARM_WRITE else "read"}
     return ExceptionState(accesses.get(syndrome >> 26), address)
 
 
