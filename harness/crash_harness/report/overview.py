@@ -25,7 +25,7 @@ def bug_count(decision: Decision) -> str:
     found = group_bugs([*blocking, *known])
     if not found:
         is_clean = any(cell.runs for cell in cells) and not any(cell.failures for cell in cells)
-        return "No bug was seen" if is_clean else ""
+        return "No crash was seen" if is_clean else ""
     # A bug's first sighting is a blocking one if it has any, because those were given first.
     blocking_bugs = [bug for bug in found if _id_of(bug[0]) in blocking_ids]
     known_bugs = [bug for bug in found if _id_of(bug[0]) not in blocking_ids]
