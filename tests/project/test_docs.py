@@ -96,13 +96,20 @@ def test_links_lead_somewhere(page):
 
 
 def test_the_sample_results_still_open(project):
-    assert "1 new" in project.harness("gate", ROOT / "reports/sample", code=1).out
+    assert "116 cells: 2 new" in project.harness("gate", ROOT / "reports/sample", code=1).out
+    assert "1 new" in project.harness("gate", ROOT / "tests/stored/0.1.0-sample.json", code=1).out
+
+
+def test_the_shipped_baseline_holds_the_evidence_for_a_release(project):
+    gate = ["gate", ROOT / "reports/baseline", "--baseline", ROOT / "tests/stored/0.1.0-baseline.json"]
+    printed = project.harness(*gate, "-e", "candidate/*.whl", code=0).text
+    assert "24 cells: 4 known, 20 ok Coverage: 24 cells ran in 1 column, 480 runs in all" in printed
 
 
 @x86_linux_only
 def test_the_stored_baseline_excuses_its_own_bugs_and_no_other(tensorflow):
-    baseline = ROOT / "reports/baseline"
-    stored = json.loads((baseline / "results.json").read_text())
+    baseline = ROOT / "tests/stored/0.1.0-baseline.json"
+    stored = json.loads(baseline.read_text())
     cells = {cell["scenario"]: cell for cell in stored["cells"]}
     # Without their `expect`, only the baseline can excuse these. Heap damage keeps its own, since it varies.
     bugs = ["tensorflow/buffer-too-short", "tensorflow/load-no-framework", "tensorflow/load-second-copy"]

@@ -83,7 +83,7 @@ b   ok                                     ok
 NEW py/wrong in python
 ...
 23 cells: 1 new, 2 known, 19 ok, 1 skipped
-Coverage: 22 cells ran in 5 columns; 1 skipped
+Coverage: 22 cells ran in 5 columns; 5 ran only in a suite's order; 1 skipped
 Report: reports/latest/index.html
 """
     assert shows(expected, run.printed), run.printed
@@ -92,7 +92,7 @@ Report: reports/latest/index.html
 def test_the_summary_has_the_same_blocks(run):
     summary = run.read("reports/latest/summary.md")
     assert "\n2 distinct bugs: 1 blocking in 1 cell, 1 known in 2 cells\n" in summary
-    assert "\nCoverage: 22 cells ran in 5 columns; 1 skipped\n" in summary
+    assert "\nCoverage: 22 cells ran in 5 columns; 5 ran only in a suite's order; 1 skipped\n" in summary
     assert re.findall(r"^\| Scenario \| (\w+)", summary, re.MULTILINE) == ["python", "c", "scrubbed"]
     assert "| py/suite (6 tests) | 5 ok, 1 skipped |" in summary
     assert "| - |" not in summary
@@ -115,6 +115,15 @@ def test_a_test_that_fails_is_never_folded(project):
     project.write("tests/test_sizes.py", SUITE + "def test_dies(): os.abort()")
     printed = project.harness("run", "tests", "--no-isolate", code=1).out
     assert re.search(r"::test_dies +NEW SIGABRT\n.*\(6 other tests\) +5 ok, 1 skipped\n", printed), printed
+
+
+def test_failed_assertions_cannot_crowd_a_crash_out_of_the_terminal(project):
+    failing = "@pytest.mark.parametrize('n', range(85))\ndef test_a(n): assert 0, f'value {chr(0x4E00 + n)}'\n"
+    project.write("tests/test_many.py", f"import os, pytest\n{failing}def test_z(): os.abort()")
+    printed = project.harness("run", "tests", "--no-isolate", code=1).out
+    assert re.search(r"--\n\S+::test_z +NEW SIGABRT\n", printed)
+    assert re.search(r"^NEW (\S+)", printed, re.MULTILINE)[1].endswith("::test_z")
+    assert "::test_z" in project.harness("gate", "reports/latest", code=1).out
 
 
 def test_the_cells_of_a_missing_shard_are_counted_once_with_or_without_a_baseline(project):

@@ -41,6 +41,10 @@ class RunEvidence:
     #: In this many runs, a watcher saw every process, or each exit status was seen, or no subprocess was started.
     accounted: int = 0
     unaccounted: str = ""  #: This says why a passing run does not count as `accounted`.
+    #: This is true for a test that is also run with no other test before it, and false if `--no-isolate` left that out.
+    runs_first: bool | None = None
+    #: In this many runs the test failed in an ordinary way, and `--crashes-only` let it pass.
+    ignored_failures: int = 0
 
     def if_failed(self) -> "RunEvidence":
         """Returns the part of one cold run's evidence that stands if the run has failed."""
@@ -51,6 +55,7 @@ class RunEvidence:
             instrumented=self.instrumented,
             allocations=self.allocations,
             failed_allocations=self.failed_allocations,
+            runs_first=self.runs_first,
         )
 
     def __add__(self, other: "RunEvidence") -> "RunEvidence":
@@ -77,6 +82,8 @@ class RunEvidence:
             read=self.read + other.read,
             accounted=self.accounted + other.accounted,
             unaccounted=self.unaccounted or other.unaccounted,
+            runs_first=other.runs_first if self.runs_first is None else self.runs_first or bool(other.runs_first),
+            ignored_failures=self.ignored_failures + other.ignored_failures,
         )
 
 

@@ -70,6 +70,7 @@ class Failure:
     #: `expect` accepts the failure at this rate. The gate holds the runs of merged results to it too.
     accepted_rate: AcceptedRate | None = None
     after: tuple[str, ...] = ()  #: A test fails like this only if the tests with these ids run too.
+    only_first: bool = False  #: A test failed like this when it ran first, and did not in its suite's order.
     contention: Contention | None = None  #: This is set if other threads were in the library too.
     #: If the failure is a race, these are the places at which it crashed. The other fields show the first of them.
     race: "tuple[Failure, ...]" = ()

@@ -20,6 +20,10 @@ _LEAST_DENSITY = 0.75  # At least this share of a block's places hold a cell.
 _LEAST_COLUMN_DENSITY = 0.5
 
 Row = dict[ColumnKey, Cell]  # A row holds the cells of one scenario, combination or test.
+Urgency = tuple[bool, wording.Severity]  # This is a sort key, by which what blocks comes first.
+
+_KNOWN: Urgency = (True, (Verdict.KNOWN.rank, False, Verdict.KNOWN.rank))
+_LEAST_URGENT: Urgency = (True, (len(Verdict), False, len(Verdict)))
 
 
 @dataclass(frozen=True)
@@ -29,7 +33,7 @@ class MatrixBlock:
     directory: str  # All the rows' names start with this directory and a slash, unless it is empty.
     columns: list[ColumnKey]
     rows: dict[str, Row]  # What blocks comes first, then what is known, and then the rest.
-    urgency: int  # This is the urgency of the first row.
+    urgency: Urgency  # This is the urgency of the first row.
 
 
 @dataclass
@@ -60,20 +64,19 @@ def dense_blocks(decision: Decision) -> list[MatrixBlock]:
         own_cells = {key: cells for key, cells in cells_by_column.items() if key in cluster.heights}
         blocks.append(_block(own_cells, blocking))
 
-    worst_in_directory: dict[str, int] = {}
+    worst_in_directory: dict[str, Urgency] = {}
     for block in sorted(blocks, key=lambda block: block.urgency):
         worst_in_directory.setdefault(block.directory, block.urgency)
 
-    def place(block: MatrixBlock) -> tuple[int, int, str, int]:
-        own_urgency = min(block.urgency, Verdict.KNOWN.rank)
-        return own_urgency, worst_in_directory[block.directory], block.directory, block.urgency
+    def place(block: MatrixBlock) -> tuple[Urgency, Urgency, str, Urgency]:
+        return min(block.urgency, _KNOWN), worst_in_directory[block.directory], block.directory, block.urgency
 
     return sorted(blocks, key=place)
 
 
-def urgency_of(cells: Iterable[Cell], blocking: Collection[CellKey]) -> int:
-    """Returns a sort key for a row, where less is more urgent. Under --strict a `fixed` cell blocks too."""
-    return min(cell.verdict.rank - (len(Verdict) if cell.key in blocking else 0) for cell in cells)
+def urgency_of(cells: Iterable[Cell], blocking: Collection[CellKey]) -> Urgency:
+    """Returns the urgency of a row. Under --strict a `fixed` cell blocks too."""
+    return min(((cell.key not in blocking, wording.severity_of(cell)) for cell in cells), default=_LEAST_URGENT)
 
 
 def _block(cells_by_column: dict[ColumnKey, list[Cell]], blocking: Collection[CellKey]) -> MatrixBlock:

@@ -38,10 +38,10 @@ def details_of(results: Results) -> list[Detail]:
     return sorted(details, key=_order)
 
 
-def _order(detail: Detail) -> tuple[int, bool, tuple[str, ...]]:
+def _order(detail: Detail) -> tuple[wording.Severity, bool, tuple[str, ...]]:
     """Returns a sort key that keeps one cell's many lesser bugs from crowding out another cell's only bug."""
     is_lesser = all(failure is not wording.leading_failure(cell) for cell, failure in detail.bug)
-    return detail.cell.verdict.rank, is_lesser, detail.cell.key
+    return wording.severity_of(detail.cell), is_lesser, detail.cell.key
 
 
 def title_of(detail: Detail, labels: dict[ColumnKey, str]) -> str:

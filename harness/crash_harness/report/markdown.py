@@ -101,7 +101,8 @@ def _details(decision: Decision) -> Iterator[str]:
     labels = wording.column_labels(decision.results)
     steps = wording.steps_by_scenario(decision.results)
     titles = {info.name: info.title for info in decision.results.scenarios}
-    cells = {cell.key: cell for cell in (*decision.blocking, *decision.incomplete, *attempts_in(decision.results))}
+    notable = [*wording.worst_first(decision.blocking), *decision.incomplete, *attempts_in(decision.results)]
+    cells = {cell.key: cell for cell in notable}
     for cell in cells.values():
         heading = f"{cell.state}: {cell.scenario} in {labels[cell.column]}"
         paragraphs = [f"### {escaped(heading)}"]

@@ -67,6 +67,10 @@ def coverage_text(decision: Decision) -> str:
     missing = sum(cell.missing for cell in cells) + decision.cells_of_missing_shards
     incomplete = sum(cell.verdict is Verdict.INCOMPLETE and not cell.missing for cell in cells)
     phrases = [_what_ran(cells, decision.results.environments)]
+    if ignored := sum(bool(cell.evidence and cell.evidence.ignored_failures) for cell in cells):
+        phrases.append(f"{ignored:,} failed, which --crashes-only ignores")
+    if unisolated := sum(cell.evidence is not None and cell.evidence.runs_first is False for cell in cells):
+        phrases.append(f"{unisolated:,} ran only in a suite's order")
     if skipped:
         phrases.append(f"{skipped:,} skipped")
     if decision.waived:

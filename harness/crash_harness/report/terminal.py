@@ -173,7 +173,7 @@ class Terminal:
 
     def _deciding_cells(self, decision: Decision) -> Iterator[str]:
         labels = wording.column_labels(decision.results)
-        cells = [*decision.blocking, *decision.incomplete, *decision.excused]
+        cells = [*wording.worst_first(decision.blocking), *decision.incomplete, *decision.excused]
         for cell in cells[:_MOST_LISTED]:
             text = f"{cell.verdict}: {wording.cell_name(cell, labels)}: {wording.brief(cell)}"
             if any(holds_symbol(text, symbols_with_spaces(failure)) for failure in cell.failures):

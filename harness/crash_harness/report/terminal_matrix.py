@@ -5,9 +5,8 @@ from collections.abc import Collection, Iterator, Sequence
 from crash_harness.judge.gate import Decision
 from crash_harness.model.results import Cell, CellKey
 from crash_harness.model.text import one_line, plural
-from crash_harness.model.vocabulary import Verdict
 from crash_harness.report import wording
-from crash_harness.report.blocks import urgency_of
+from crash_harness.report.blocks import Urgency, urgency_of
 from crash_harness.report.folding import MOST_ROWS, PassCount, PrintedBlock, PrintedRow, printed_blocks
 from crash_harness.report.screen import VERDICT_STYLES, Screen, style_of
 from crash_harness.report.tables import GAP, Entry, fits, table_lines
@@ -48,9 +47,9 @@ def _room_for_each(blocks: Sequence[PrintedBlock], blocking: Collection[CellKey]
     return [chosen.count(number) for number in range(len(blocks))]
 
 
-def _urgency(row: PrintedRow, blocking: Collection[CellKey]) -> int:
+def _urgency(row: PrintedRow, blocking: Collection[CellKey]) -> Urgency:
     cells = [entry for entry in row.entries.values() if isinstance(entry, Cell)]
-    return urgency_of(cells, blocking) if cells else Verdict.OK.rank
+    return urgency_of(cells, blocking)
 
 
 def _entry(entry: Cell | PassCount | None, blocking: Collection[CellKey]) -> Entry:

@@ -17,6 +17,8 @@ GUARD_HINT = "the heap may have been damaged earlier; this stops where that happ
 _MOST_FAILURES = 5
 _LONGEST_OUTPUT_LINE = 300
 
+Severity = tuple[int, bool, int]
+
 
 def column_labels(results: Results) -> dict[ColumnKey, str]:
     """Returns each column's name, with its platform and Python only where those vary."""
@@ -43,7 +45,13 @@ def _columns_in_use(results: Results) -> list[ColumnKey]:
 
 
 def worst_first(cells: Iterable[Cell]) -> list[Cell]:
-    return sorted(cells, key=lambda cell: (cell.verdict.rank, cell.key))
+    return sorted(cells, key=lambda cell: (severity_of(cell), cell.key))
+
+
+def severity_of(cell: Cell) -> Severity:
+    """Returns a sort key that puts the worst first. However many assertions fail, a crash comes before them."""
+    rank = Verdict.NEW.rank if cell.verdict.is_regression else cell.verdict.rank
+    return rank, cell.outcome is Outcome.FAIL, cell.verdict.rank
 
 
 def needs_attention(cell: Cell) -> bool:

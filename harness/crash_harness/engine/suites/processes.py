@@ -38,6 +38,7 @@ class RowResult:
     has_run: bool = False  # Some part of the test did not skip itself.
     failed_before_it_began: bool = False
     ended_its_process: bool = False
+    runs_first: bool | None = None  # This says whether the test gets the other pass too.
 
     @property
     def is_skipped(self) -> bool:

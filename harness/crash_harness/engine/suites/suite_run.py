@@ -78,8 +78,7 @@ class SuiteRun:
             found.results[part.rows[-1].scenario.name].failures += ending
         elif self._mode.has_own_cell:
             self._add_to_own_cell(part, ending, found.processes[-1].evidence)
-        isolates = self._mode.isolate and self._suite.task.scenario.isolate and len(part.rows) > 1
-        return list(self._finishing_jobs(part, found.results, isolates))
+        return list(self._finishing_jobs(part, found.results))
 
     def _excuse_endings(self, found: InOrder) -> None:
         """Turns each ordinary failure that belongs to no test into a note on the last test of its process."""
@@ -158,14 +157,20 @@ class SuiteRun:
         name = task.scenario.name + (f"{TEST_MARK}exit" if self._suite.is_name_taken else "")
         return replace(task, scenario=replace(task.scenario, name=name), seen=(), repeat=repeat)
 
-    def _finishing_jobs(self, part: _Part, results: dict[str, RowResult], isolates: bool) -> Iterator[Work]:
+    def _finishing_jobs(self, part: _Part, results: dict[str, RowResult]) -> Iterator[Work]:
+        """A test that has skipped itself runs first too, since an earlier test may be the reason why it skipped."""
+        is_alone = len(part.rows) == 1
+        isolates = self._mode.isolate and self._suite.task.scenario.isolate
         waiting = []
         for row in part.rows:
             result = results[row.scenario.name]
-            is_settled = result.is_skipped or result.has(*GRAVE_OUTCOMES, Outcome.ERROR)
-            if row.environment.stress is Stress.NO_MEMORY and not is_settled:
+            is_swept = row.environment.stress is Stress.NO_MEMORY and not result.is_skipped
+            if isolates or not (is_alone or is_swept):  # Otherwise the test is first whatever was asked.
+                result.runs_first = isolates
+            is_settled = result.has(*GRAVE_OUTCOMES, Outcome.ERROR)
+            if is_swept and not is_settled:
                 yield partial(self._sweep, row, result)
-            elif isolates and not is_settled:
+            elif isolates and not (is_alone or is_settled):
                 waiting.append((row, result))
             else:
                 self._progress.add(row, self._as_runs(row, result))
@@ -214,7 +219,8 @@ class SuiteRun:
     def _as_runs(self, row: Task, result: RowResult) -> ExaminedRuns:
         if result.is_skipped and not result.failures:
             return ExaminedRuns(0, remarks=result.remarks, skip_reason=result.skip_reason)
-        runs = ExaminedRuns(1, result.failures, result.evidence, result.remarks, seconds=result.seconds)
+        evidence = replace(result.evidence, runs_first=result.runs_first)
+        runs = ExaminedRuns(1, result.failures, evidence, result.remarks, seconds=result.seconds)
         if result.failures and self._is_stressed:
             runs = _as_under_stress(runs, result, self._engine.begin(row).expects, self._processes.setup)
         elif result.failures and self._mode.crashes_only:
@@ -240,13 +246,12 @@ def _with_failures_as_notes(
     if result.ended_its_process and not result.has(*GRAVE_OUTCOMES):
         return runs
     notes = [each for each in runs.failures if is_ordinary(each) and not is_expected(each)]
-    runs = replace(runs, failures=[each for each in runs.failures if each not in notes])
+    evidence = replace(runs.evidence, ignored_failures=1 if notes else 0)
+    runs = replace(runs, failures=[each for each in runs.failures if each not in notes], evidence=evidence)
     if notes and result.failed_before_it_began:
         return replace(runs, evidence=replace(runs.evidence, never_began=notes[0].explanation))
-    return replace(
-        runs,
-        remarks=[*runs.remarks, *(f"it failed, which --crashes-only lets pass: {each.explanation}" for each in notes)],
-    )
+    remarks = [f"it failed, which --crashes-only lets pass: {each.explanation}" for each in notes]
+    return replace(runs, remarks=[*runs.remarks, *remarks])
 
 
 def _by_process(rows: Sequence[Task]) -> list[list[Task]]:

@@ -36,6 +36,7 @@ def as_found_afterwards(failure: Failure) -> Failure:
 def as_found_first(failure: Failure, listing_failures: Sequence[Failure]) -> Failure:
     if listing_failures:
         return failure  # Merely collecting the suite fails, so the order of its tests may have nothing to do with it.
+    failure = replace(failure, only_first=True)
     return _saying(failure, "this comes when the test runs first, and did not come in the suite's order")
 
 

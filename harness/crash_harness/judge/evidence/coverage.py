@@ -60,6 +60,9 @@ def _losses_of_cell(before: Cell, cell: Cell) -> Iterator[Shortfall]:
     elif 0 < 2 * cell.runs < before.runs:
         cause = f"it had {before.runs:,} runs in the baseline, and has only {plural(cell.runs, 'run')} now"
         yield lost_cell(cell, cause, "raise `repeat` or --repeat, or accept the loss with --waive")
+    if before.evidence and cell.evidence and before.evidence.runs_first and cell.evidence.runs_first is False:
+        cause = "it also ran with no other test before it in the baseline, and runs only in its suite's order now"
+        yield lost_cell(cell, cause, "leave out --no-isolate and `isolate: false`, or accept the loss with --waive")
     if not (before.evidence and cell.evidence and before.outcome is cell.outcome is Outcome.PASS):
         return
     if len(cell.evidence.excuses) > len(before.evidence.excuses):

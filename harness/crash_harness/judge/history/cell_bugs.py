@@ -1,7 +1,7 @@
 """Follows each bug of each cell through the nights."""
 
 from collections import defaultdict
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
 from itertools import islice
@@ -12,8 +12,8 @@ from crash_harness.judge.history.chances import Chances, runs_reaching, runs_thr
 from crash_harness.judge.history.changes import VersionChange, changes_between
 from crash_harness.judge.history.nights import CellResult, Night, Occurrence
 from crash_harness.judge.history.trends import RunCount, Trend, direction
+from crash_harness.model.naming import TEST_MARK
 from crash_harness.model.results import CellKey, Column, Failure, ScenarioInfo
-from crash_harness.model.vocabulary import Checker, Stress, Watch
 
 _MOST_COMPARED = 20  # A cell may fail in a new way each night, which must not take quadratic time.
 
@@ -103,12 +103,16 @@ class CellBug:
 
 def follow_bugs(cell_histories: Sequence[CellHistory], night_count: int) -> list[CellBug]:
     bugs = []
+    by_key = {cell_history.key: cell_history for cell_history in cell_histories}
     for cell_history in cell_histories:
         chances: dict[Hashable, Chances] = {}
         for bug in _bugs_in(cell_history):
-            place = (bug.failure.step, cell_history.steps_on(bug.last_seen), _detectors(bug, bug.last_seen))
+            latest = bug.occurrence.failure
+            conditions = (_detectors(bug, bug.last_seen), latest.only_first, latest.after)
+            place = (bug.failure.step, cell_history.steps_on(bug.last_seen), conditions)
             if place not in chances:
-                chances[place] = Chances(_nights_that_could_show(bug))
+                samples = _nights_that_could_show(bug)
+                chances[place] = Chances(each for each in samples if _had_the_order(bug, each.night, by_key))
             bug.chances = chances[place]
             _place_in_time(bug, night_count)
             bug.status = _status_of(bug, night_count)
@@ -194,15 +198,28 @@ def _nights_that_could_show(bug: CellBug) -> Iterator[RunCount]:
             yield RunCount(night, 0, runs_reaching(cell_result, numbers[steps]))
 
 
-def _detectors(bug: CellBug, night: int) -> frozenset[Checker | Stress | Watch]:
-    """Returns the checker, stress and watcher that the column had that night, without which the bug may go unseen."""
+def _had_the_order(bug: CellBug, night: int, cell_histories: Mapping[CellKey, CellHistory]) -> bool:
+    """Says whether a test ran as its bug needs on that night: with no other before it, or after certain others."""
+    failure = bug.occurrence.failure
+    if failure.only_first and bug.cell_history.cell_results[night].lacks_first_pass:
+        return False
+    scenario, environment, platform, python = bug.cell_history.key
+    suite = scenario.partition(TEST_MARK)[0]
+    needed = [cell_histories.get((suite + TEST_MARK + test, environment, platform, python)) for test in failure.after]
+    return all(each and night in each.cell_results for each in needed)
+
+
+def _detectors(bug: CellBug, night: int) -> frozenset[str]:
+    """Returns the column's checker, stress, old CPU and watcher on that night, without which a bug may go unseen."""
     column = bug.cell_history.columns[night]
-    detectors: set[Checker | Stress | Watch] = (
-        {each for each in (column.checker, column.stress) if each} if column else set()
-    )
-    if column and bug.failure.process and column.watch and column.watch.is_from_outside:
-        detectors.add(column.watch)
-    return frozenset(detectors)
+    if column is None:
+        return frozenset()
+    detectors: list[str | None] = [column.checker, column.stress]
+    if column.emulated:
+        detectors.append(f"cpu {column.cpu}")
+    if bug.failure.process and column.watch and column.watch.is_from_outside:
+        detectors.append(column.watch)
+    return frozenset(filter(None, detectors))
 
 
 def _place_in_time(bug: CellBug, night_count: int) -> None:

@@ -11,12 +11,14 @@ from crash_harness.judge.history.trends import RunCount, is_gone
 
 def runs_reaching(result: CellResult, step: int | None) -> int:
     """Counts the runs that did not fail before this step. None stands for the exit, which is after every step."""
-    return result.runs - sum(count.runs for count in result.counts if (count.failure.step or inf) < (step or inf))
+    stopped = sum(count.runs for count in result.counts if (count.failure.step or inf) < (step or inf))
+    return result.runs - result.ignored_failures - stopped
 
 
 def runs_through(result: CellResult, step: int | None) -> int:
     """Counts the runs that got past this step. A run that failed in the step may have stopped short of the bug."""
-    return result.runs - sum(count.runs for count in result.counts if (count.failure.step or inf) <= (step or inf))
+    stopped = sum(count.runs for count in result.counts if (count.failure.step or inf) <= (step or inf))
+    return result.runs - result.ignored_failures - stopped
 
 
 class Chances:

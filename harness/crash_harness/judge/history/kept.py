@@ -7,6 +7,7 @@ and git stores little more than their differences.
 
 from dataclasses import replace
 
+from crash_harness.model.pass_evidence import RunEvidence
 from crash_harness.model.results import Cell, ColdCheck, Failure, Part, Results, ScenarioInfo
 from crash_harness.model.vocabulary import Outcome
 
@@ -61,7 +62,15 @@ def _cell(cell: Cell) -> Cell:
         rerun=cell.rerun if has_a_bug else None,
         cold_check=ColdCheck(check.runs, fork_unsafe=True) if check and check.fork_unsafe else None,
         proving=cell.proving,
+        evidence=_limits_of(cell.evidence),
     )
+
+
+def _limits_of(evidence: RunEvidence | None) -> RunEvidence | None:
+    """Keeps only what says that a test's runs could not have shown some bugs. Most cells have nothing of the kind."""
+    if evidence and (evidence.ignored_failures or evidence.runs_first is False):
+        return RunEvidence(runs_first=evidence.runs_first, ignored_failures=evidence.ignored_failures)
+    return None
 
 
 def _failure(failure: Failure) -> Failure:

@@ -42,6 +42,7 @@ class News:
 
     bugs: list[BugNews]
     not_run: list[CellHistory]
+    idle_columns: dict[ColumnKey, int]  # These are still planned, and have had no result for so many nights.
     changes: dict[ColumnKey, list[VersionChange]]
 
 
@@ -60,7 +61,22 @@ def news_of(history: History) -> News | None:
             not_run.append(cell)
         elif cell.key[1:] not in changes:
             changes[cell.key[1:]] = changes_between(cell.columns[latest - 1], cell.columns[latest])
-    return News(bugs, not_run, {column: found for column, found in changes.items() if found})
+    return News(bugs, not_run, _idle_columns(history), {column: found for column, found in changes.items() if found})
+
+
+def _idle_columns(history: History) -> dict[ColumnKey, int]:
+    """An optional column that has never run is left out, since its runner may simply lack its tools."""
+    last_result: dict[tuple[str, str], int] = {}
+    for cell in history.cell_histories:
+        name_and_platform = cell.key[1:3]
+        last_result[name_and_platform] = max(last_result.get(name_and_platform, 0), *cell.cell_results)
+    latest = len(history.nights) - 1
+    idle = {}
+    for (name, platform, _), column in history.nights[latest].columns.items():
+        last = last_result.get((name, platform), latest if column.optional else -1)
+        if last < latest:
+            idle[name, platform, ""] = latest - last
+    return idle
 
 
 def _changes_of(bug: DistinctBug, latest: int) -> dict[BugChange, list[CellBug]]:

@@ -39,6 +39,8 @@ class CellResult(NamedTuple):
     runs: int
     failed: int
     counts: tuple[Count, ...] = ()
+    ignored_failures: int = 0  # These runs count as passes under --crashes-only, but may have stopped short of a bug.
+    lacks_first_pass: bool = False  # The cell is a test that ran only in its suite's order.
 
 
 @dataclass
@@ -107,15 +109,18 @@ class Archive:
         return kept
 
     def _cell_result(self, cell: Cell, time: datetime) -> CellResult | None:
+        ignored = cell.evidence.ignored_failures if cell.evidence else 0
+        lacks_first_pass = cell.evidence is not None and cell.evidence.runs_first is False
         if not cell.failures:
-            return self._intern(CellResult(cell.runs, 0)) if cell.runs > 0 and cell.outcome is Outcome.PASS else None
+            has_passed = cell.runs > 0 and cell.outcome is Outcome.PASS
+            return self._intern(CellResult(cell.runs, 0, (), ignored, lacks_first_pass)) if has_passed else None
         errors = sum(failure.count for failure in cell.failures if failure.outcome is Outcome.ERROR)
         counts = tuple(self._counts(cell, time))
         runs = max([cell.runs - errors, *(count.runs for count in counts)])
         if runs < 1 or (cell.cold_check and cell.cold_check.fork_unsafe):
             return None
         failed = max([cell.failed - errors, *(count.runs for count in counts)])
-        return CellResult(runs, min(runs, failed), counts)
+        return CellResult(runs, min(runs, failed), counts, ignored, lacks_first_pass)
 
     def _counts(self, cell: Cell, time: datetime) -> Iterator[Count]:
         accepted = {id(failure) for failure in _accepted_failures(cell)}
@@ -168,8 +173,17 @@ def _belongs_to(part: Night, night: Night) -> bool:
 def _add_part(part: Night, night: Night) -> None:
     for key, new in part.cell_results.items():
         old = night.cell_results.get(key)
-        pooled = CellResult(old.runs + new.runs, old.failed + new.failed, old.counts + new.counts) if old else new
-        night.cell_results[key] = pooled
+        night.cell_results[key] = _pooled(old, new) if old else new
     night.sources += part.sources
     night.columns |= part.columns
     night.scenarios |= part.scenarios
+
+
+def _pooled(old: CellResult, new: CellResult) -> CellResult:
+    return CellResult(
+        old.runs + new.runs,
+        old.failed + new.failed,
+        old.counts + new.counts,
+        old.ignored_failures + new.ignored_failures,
+        old.lacks_first_pass or new.lacks_first_pass,
+    )

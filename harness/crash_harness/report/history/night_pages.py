@@ -110,6 +110,8 @@ def _file_names(history: History) -> list[str]:
 
 def _decision_of(results: Results, night: str) -> Decision:
     has_several_runs = sum(bool(part.started) for part in results.plan) > 1
+    if was_cut_down(results):  # What is left of a cell's evidence would make its pass look unproven.
+        results = replace(results, cells=tuple(replace(cell, evidence=None) for cell in results.cells))
     decision = decide(results, whole=has_several_runs)  # A single run is judged as it judged itself.
     headline = decision.headline
     if was_cut_down(results):

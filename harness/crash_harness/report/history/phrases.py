@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 from datetime import UTC
+from itertools import takewhile
 
 from crash_harness.judge.history.bugs import History
 from crash_harness.judge.history.cell_bugs import BugStatus, CellBug
@@ -30,6 +31,14 @@ class Phrases:
 
     @property
     def headline(self) -> str:
+        """Counts the bugs, and says so if the nightly run has stopped giving results."""
+        idle_nights = len(list(takewhile(lambda night: not night.cell_results, reversed(self.history.nights))))
+        if idle_nights:
+            return f"{self._bug_count}, but no cell ran on {_latest_nights(idle_nights)}"
+        return self._bug_count
+
+    @property
+    def _bug_count(self) -> str:
         bugs = self.history.bugs
         if not bugs:
             return "No run has failed"
@@ -73,6 +82,8 @@ class Phrases:
             lines.append(f"and {plural(len(news.bugs) - _MOST_NEWS, 'more bug')}")
         if news.not_run:
             lines.append(f"not run this time: {self.places([cell_history.key for cell_history in news.not_run])}")
+        for column, nights in list(news.idle_columns.items())[:_MOST_NEWS]:
+            lines.append(f"no result in {self.column(column)} on {_latest_nights(nights)}")
         for column, changes in list(news.changes.items())[:_MOST_NEWS]:
             lines.append(f"changed in {self.column(column)}: {changes_text(changes)}")
         heading = f"Changes between the last two nights, {self.dates[-2]} and {self.dates[-1]}"
@@ -86,6 +97,10 @@ class Phrases:
             parts.append(f"{change}: {self.places(keys)}{rate}")
         failure = news.bug.leading.failure
         return "; ".join(parts) + ": " + one_line(f"{failure.signal or ''} {failure.signature}")
+
+
+def _latest_nights(count: int) -> str:
+    return "the latest night" if count == 1 else f"the latest {count:,} nights"
 
 
 def latest_text(bug: CellBug) -> str:

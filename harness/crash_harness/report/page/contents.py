@@ -99,7 +99,7 @@ class ContentsBuilder:
             "Blocks": _STRICT if blocks and cell.verdict is Verdict.FIXED else None,
             "Rate": wording.rate_text(cell),
             "Note": "\n".join(note for note in (cell.note, *cell.remarks) if note),
-            "Expected because": cell.reason,
+            "Expected because": None if cell.failures else cell.reason,
             "Cold": wording.cold_text(cell),
         }
         if cell.attempt:

@@ -32,6 +32,7 @@ class FailureRecords:
 
     def record(self, cell: Cell, failure: Failure, bug: int | None, decides: bool, in_full: bool) -> PageFailure:
         facts = {
+            "Expected because": cell.reason if failure.expected else None,
             "Signature": failure.signature,
             "Loaded twice": "\n".join(wording.copies_texts(failure)),
             "Race": wording.race_text(failure),

@@ -23,10 +23,11 @@ function namesWidth(box) {
   return firstColumn.offsetTop > corner.offsetTop ? 0 : corner.offsetWidth;
 }
 
-// Scrolls each block to its first match, or else its first cell in trouble. It moves only sideways, to keep the banner.
+// Scrolls each block to a match or a cell in trouble, and best to both. It moves only sideways, to keep the banner.
 function scrollToFirstCells() {
   for (const box of document.querySelectorAll(".too-wide")) {
-    const entry = box.querySelector("td.wanted") ?? box.querySelector("td:is(.blocks, .incomplete)");
+    const choices = ["td.wanted:is(.blocks, .incomplete)", "td.wanted", "td:is(.blocks, .incomplete)"];
+    const entry = choices.map((selector) => box.querySelector(selector)).find(Boolean);
     if (!entry) continue;
     const left = entry.getBoundingClientRect().left - box.getBoundingClientRect().left;
     if (left + entry.offsetWidth > box.clientWidth) box.scrollLeft += left - namesWidth(box) - 1;
