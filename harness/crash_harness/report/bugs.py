@@ -1,10 +1,9 @@
 """Chooses and counts the bugs that a report shows."""
 
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Hashable, Iterable
 
 from crash_harness.judge.bugs import Bug, CellFailure, group_bugs
 from crash_harness.model.results import Cell
-from crash_harness.model.text import plural
 from crash_harness.report import wording
 
 
@@ -27,8 +26,3 @@ def one_for_each_cell(bug: Bug) -> Bug:
     for sighting in bug:
         firsts.setdefault(sighting.cell.key, sighting)
     return list(firsts.values())
-
-
-def count_text(bugs: Sequence[Bug]) -> str:
-    cells = {sighting.cell.key for bug in bugs for sighting in bug}
-    return f"{plural(len(bugs), 'distinct bug')} in {plural(len(cells), 'cell')}"
