@@ -1,6 +1,7 @@
 """The shipped scenarios and whole stories, on real TensorFlow."""
 
 import json
+import re
 import shutil
 from pathlib import Path
 
@@ -20,10 +21,9 @@ def expect_nothing(project, *names):
         project.write(file, project.read(file).partition("expect:")[0])
 
 
-def session_in_the_readme(first_command):
-    blocks = [block.partition("```")[0] for block in (ROOT / "README.md").read_text().split("```text\n")[1:]]
-    (session,) = [block for block in blocks if block.startswith(f"$ {first_command}")]
-    return session
+def sessions_in(page, first_words):
+    blocks = [block.partition("```")[0] for block in (ROOT / page).read_text().split("```text\n")[1:]]
+    return [block for block in blocks if block.startswith(f"$ {first_words}")]
 
 
 def test_the_shipped_matrix_is_the_same_from_snapshots_and_cold(tensorflow):
@@ -41,7 +41,7 @@ def test_the_shipped_matrix_is_the_same_from_snapshots_and_cold(tensorflow):
     columns = tensorflow.results("forked")["environments"][:2]
     assert [column["libraries"]["tensorflow"]["version"] for column in columns] == ["2.21.0", "2.22.0"]
     if shutil.which("qemu-x86_64"):  # another test insists on it
-        session = session_in_the_readme("crash-harness run tensorflow")
+        (session,) = sessions_in("README.md", "crash-harness run tensorflow")
         assert shows(session.removeprefix("$ crash-harness run tensorflow\n"), printed), printed
         assert "86 cells: 17 known, 69 ok" in screened
 
@@ -66,14 +66,15 @@ def test_the_shipped_jvm_scenarios_end_as_they_expect(tensorflow):
     assert "needs AVX," in tensorflow.cells()["tensorflow-java/load", "java-no-avx"]["failures"][0]["explanation"]
 
 
-def test_the_readmes_story_of_the_string_tensor(project):
+def test_the_manuals_story_of_the_string_tensor(project):
     need("javac", "mvn")
-    readme = (ROOT / "README.md").read_text()
-    project.write("string-first.yaml", readme.split("```yaml\n")[1].partition("```")[0])
-    _, variable, *sessions = ("\n" + session_in_the_readme("TF=")).split("\n$ ")
+    page = (ROOT / "docs/five-reports.md").read_text()
+    project.write("string-first.yaml", page.split("`string-first.yaml`:\n\n```yaml\n")[1].partition("```")[0])
+    (variable,) = re.findall(r"^JAVA=\S+", page, re.MULTILINE)
+    sessions = [each for each in sessions_in("docs/five-reports.md", "crash-harness") if "string-first.yaml" in each]
     assert len(sessions) == 2
     for session in sessions:
-        command, _, expected = session.partition("\n")
+        command, _, expected = session.removeprefix("$ ").partition("\n")
         printed = project.shell("bash", "-c", f"{variable}; {command}").out
         assert shows(expected, printed), printed
 
@@ -117,8 +118,9 @@ def test_a_release_is_blocked_by_the_unload_crash_and_by_nothing_already_known(t
     assert "3 new" in tensorflow.harness("report", "shard1", "shard2", "--out", "merged", code=1).out
     verdict = tensorflow.harness("gate", "merged", "--baseline", "baseline", code=1).text
     headline = "BLOCKED: 1 regression (partial run, only -k 'not second-copy', tensorflow)"
-    assert verdict.startswith(f"{headline} - new: {UNLOAD} in release: SIGSEGV unloaded-code")
-    assert verdict.endswith("23 cells: 1 new, 3 known, 19 ok")
+    assert verdict.startswith(f"{headline} 4 distinct bugs: 1 blocking in 1 cell, 3 known in 3 cells")
+    assert f"3 cells - new: {UNLOAD} in release: SIGSEGV unloaded-code" in verdict
+    assert verdict.endswith("23 cells: 1 new, 3 known, 19 ok Coverage: 23 cells ran in 1 column")
 
 
 def test_prove_and_bisect_find_the_unload_crash(tensorflow):
