@@ -27,7 +27,7 @@ static void drop_lock(void) { pthread_mutex_unlock(&lock); }
 
 static void in_forked_child(void) {
     owner = getpid();
-    if (table) table->summary.unguarded_count = 0;
+    if (table) table->summary.unguarded_count = table->summary.unguarded_of_python = 0;
     table_share_anew();
     drop_lock();
 }
@@ -50,14 +50,13 @@ void blocks_reserve_room(void) {
 
 bool is_guarded(const void *pointer) { return (uintptr_t)pointer >= arena && (uintptr_t)pointer < arena_end; }
 
-static void count_unguarded(void) {
-    table->summary.unguarded_count++;
-    table_share(&table->summary, sizeof table->summary);
-}
-
-void blocks_count_unguarded(void) {
+void blocks_count_unguarded(bool is_of_python) {
     take_lock();
-    if (table_open(table_directory)) count_unguarded();
+    if (table_open(table_directory)) {
+        table->summary.unguarded_count++;
+        table->summary.unguarded_of_python += is_of_python;
+        table_share(&table->summary, sizeof table->summary);
+    }
     drop_lock();
 }
 
@@ -88,9 +87,8 @@ static void *add_block(size_t size, size_t alignment, uint32_t site, const struc
 
 /* Returns a zeroed block, or NULL if there is no room for one. */
 void *block_allocate(size_t size, size_t alignment, uint32_t site, const struct stack *stack) {
-    void *pointer = NULL;
     take_lock();
-    if (table_open(table_directory) && !(pointer = add_block(size, alignment, site, stack))) count_unguarded();
+    void *pointer = table_open(table_directory) ? add_block(size, alignment, site, stack) : NULL;
     drop_lock();
     return pointer;
 }

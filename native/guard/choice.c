@@ -73,17 +73,19 @@ void *allocate_if_chosen(size_t size, size_t alignment, uintptr_t caller, bool i
     atomic_uint *spent = owner == PYTHON ? &python_blocks : &library_blocks;
     bool is_over_allowance = *spent >= (owner == PYTHON ? PYTHON_ALLOWANCE : LIBRARY_ALLOWANCE);
     if (is_thinned_out(&sites[site], is_over_allowance)) {
-        blocks_count_unguarded();
+        blocks_count_unguarded(owner == PYTHON);
         return NULL;
     }
     struct stack stack;
     if (!walk_stack(&stack, owner == SYSTEM || owner == JVM)) return NULL;
     if (size > LARGEST_BLOCK) {
-        blocks_count_unguarded();
+        blocks_count_unguarded(owner == PYTHON);
         return NULL;
     }
     unsigned cost = 1 + (unsigned)(size / BYTES_LIKE_A_BLOCK);
     *(is_loading_library() ? &loading_blocks : spent) += cost;
     sites[site].guarded += cost;
-    return block_allocate(size, alignment, site, &stack);
+    void *pointer = block_allocate(size, alignment, site, &stack);
+    if (!pointer) blocks_count_unguarded(owner == PYTHON);
+    return pointer;
 }

@@ -29,8 +29,9 @@ struct block {
 /* The misuses that the allocator finds by itself, without a fault. */
 enum finding { NO_FINDING, WRITE_IN_PADDING, SECOND_FREE, FREE_OF_NO_BLOCK };
 
+/* `unguarded_of_python` is the part of `unguarded_count` that the Python interpreter asked for. */
 struct summary {
-    uint64_t block_count, unguarded_count, finding, address, length, page_size;
+    uint64_t block_count, unguarded_count, unguarded_of_python, finding, address, length, page_size;
 };
 
 /* Blocks are in the order of their addresses. */
@@ -54,7 +55,7 @@ bool is_guarded(const void *pointer);
 void *block_allocate(size_t size, size_t alignment, uint32_t site, const struct stack *stack);
 void block_free(void *pointer, const struct stack *stack);
 size_t block_size(const void *pointer);
-void blocks_count_unguarded(void);
+void blocks_count_unguarded(bool is_of_python);
 void blocks_check_all(void);
 void blocks_check_if_idle(void);
 

@@ -106,8 +106,17 @@ def test_a_write_into_padding_is_put_down_to_its_step_or_found_at_exit(heap):
 
 def test_a_site_that_hoards_blocks_is_reported_and_starves_no_other(heap):
     heap.scenarios(hoards=calls(("hoard", 200_000), "read_past"))
-    assert "of the blocks unguarded" in heap.harness("run", "--checker", "guard", code=1).text
+    assert "left some of the libraries' own blocks unguarded" in heap.harness("run", "--checker", "guard", code=1).text
     assert heap.diagnoses()["hoards"] == [("SIGSEGV", "heap-corruption", "read_past")]
+
+
+def test_python_objects_that_went_unguarded_are_told_apart_from_a_librarys_blocks(heap):
+    steps = [{"load": "heap"}, {"python": "kept = [str(number) for number in range(100_000)]"}, {"call": "read_past"}]
+    heap.scenarios(objects=json.dumps({"steps": steps}))
+    text = heap.harness("run", "--checker", "guard", "--repeat", 2, code=1).text
+    assert text.count("guard reached a limit") == 1
+    assert "some Python objects unguarded, but none of the libraries' own blocks" in text
+    assert heap.diagnoses()["objects"] == [("SIGSEGV", "heap-corruption", "read_past")]
 
 
 def test_an_unchecked_heap_crash_ends_with_the_command_that_finds_its_origin(heap):

@@ -139,6 +139,25 @@ def test_a_run_keeps_its_build_while_another_builds_the_same_directory(project, 
         assert slow.wait() == 0
 
 
+def test_the_history_takes_no_edit_of_a_scenario_for_a_change_of_the_package_around_it(project, index):
+    source_package(project, ".")
+    project.write("pyproject.toml", BUILD_SYSTEM + "[project]\nname = 'specimen'\nversion = '1'\n")
+    project.config(environments={"built": {"packages": "."}})
+    project.scenarios(one=PASSES)
+    nights = [project.path.parent / "nights" / name for name in "123"]
+    history = ("history", nights[0].parent, "--out", project.path.parent / "history")
+    assert (
+        f"installing specimen from the directory {project.path.name}" in project.harness("run", "--out", nights[0]).err
+    )
+    project.scenarios(one=PASSES + "title: edited\n")
+    project.harness("run", "--out", nights[1])
+    assert "changed in built" not in project.harness(*history).text
+    assert "different contents of" in project.harness("gate", *nights[:2], code=3).text
+    project.write("scenarios/helper.c", "")
+    project.harness("run", "--out", nights[2])
+    assert "changed in built: the files in specimen's directory" in project.harness(*history).text
+
+
 def test_shards_merge_if_their_sources_are_equal_though_their_builds_differ(project, index):
     project.config(environments={"built": {"packages": source_package(project)}})
     project.scenarios(**dict.fromkeys("abcdef", PASSES))

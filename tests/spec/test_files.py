@@ -116,6 +116,12 @@ def test_a_mistake_is_told_with_file_and_line_and_nothing_runs(project, monkeypa
     assert not (project.path / "scenarios/ran").exists()
 
 
+def test_a_file_in_place_of_a_directory_of_scenarios_is_called_a_file(project):
+    project.write("p.yaml", PASSES)
+    project.write("crash-harness.yaml", "scenarios: [p.yaml]")
+    assert "p.yaml is a file, but a directory is needed here" in project.harness("check", code=2).err
+
+
 def test_mistakes_across_files_and_in_the_project_file(project):
     project.write("scenarios/a.yaml", PASSES)
     project.write("scenarios/a.yml", PASSES)

@@ -13,8 +13,14 @@ def existing(node: Node, base: Path, directory: bool = False) -> Path:
     try:
         if path.is_dir() if directory else path.is_file():
             return path.resolve()
+        if path.is_file() if directory else path.is_dir():
+            found, wanted = ("file", "directory") if directory else ("directory", "file")
+            raise node.error(f"{shown(path)} is a {found}, but a {wanted} is needed here")
         neighbours = [entry.name for entry in path.parent.iterdir()]
     except OSError:
+        if path.is_file() if directory else path.is_dir():
+            found, wanted = ("file", "directory") if directory else ("directory", "file")
+            raise node.error(f"{shown(path)} is a {found}, but a {wanted} is needed here")
         neighbours = []
     hint = suggest(path.name, neighbours, list_all=False)
     raise node.error(f"there is no {'directory' if directory else 'file'} {shown(path)}{hint}")

@@ -8,7 +8,7 @@ from functools import lru_cache
 from pathlib import Path
 from xml.sax.saxutils import unescape
 
-from crash_harness.diagnose.live.guard import unguarded_share
+from crash_harness.diagnose.live.guard import block_counts
 from crash_harness.diagnose.objects import module_name, open_object
 from crash_harness.engine.refs_use import refs_use
 from crash_harness.engine.started_programs import started_programs
@@ -65,8 +65,7 @@ def checker_use(raw_result: RawResult, provenance: Provenance, setup: Setup, sce
     elif checker is Checker.VALGRIND:
         unchecked = set(filter(_is_static, _programs_under_valgrind(raw_result.kept)))
     elif checker is Checker.GUARD and host.OS == "linux":
-        unguarded, total = unguarded_share(raw_result.kept)
-        had_work = total > unguarded
+        had_work = block_counts(raw_result.kept).guarded > 0
     names = {os.path.basename(path) for path in unchecked if _is_under_test(path, setup)}
     return RunEvidence(
         checked=int(was_loaded),

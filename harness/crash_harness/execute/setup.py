@@ -194,6 +194,7 @@ def _context(setup: Setup, environment: Environment, project: Project, python: I
         bindings=tuple(library.binding for library in project.libraries.values() if library.binding),
         users_variables=setup.users_variables,
         run_id=setup.run_id,
+        scenario_directories=project.scenario_directories,
         build_variables=_with_sanitized_cxx({name: variables[name] for name in environment.env}),
     )
 
@@ -302,6 +303,7 @@ def _with_installed(setup: Setup, source: str, installed: Installed) -> Setup:
         setup.column,
         packages=setup.column.packages | installed.packages,
         local_packages=setup.column.local_packages | installed.digests,
+        package_directories=setup.column.package_directories | installed.directories,
         jars=setup.column.jars | installed.archive_digests,
     )
     return replace(

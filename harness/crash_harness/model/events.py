@@ -31,7 +31,7 @@ class InstallFinished:
 
 @dataclass(frozen=True)
 class InstallAwaited:
-    """Another run is installing the same packages."""
+    """Another process holds a lock in the cache. Some locks cover every build, whatever its packages."""
 
 
 @dataclass(frozen=True)

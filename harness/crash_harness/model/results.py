@@ -176,6 +176,14 @@ class LibraryFile:
 
 
 @dataclass(frozen=True)
+class PackageDirectory:
+    """A local package that was installed from a directory. Only `history` reads this, to say what has changed."""
+
+    package: str | None = None  #: This is the package's name, if `pyproject.toml` or `package.json` gives it.
+    sha256: str = ""  #: This is the SHA-256 of the directory's files, without the project's scenario files.
+
+
+@dataclass(frozen=True)
 class Column:
     """One column of the matrix: an environment on a platform, with what was installed in it."""
 
@@ -207,6 +215,8 @@ class Column:
     watch_proof: tuple[CrashPlace, ...] | None = None
     #: This is true if the column itself asked for the recorder, and so accepts what the recorder cannot see.
     watch_is_chosen: bool = False
+    #: This has more about each of `local_packages` that is a directory, by the same name.
+    package_directories: dict[str, PackageDirectory] = field(default_factory=dict)
 
     @property
     def key(self) -> ColumnKey:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from crash_harness.model.results import Column
+from crash_harness.model.results import Column, PackageDirectory
 from crash_harness.model.vocabulary import Watch
 from crash_harness.worker.protocol import Checking, Stressing, Wrapper
 
@@ -28,6 +28,7 @@ class Installed:
     archive_digests: dict[str, str] = field(default_factory=dict)  # This has the SHA-256 of each unextracted package.
     packages: dict[str, str] = field(default_factory=dict)  # This has the versions that the interpreter cannot list.
     unpacked: str = ""  # This directory has wheels for another Python, of which only the native libraries can be used.
+    directories: dict[str, PackageDirectory] = field(default_factory=dict)  # These of `digests` are directories.
 
 
 @dataclass(frozen=True)

@@ -45,11 +45,11 @@ class Narrator:
             case events.TrialAdvanced():
                 self._progress.status(f"{event.subject}: run {event.run:,} of at most {event.most:,}")
             case events.InstallStarted():
-                return [f"installing {' '.join(event.packages)}"]
+                return [f"installing {', '.join(event.packages)}"]
             case events.BuildStarted():
-                return [f"building {' '.join(event.packages)}"]
+                return [f"building {', '.join(event.packages)}"]
             case events.InstallAwaited():
-                return ["waiting for another run that is installing the same packages"]
+                return ["waiting for another run, which shares this cache, to finish an install or a build"]
             case events.CommitEntered():
                 return [f"building {event.commit[:12]} {one_line(event.subject, 60)}"]
             case events.ReleaseTried():
@@ -88,9 +88,9 @@ def _install_details(event: Event) -> list[str]:
         case events.HelperStarted():
             return [f"[harness] $ {shlex.join(event.command)}"]
         case events.InstallFinished():
-            return [f"[harness] installed {' '.join(event.packages)} in {event.seconds:.1f} s"]
+            return [f"[harness] installed {', '.join(event.packages)} in {event.seconds:.1f} s"]
         case events.InstallReused():
-            return [f"[harness] {' '.join(event.packages)} is already installed in {event.directory}"]
+            return [f"[harness] {', '.join(event.packages)} is already installed in {event.directory}"]
         case events.CachePruned():
             return [f"[harness] dropped {event.path} from the cache, since it had long been unused"]
         case events.EnvironmentReady(column=column):

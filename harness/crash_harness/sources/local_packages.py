@@ -2,14 +2,17 @@
 
 import glob
 import hashlib
+import json
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 from urllib.parse import unquote
 
 from crash_harness.model.errors import Trouble
+from crash_harness.model.results import PackageDirectory
+from crash_harness.model.text import one_line
 from crash_harness.system.digests import sha256_of
 from crash_harness.system.host import cache_directory
 
@@ -28,6 +31,36 @@ class LocalPackage:
         self.requirement = requirement
         self.files = _digests_by_file(path)
         self.digest = digest_of(self.files)
+
+    def title(self, manifest: str) -> str:
+        """Returns what a progress line calls the package. `manifest` is the file in which a package names itself."""
+        if not self.path.is_dir():
+            return self.path.name
+        return f"{_name_in(self.path / manifest) or 'the package'} from the directory {self.path.name}"
+
+    def as_directory(self, manifest: str, files: dict[str, str], scenarios: Sequence[Path]) -> PackageDirectory:
+        """Describes the package for the history, in which an edit of a scenario must not look like a new package.
+
+        A build may read any file, so neither a cache nor the merging of parts may rely on this narrower digest.
+        """
+        root = self.path.resolve()
+        others = {name: digest for name, digest in files.items() if not _is_scenario_file(root / name, scenarios)}
+        return PackageDirectory(_name_in(root / manifest), digest_of(others))
+
+
+def _is_scenario_file(file: Path, scenario_directories: Sequence[Path]) -> bool:
+    return file.suffix.lower() in (".yaml", ".yml") and any(map(file.is_relative_to, scenario_directories))
+
+
+def _name_in(manifest: Path) -> str | None:
+    """Returns the name in a pyproject.toml or a package.json. The installer reports any mistake in the file."""
+    import tomllib
+
+    with suppress(OSError, ValueError, KeyError, TypeError):
+        text = manifest.read_text("utf-8")
+        table = json.loads(text) if manifest.suffix == ".json" else tomllib.loads(text)["project"]
+        return one_line(str(table["name"]))
+    return None
 
 
 def local_package(requirement: str) -> LocalPackage | None:

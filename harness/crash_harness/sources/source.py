@@ -26,6 +26,7 @@ class Context:
     build_variables: dict[str, str] = field(default_factory=dict)  # This is the column's `env`, after expansion.
     constraints: tuple[str, ...] = ()  # A column's requirements files add these lines of a pip constraints file.
     run_id: str = ""  # A build from source serves only the run that made it, though one process may make several runs.
+    scenario_directories: tuple[Path, ...] = ()
 
 
 class PackageManager(NamedTuple):

@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from crash_harness.diagnose.last_words import last_words
 from crash_harness.diagnose.live import valgrind
-from crash_harness.diagnose.live.guard import unguarded_share
+from crash_harness.diagnose.live.guard import block_counts
 from crash_harness.diagnose.live.run import FinishedRun, as_error
 from crash_harness.diagnose.live.sanitizers import has_sanitizer, printed_reports
 from crash_harness.model.evidence import Evidence
@@ -22,8 +22,8 @@ _NOTHING_GUARDED = (
 def checkers_findings(run: FinishedRun, crashes: list[Evidence]) -> list[Evidence]:
     """Returns valgrind's errors, or the harness's own error if the column's checker has checked nothing."""
     if _has_checker(run, Checker.GUARD) and not crashes:
-        unguarded, total = unguarded_share(run.raw.kept)
-        return [as_error(run.base, _NOTHING_GUARDED)] if 0 < unguarded == total else []
+        counts = block_counts(run.raw.kept)
+        return [as_error(run.base, _NOTHING_GUARDED)] if counts.unguarded and not counts.guarded else []
     if not _has_checker(run, Checker.VALGRIND):
         return []
     if not valgrind.has_started(run.raw.kept):

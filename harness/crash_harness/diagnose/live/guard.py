@@ -16,7 +16,7 @@ from crash_harness.model.frame import Frame
 from crash_harness.model.misuse import Misuse, Slip
 
 # These layouts and numbers must match native/guard/guard.h.
-_SUMMARY = struct.Struct("<6Q")
+_SUMMARY = struct.Struct("<7Q")
 _STACK = struct.Struct("<16Q")
 _BLOCK = struct.Struct("<Q4I")
 _STACKS_SIZE = (1 << 16) * _STACK.size
@@ -28,6 +28,7 @@ class _Summary(NamedTuple):
 
     block_count: int
     unguarded_count: int
+    unguarded_of_python: int
     finding: int
     address: int
     length: int
@@ -48,14 +49,28 @@ class _Block(NamedTuple):
         return self.start + self.size
 
 
-def unguarded_share(kept: str) -> tuple[int, int]:
-    """Returns how many blocks guard left unguarded in a run's processes, and how many it wanted to guard."""
+class BlockCounts(NamedTuple):
+    """How many blocks guard took in a run's processes, and how many it had to leave, by who asked for them."""
+
+    guarded: int
+    unguarded_of_libraries: int
+    unguarded_of_python: int
+
+    @property
+    def unguarded(self) -> int:
+        return self.unguarded_of_libraries + self.unguarded_of_python
+
+
+def block_counts(kept: str) -> BlockCounts:
     summaries = []
     for file in Path(kept).glob("guard-*"):
         with suppress(OSError, struct.error), open(file, "rb") as table:
             summaries.append(_Summary(*_SUMMARY.unpack(table.read(_SUMMARY.size))))
-    unguarded = sum(summary.unguarded_count for summary in summaries)
-    return unguarded, unguarded + sum(summary.block_count for summary in summaries)
+    return BlockCounts(
+        guarded=sum(summary.block_count for summary in summaries),
+        unguarded_of_libraries=sum(summary.unguarded_count - summary.unguarded_of_python for summary in summaries),
+        unguarded_of_python=sum(summary.unguarded_of_python for summary in summaries),
+    )
 
 
 def with_misuse(evidence: Evidence, kept: str, process: ProcessRecord) -> Evidence:

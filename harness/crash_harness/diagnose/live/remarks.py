@@ -1,10 +1,9 @@
 """Collects the remarks on a run, which are worth telling the user but fail nothing."""
 
-import math
 import os
 from dataclasses import replace
 
-from crash_harness.diagnose.live.guard import unguarded_share
+from crash_harness.diagnose.live.guard import BlockCounts, block_counts
 from crash_harness.diagnose.live.reference_counts import remarks_on_counts
 from crash_harness.diagnose.live.run import FinishedRun
 from crash_harness.diagnose.witnesses.record import ProcessRecord
@@ -18,10 +17,8 @@ from crash_harness.worker.workdir import CHECKER_RECORD
 def remarks_on(run: FinishedRun, failures: list[Failure]) -> list[str]:
     readers = [runtime.output_reader() for runtime in RUNTIMES.values()]
     remarks = [remark for reader in readers for remark in reader.remarks(run.scenario, run.base.output)]
-    unguarded, total = unguarded_share(run.raw.kept) if CHECKER_RECORD in run.raw.records else (0, 0)
-    if unguarded:
-        share = f"{math.ceil(10 * unguarded / total) * 10}%"  # The share is rounded up, so that repeats agree.
-        remarks.append(f"guard ran out of room or time, and left up to {share} of the blocks unguarded")
+    if CHECKER_RECORD in run.raw.records:
+        remarks += _notes_on_limits(block_counts(run.raw.kept))
     remarks += remarks_on_counts(run)
     told = {name for failure in failures for name in failure.loaded_twice}
     remarks += [_note_on(copies, run.raw.scratch) for copies in run.base.copies if copies.name not in told]
@@ -32,6 +29,15 @@ def remarks_on(run: FinishedRun, failures: list[Failure]) -> list[str]:
     if any(failure.process == "" for failure in failures):
         remarks += map(_note_on_status, (each for each in run.processes if each.last_name and not each.fault))
     return remarks
+
+
+def _notes_on_limits(counts: BlockCounts) -> list[str]:
+    """Says whose blocks guard left unguarded. The note has no figure, since each repeat would give a different one."""
+    if counts.unguarded_of_libraries:
+        return ["guard reached a limit, and left some of the libraries' own blocks unguarded"]
+    if counts.unguarded_of_python:
+        return ["guard reached a limit that left some Python objects unguarded, but none of the libraries' own blocks"]
+    return []
 
 
 def _note_on_status(process: ProcessRecord) -> str:

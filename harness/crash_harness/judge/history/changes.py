@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from crash_harness.model.results import Column
+from crash_harness.model.results import Column, PackageDirectory
 
 
 class VersionChange(NamedTuple):
@@ -24,7 +24,27 @@ def changes_between(before: Column | None, after: Column | None) -> list[Version
     # A run records only the files that it used, so one that is absent has not changed.
     old, new = _builds(before), _builds(after)
     shared = old.keys() & new.keys()
-    return changes + [change for change in _differences(old, new) if change.name in shared]
+    changes += [change for change in _differences(old, new) if change.name in shared]
+    return changes + _changes_of_local_packages(before, after)
+
+
+def _changes_of_local_packages(before: Column, after: Column) -> list[VersionChange]:
+    """A package's directory often holds the scenarios too, and `accept` edits those without changing the package."""
+    changes = []
+    for name in sorted(before.local_packages.keys() & after.local_packages.keys()):
+        old, new = before.local_packages[name], after.local_packages[name]
+        old_directory, new_directory = before.package_directories.get(name), after.package_directories.get(name)
+        if old_directory and new_directory:
+            old, new = old_directory.sha256, new_directory.sha256
+        if old and new and old != new:
+            changes.append(VersionChange(_contents_of(name, new_directory or old_directory), old[:8], new[:8]))
+    return changes
+
+
+def _contents_of(name: str, directory: PackageDirectory | None) -> str:
+    if directory is None:
+        return f"the bytes of {name}"
+    return f"the files in {directory.package}'s directory" if directory.package else f"the files in {name}/"
 
 
 def _differences(old: Mapping[str, str], new: Mapping[str, str]) -> list[VersionChange]:
@@ -48,5 +68,5 @@ def _variables(column: Column) -> dict[str, str]:
 
 
 def _builds(column: Column) -> dict[str, str]:
-    digests = {name: file.sha256 for name, file in column.libraries.items()} | column.local_packages | column.jars
+    digests = {name: file.sha256 for name, file in column.libraries.items()} | column.jars
     return {f"the bytes of {name}": digest[:8] for name, digest in digests.items() if digest}

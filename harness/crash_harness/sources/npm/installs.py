@@ -12,7 +12,7 @@ from pathlib import Path
 
 from crash_harness.model.errors import Trouble
 from crash_harness.model.events import InstallAwaited, InstallFinished, InstallReused, InstallStarted
-from crash_harness.sources.local_packages import local_package
+from crash_harness.sources.local_packages import LocalPackage, local_package
 from crash_harness.sources.npm import PREFIX, InstalledModules, is_pinned, name_in, with_preload
 from crash_harness.sources.npm.building import INSTALL, build
 from crash_harness.sources.npm.command import ask_npm, build_variables, empty_project, run_npm
@@ -23,6 +23,7 @@ from crash_harness.system.cache import cached, is_cached, locked, place_of
 
 # These variables of the user's decide where npm gets packages from, and how it builds them.
 _SETTINGS = re.compile(r"(?i:npm_config_\w+)|CC|CXX|(C|CXX|CPP|LD|RUST)FLAGS|GYP_DEFINES|PKG_CONFIG_PATH")
+_MANIFEST = "package.json"
 
 _builders: dict[Path, str] = {}  # This maps each directory that this process has built to the id of the run that did.
 
@@ -39,13 +40,18 @@ def install(specs: Sequence[str], context: Context) -> InstalledModules:
         # Another run may be using the cached directory, so this run builds one of its own.
         identity.append(context.run_id)
         atexit.register(_remove, place_of("npm", identity))
-    names = tuple(PREFIX + name for name in (*remote, *(package.path.name for package in local)))
+    names = (*(PREFIX + name for name in remote), *(_title_of(package) for package in local))
     modules = _built(wanted, identity, names, context).resolve() / "node_modules"
     variables = {"NODE_OPTIONS": context.variables.get("NODE_OPTIONS", ""), "CRASH_HARNESS_MODULES": str(modules)}
     versions = _versions_in(modules)
     return InstalledModules(
         variables=with_preload(variables),
         digests={package.path.name: package.digest for package in local},
+        directories={
+            package.path.name: package.as_directory(_MANIFEST, package.files, context.scenario_directories)
+            for package in local
+            if package.path.is_dir()
+        },
         packages=versions,
         specs=tuple(_as_installed(spec, versions) for spec in wanted),
         directory=str(modules),
@@ -55,6 +61,10 @@ def install(specs: Sequence[str], context: Context) -> InstalledModules:
 def published_versions(name: str, context: Context) -> list[str]:
     answer = json.loads(ask_npm(context, "view", "--json", "--", name, "versions"))
     return [answer] if isinstance(answer, str) else list(answer)
+
+
+def _title_of(package: LocalPackage) -> str:
+    return package.title(_MANIFEST) if package.path.is_dir() else PREFIX + package.path.name
 
 
 def _built(specs: Sequence[str], identity: Sequence[str], names: tuple[str, ...], context: Context) -> Path:

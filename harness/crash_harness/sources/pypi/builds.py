@@ -14,13 +14,15 @@ from pathlib import Path
 
 from crash_harness.model.events import BuildStarted, InstallFinished, InstallReused, InstallStarted
 from crash_harness.model.setup import Installed
-from crash_harness.sources.local_packages import LocalPackage
+from crash_harness.sources.local_packages import LocalPackage, digest_of
 from crash_harness.sources.pypi.build_variables import for_builds
 from crash_harness.sources.pypi.builder import builder_for
-from crash_harness.sources.pypi.source_digests import SourceDigest
+from crash_harness.sources.pypi.source_digests import SourceFiles
 from crash_harness.sources.pypi.uv import Uv
 from crash_harness.sources.source import Context
 from crash_harness.system.cache import place_of
+
+_MANIFEST = "pyproject.toml"
 
 _built: dict[tuple[str, str], Installed] = {}  # The key is the run's id and the build's identity.
 
@@ -28,7 +30,7 @@ _built: dict[tuple[str, str], Installed] = {}  # The key is the run's id and the
 def built_environment(remote: Sequence[str], local: Sequence[LocalPackage], context: Context) -> Installed:
     """Builds an environment, which this run's columns with the same Python, packages and build variables share."""
     wanted = [*remote, *(package.requirement for package in local)]
-    names = (*remote, *(package.path.name for package in local))
+    names = (*remote, *(package.title(_MANIFEST) for package in local))
     flags = sorted(for_builds(context.build_variables).items())
     identity = ascii([os.path.realpath(context.python), str(context.root), sorted(wanted), flags, context.constraints])
     with builder_for(context) as builder:
@@ -38,14 +40,24 @@ def built_environment(remote: Sequence[str], local: Sequence[LocalPackage], cont
         started = time.monotonic()
         directory = _free_place(identity)
         context.tell(BuildStarted(names) if directory.exists() else InstallStarted(names))
-        digests = {package.path.name: SourceDigest(package) for package in local}
+        sources = {package: SourceFiles(package) for package in local}
         shutil.rmtree(directory, ignore_errors=True)
         python = Uv(context.root, context.tell).make_environment(context.python, directory)
         builder.install(python, wanted)
-        installed = Installed(python, digests={name: digest.after_build() for name, digest in digests.items()})
+        installed = _installed(python, sources, context)
         _built[context.run_id, identity] = installed
         context.tell(InstallFinished(names, time.monotonic() - started))
         return installed
+
+
+def _installed(python: str, sources: dict[LocalPackage, SourceFiles], context: Context) -> Installed:
+    digests, directories = {}, {}
+    for package, source_files in sources.items():
+        files = source_files.after_build()
+        digests[package.path.name] = digest_of(files)
+        if package.path.is_dir():
+            directories[package.path.name] = package.as_directory(_MANIFEST, files, context.scenario_directories)
+    return Installed(python, digests=digests, directories=directories)
 
 
 def _free_place(identity: str) -> Path:

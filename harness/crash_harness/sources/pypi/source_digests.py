@@ -1,4 +1,4 @@
-"""Computes the digest by which results identify a package that was built from a directory.
+"""Chooses the files by whose digest results identify a package that was built from a directory.
 
 Shards merge only if their digests are equal. Builds are not reproducible, and they leave files in the directory, so
 the digest covers only the sources. It never decides whether to build.
@@ -9,7 +9,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from crash_harness.model.errors import Trouble
-from crash_harness.sources.local_packages import LocalPackage, digest_of
+from crash_harness.sources.local_packages import LocalPackage
 from crash_harness.sources.pypi.builder import BUILD_FOLDER_PREFIX
 from crash_harness.system.host import run_helper
 
@@ -18,20 +18,21 @@ _BUILD_OUTPUT = re.compile(
 )
 
 
-class SourceDigest:
-    """The digest of a package's sources. Make it before the build, so that it can tell which files the build writes."""
+class SourceFiles:
+    """A package's sources. Make this before the build, so that it can tell which files the build writes."""
 
     def __init__(self, package: LocalPackage) -> None:
         self._package = package
         self._times = {name: _time_of_change(package.path / name) for name in package.files}
 
-    def after_build(self) -> str:
+    def after_build(self) -> dict[str, str]:
+        """Returns the digest of each source file, by the file's name."""
         package = self._package
         if not package.path.is_dir():
-            return package.digest
+            return package.files
         sources = _tracked_by_git(package) or _likely_sources(package)
         untouched = [name for name in sources if _time_of_change(package.path / name) == self._times[name]]
-        return digest_of({name: package.files[name] for name in untouched})
+        return {name: package.files[name] for name in untouched}
 
 
 def _time_of_change(file: Path) -> int | None:
