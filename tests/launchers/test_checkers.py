@@ -113,9 +113,9 @@ def test_a_site_that_hoards_blocks_is_reported_and_starves_no_other(heap):
 def test_python_objects_that_went_unguarded_are_told_apart_from_a_librarys_blocks(heap):
     steps = [{"load": "heap"}, {"python": "kept = [str(number) for number in range(100_000)]"}, {"call": "read_past"}]
     heap.scenarios(objects=json.dumps({"steps": steps}))
-    text = heap.harness("run", "--checker", "guard", "--repeat", 2, code=1).text
-    assert text.count("guard reached a limit") == 1
-    assert "some Python objects unguarded, but none of the libraries' own blocks" in text
+    heap.harness("run", "--checker", "guard", "--repeat", 2, code=1)
+    [note] = heap.cells()["objects"]["remarks"]
+    assert "some Python objects unguarded, but none of the libraries' own blocks" in note
     assert heap.diagnoses()["objects"] == [("SIGSEGV", "heap-corruption", "read_past")]
 
 

@@ -1,5 +1,6 @@
 """Reads the YAML values that name files."""
 
+import os
 from dataclasses import replace
 from pathlib import Path
 
@@ -13,15 +14,13 @@ def existing(node: Node, base: Path, directory: bool = False) -> Path:
     try:
         if path.is_dir() if directory else path.is_file():
             return path.resolve()
-        if path.is_file() if directory else path.is_dir():
-            found, wanted = ("file", "directory") if directory else ("directory", "file")
-            raise node.error(f"{shown(path)} is a {found}, but a {wanted} is needed here")
         neighbours = [entry.name for entry in path.parent.iterdir()]
     except OSError:
-        if path.is_file() if directory else path.is_dir():
-            found, wanted = ("file", "directory") if directory else ("directory", "file")
-            raise node.error(f"{shown(path)} is a {found}, but a {wanted} is needed here")
         neighbours = []
+    if directory and os.path.isfile(path):
+        raise node.error(f"{shown(path)} is a file, but a directory is needed here")
+    if not directory and os.path.isdir(path):
+        raise node.error(f"{shown(path)} is a directory, but a file is needed here")
     hint = suggest(path.name, neighbours, list_all=False)
     raise node.error(f"there is no {'directory' if directory else 'file'} {shown(path)}{hint}")
 
