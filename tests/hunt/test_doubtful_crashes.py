@@ -1,5 +1,8 @@
 """A hunt never loses a crash, even one that has an excuse or that does not come again."""
 
+import signal
+import time
+
 from tests.hunt.hunts import evidence_of, extension, has_found, hunt_briefly, hunt_until
 from tests.support import linux_only
 
@@ -64,6 +67,21 @@ def test_a_crash_that_does_not_come_again_is_retried_under_the_stresses(project)
     hunt_briefly(project, extension(project, rare=body), code=1)
     assert list(project.diagnoses()) == ["1-ordinary/planted.rare-gc"]
     assert evidence_of(project)["unreproduced"] == 0
+
+
+def test_a_crash_in_a_batch_that_the_end_of_the_hunt_cuts_short_is_saved(project):
+    """The call's child has crashed, and the call itself is still under way when the hunt is interrupted."""
+    body = f'if (!fork()) {{ {FAULT} }} wait(0); mkdir("../../mark", 0700); sleep(60); Py_RETURN_NONE;'
+    package = extension(project, linger=body)
+    temporary = project.path / "temporary"
+    temporary.mkdir()
+    command = ["env", f"TMPDIR={temporary}", "crash-harness", "hunt", package, "-n", 1, "--save", "found"]
+    with project.start(*command) as process:
+        while process.poll() is None and not any(temporary.glob("crash-harness-*/mark")):
+            time.sleep(0.02)
+        process.send_signal(signal.SIGINT)
+        printed = process.stdout.read()
+    assert "planted.linger" in unconfirmed(project), printed
 
 
 def test_crashes_that_show_alike_and_only_in_the_runtime_stay_apart(project):

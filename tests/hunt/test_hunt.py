@@ -104,7 +104,7 @@ def test_a_sound_extension_gives_no_find_and_no_claim(project, sound_shelf):
 def test_a_hunt_without_a_find_exits_with_0_and_can_be_a_baseline(project, sound_shelf):
     printed = project.harness("hunt", sound_shelf, "--module", "shelves", "--for", "1s", "--out", "first")
     assert printed.out.splitlines()[1] == "NO NEW CRASH FOUND: a hunt cannot show that a package is sound"
-    assert "the hunt reached 1 of 1 public callable, and 1 ever returned without an exception" in printed.text
+    assert "the hunt reached 1 of 1 public callable, and 1 returned at least once" in printed.text
     assert "PASSED" not in project.harness("gate", "first", "--baseline", "first").out
 
 
@@ -254,12 +254,14 @@ def skipped(): ...
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
+        (["--module", "reserve"], "give the full name, such as 'shelf.reserve'"),
+        (["--module", "shelf.resevre"], "did you mean 'shelf.reserve'?"),
         (["--module", "shelff"], "--module shelff: shelves 1.1 has nothing public there"),
         (["--skip", "mrege"], "--skip mrege fits nothing in shelves 1.1; did you mean 'merge'?"),
         (["--examples", "absent"], "--examples absent: no such file or directory"),
         (["--examples", "bad.py"], "bad.py:2: not valid Python"),
         (["--for", "soon"], "'soon' is not a time such as 30, 30s or 2m"),
-        (["--save", "."], "already exists, so nothing was written"),
+        (["--save", "."], "already exists; give --save a new directory"),
     ],
 )
 def test_bad_input_is_refused_and_nothing_is_written(project, sound_shelf, arguments, message):

@@ -21,7 +21,7 @@ def test_a_sound_wheel_passes_and_its_saved_project_runs(project):
     printed = project.harness("probe", file, "--save", "kept", "-n", 2).text
     assert "holds 2 extension modules" in printed
     assert "needs glibc 2." in printed
-    assert "the oldest that works is Opteron_G1" in printed
+    assert "it works on each one that was tried, back to Opteron_G1" in printed
     assert "_extra: ModuleNotFoundError" in printed
     assert str(project.path) not in project.read("kept/crash-harness.yaml")
     project.harness("run", "-e", "host", "--strict", cwd=project.path / "kept")

@@ -43,7 +43,7 @@ def test_a_wheel_that_checks_the_cpu_passes(project):
     need("qemu-x86_64")
     file = specimen_wheel(project, CHECKED, fast=AVX2, slow="", extra="", extra_avx2=AVX2)
     printed = project.harness("probe", file, "-n", 2).text
-    assert "the oldest that works is Opteron_G1" in printed
+    assert "it works on each one that was tried, back to Opteron_G1" in printed
     assert ("import/specimen_native._extra_avx2", "Nehalem") in noted(project)
     assert "_extra_avx2 on Nehalem: SIGILL" in printed
 

@@ -29,7 +29,7 @@ def refuse_to_overwrite(directory: Path, is_saved: bool, is_own: Callable[[Path]
     """A directory of --save must have no project. The one below --out may have only an earlier run's."""
     for name in (PROJECT_FILE, "scenarios") if is_saved else ():
         if (directory / name).exists():
-            raise BadInput(f"{directory / name} already exists, so nothing was written; give --save a new directory")
+            raise BadInput(f"{directory / name} already exists; give --save a new directory")
     if not is_saved and directory.exists() and not is_own(directory):
         advice = "move it, or give --out another directory"
         raise BadInput(f"{directory} has files that crash-harness did not write and will not replace; {advice}")

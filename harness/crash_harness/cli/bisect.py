@@ -42,6 +42,7 @@ class _Search:
     subject: str
     name_of: Callable[[str], str] = str
     describe: Callable[[str], str] = str
+    uses_the_commits: bool = False  # The column has a package or a library in the repository.
 
 
 def bisect_command(options: BisectOptions) -> int:
@@ -158,7 +159,9 @@ def _search_commits(case: Case, options: BisectOptions) -> _Search:
         series = Commits(repository, options.build, case.project, case.scenario, base, Path(directory), tell)
         bisection = Bisection(case.trials, series, commits)
         code = until_interrupted(case, search)
-    return _Search(bisection, code, "commit", lambda commit: commit[:_SHORT_COMMIT], repository.subject)
+    return _Search(
+        bisection, code, "commit", lambda commit: commit[:_SHORT_COMMIT], repository.subject, uses_the_repository(base)
+    )
 
 
 def _file_to_build(library: str, root: Path) -> str:
@@ -187,8 +190,10 @@ def _print_boundary(answer: Boundary, search: _Search) -> None:
     is_git = search.subject == "commit"
     if answer.before is None or answer.after is None or answer.change is None:
         say(f"No change was found: {_why_no_change(answer, search.name_of)}.")
-        if is_git:
+        if is_git and not search.uses_the_commits:
             say("A commit's code is used only through paths in the repository, such as `--with .` or a library's path.")
+        elif is_git and any(commit.result is State.FAILS for commit in answer.runs):
+            say("To find where the failure began, start the range at an older commit.")
         return
     before, after = search.name_of(answer.before), search.name_of(answer.after)
     headline = _HEADLINES[answer.change]

@@ -15,9 +15,8 @@ _KIND = "written"
 
 def refuse_foreign_file(file: Path) -> None:
     if file.is_file() and file.stat().st_size and not (cache_root() / _KIND / _digest_of(file)).exists():
-        raise BadInput(
-            f"--out {file} is not as crash-harness wrote it, and will not be replaced; delete it, or give another name"
-        )
+        problem = "exists and is not an unedited output of crash-harness, so it will not be replaced"
+        raise BadInput(f"--out {file} {problem}; delete it, or give another name")
 
 
 def remember_as_own(file: Path) -> None:

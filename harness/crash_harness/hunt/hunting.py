@@ -221,8 +221,16 @@ def _check_the_scope(scope: HuntScope, package: HuntedPackage) -> None:
         if operation.name.count(".") and operation.standing is not Standing.EXTRA
     }
     for module in scope.unused_modules():
-        holders = {name.rsplit(".", cut)[0] for name in names for cut in (1, 2)}
-        raise BadInput(f"--module {module}: {package.name} has nothing public there{suggest(module, sorted(holders))}")
+        raise BadInput(f"--module {module}: {package.name} has nothing public there{_advice_on(module, names)}")
     for pattern in scope.unused_skips():
         members = sorted({name.rpartition(".")[2] for name in names})
         raise BadInput(f"--skip {pattern} fits nothing in {package.name}{suggest(pattern, members, list_all=False)}")
+
+
+def _advice_on(module: str, callables: set[str]) -> str:
+    """Suggests a full name. A bug is named without its package, so users often leave the package out."""
+    holders = {name.rsplit(".", cut)[0] for name in callables for cut in (1, 2)}
+    known = sorted(holders | callables)
+    if full_names := [name for name in known if name.endswith(f".{module}")]:
+        return f"; give the full name, such as '{min(full_names, key=len)}'"
+    return suggest(module, known, list_all=False) or suggest(module, sorted(holders))

@@ -155,7 +155,8 @@ class Workers:
                 )
             result = agents.run(batch) if batch.sequences else BatchResult([])
             with self._changed:
-                if not self._is_stopped:  # Otherwise the harness itself may have ended the agent.
+                # The harness may have ended the agent itself, which can explain any stop but a crash.
+                if result.has_crashed or not self._is_stopped:
                     self._search.take(planned, result)
         finally:
             with self._changed:

@@ -106,7 +106,7 @@ class Minimizer:
         text = dump_document(Node(steps))
         scenario = None if text in self._rejected else self._drafts.read(steps)
         if scenario:
-            self._trials.doing = f"down to {plural(size_of(self.scenario).parts, 'part')}"
+            self._trials.doing = f"{plural(size_of(self.scenario).parts, 'part')} left"
             candidate = Trial(replace(scenario, timeout=self._timeout), self._original.environment)
             trial = self._trials.run(candidate, self._runs_each, self._is_settled)
             if self._recurs(trial):

@@ -101,7 +101,7 @@ def precedent_anywhere(cell: Cell, baseline: Results) -> Precedent:
 
 def coverage_text(hunt: HuntEvidence) -> str:
     reached = f"the hunt reached {hunt.reached:,} of {plural(hunt.callables, 'public callable')}"
-    return f"{reached}, and {hunt.returned:,} ever returned without an exception"
+    return f"{reached}, and {hunt.returned:,} returned at least once"
 
 
 def notes_on(hunt: HuntEvidence) -> Iterator[str]:

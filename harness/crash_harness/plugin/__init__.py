@@ -16,7 +16,7 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     add(
         "--crash-cold",
         action="store_true",
-        help="Start a new interpreter, and not a fork, for each test that is run first.",
+        help="Start a new interpreter, and not a fork, when a test is run by itself.",
     )
     add(
         "--crash-snapshots",

@@ -70,6 +70,8 @@ class Narrator:
                 counts = f"{plural(event.calls, 'call')}, {plural(event.bugs, 'bug')}"
                 waiting = f", {event.waiting:,} more to confirm" if event.waiting else ""
                 time_used = f"{event.elapsed:.0f} of {event.seconds:g} s"
+                if event.elapsed > event.seconds:
+                    time_used = f"finishing, {event.elapsed - event.seconds:.0f} s over"
                 self._progress.status(f"{time_used}: {counts}{waiting}", event.elapsed / event.seconds)
             case events.BugFound():
                 return [f"found {event.scenario}: {event.failure.signature}"]

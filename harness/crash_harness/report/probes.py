@@ -89,8 +89,10 @@ def _cpu_lines(probe: Probe, cells: dict[str, Cell]) -> Iterator[str]:
     ladder = [cpu for cpu in tried if cpu in CPUS]
     failing = [cpu for cpu in ladder if cells[cpu].outcome is not Outcome.PASS]
     working = ladder[ladder.index(failing[-1]) + 1 :] if failing else ladder
-    if working:
-        yield f"the oldest that works is {working[0]}{'' if failing else ', the oldest that was tried'}"
+    if working and failing:
+        yield f"the oldest that works is {working[0]}"
+    elif working:
+        yield f"it works on each one that was tried, back to {working[0]}"
     elif ladder:
         yield f"it needs a newer one than {ladder[-1]}"
     for cpu in (*failing[-1:], *(cpu for cpu in tried if cpu not in CPUS)):

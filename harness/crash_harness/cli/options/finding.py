@@ -12,7 +12,7 @@ _DEPENDENCIES = flags.PACKAGES.with_help(
 
 
 def _save(details: str) -> Flag:
-    text = "Keep the scenarios in this directory, as a project that `crash-harness run` can run again."
+    text = "Keep the scenarios in this new directory, as a project that `crash-harness run` can run again."
     return Flag("--save", type=Path, metavar="DIR", help=text, details=details)
 
 
@@ -56,7 +56,7 @@ PROBE = Command(
     "probe",
     ProbeOptions,
     summary="Check that a package loads, in many ways and on old CPUs.",
-    description="Loads a package or a library in the ways that any sound one survives, such as from a thread or on an "
+    description="Loads a package or a library in ways that should never crash it, such as from a thread or on an "
     "old CPU. It also reads the package's binaries for every platform, to find missing libraries and symbols.",
     examples=(
         Example("Probe a release, and load it before and after numpy.", "probe pyroaring==1.2.0 --beside numpy==2.2.0"),
@@ -86,7 +86,7 @@ class HuntOptions(Options):
             "artifact",
             metavar="ARTIFACT",
             help="Give a wheel, a Python requirement, a jar, `maven:GROUP:ARTIFACT:VERSION`, `npm:NAME@VERSION` or an "
-            "npm tarball.",
+            "npm tarball. For a source directory, give its path if it is Python, or else `npm:./DIRECTORY`.",
         ),
         *group(
             "Choosing what is called",
@@ -94,7 +94,8 @@ class HuntOptions(Options):
                 "--module",
                 dest="modules",
                 metavar="NAME",
-                help="Hunt only in this module, Java package, class or function.",
+                help="Hunt only in this module, Java package, class, function or method. Give its full name, such as "
+                "`pyroaring.BitMap`.",
                 details="A constructor outside it is called only to make an argument.",
             ),
             repeatable(

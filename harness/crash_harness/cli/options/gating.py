@@ -67,7 +67,7 @@ class RunOptions(PathOptions, ConditionOptions):
             ),
             switch(
                 "--cold",
-                "Start a new interpreter, and not a fork, for each test that is run first. Every other run gets a new "
+                "Start a new interpreter, and not a fork, when a test is run by itself. Every other run gets a new "
                 "interpreter by default.",
             ),
             switch(
@@ -139,7 +139,7 @@ class GateOptions(Options):
             help="Call the results incomplete unless some are from this platform, such as `linux` or `macos-arm64`.",
         ),
         flags.ENVIRONMENTS.with_help(
-            "Hold only this column to the baseline's coverage. Write NAME or NAME@PLATFORM. A crash in any other "
+            "Check for lost coverage only in this column. Write NAME or NAME@PLATFORM. A crash in any other "
             "column still blocks."
         ),
         flags.STRICT,

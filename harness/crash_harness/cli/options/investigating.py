@@ -16,8 +16,8 @@ _ENVIRONMENT = Flag(
     "-e",
     "--environment",
     metavar="ENV",
-    help="Use this column of the project. The default is the first column in which the scenario fails, or for "
-    "`bisect` the first that has the package.",
+    help="Use this column of the project. The default is the first column in which the scenario fails, but "
+    "`bisect` takes the first column that has the package.",
 )
 _WHERE_IT_RUNS = (*group(flags.COLUMNS_HEADING, _ENVIRONMENT), *flags.COLUMNS, *flags.CONDITIONS)
 _COLD = switch("--cold", "This flag has no effect here, since every run already gets a new process.")
@@ -141,7 +141,7 @@ EXPLORE = Command(
     examples=(
         Example("Look for the conditions under which a script crashes.", "explore repro.py"),
         Example(
-            "Fail a CI job if a scenario crashes in any order or condition.",
+            "Fail a CI job if a scenario crashes in any order or ordinary condition.",
             "explore open-null -e host --strict --json",
         ),
     ),
