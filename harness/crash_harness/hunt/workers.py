@@ -71,8 +71,9 @@ class Workers:
         for thread in self._threads:
             thread.start()
         end = self._seconds + max(_LEAST_OVERTIME_SECONDS, self._seconds * _SHARE_OF_OVERTIME)
-        while self.elapsed < end and (working := [thread for thread in self._threads if thread.is_alive()]):
-            working[0].join(_TICK_SECONDS)
+        while self.elapsed < end and any(thread.is_alive() for thread in self._threads):
+            # Ctrl-C during a `join` can mark a running thread as ended, and `stop` would then not wait for its finds.
+            time.sleep(_TICK_SECONDS)
             waiting = len(self._backlog.finds) + len(self._unsettled)
             self._tell(
                 HuntAdvanced(self.elapsed, self._seconds, self._search.calls, len(self._confirmer.bugs), waiting)
