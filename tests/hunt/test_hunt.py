@@ -254,7 +254,7 @@ def skipped(): ...
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        (["--module", "reserve"], "give the full name, such as 'shelf.reserve'"),
+        (["--module", "reserve"], "has nothing public there; give the full name"),
         (["--module", "shelf.resevre"], "did you mean 'shelf.reserve'?"),
         (["--module", "shelff"], "--module shelff: shelves 1.1 has nothing public there"),
         (["--skip", "mrege"], "--skip mrege fits nothing in shelves 1.1; did you mean 'merge'?"),

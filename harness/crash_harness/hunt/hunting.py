@@ -230,7 +230,5 @@ def _check_the_scope(scope: HuntScope, package: HuntedPackage) -> None:
 def _advice_on(module: str, callables: set[str]) -> str:
     """Suggests a full name. A bug is named without its package, so users often leave the package out."""
     holders = {name.rsplit(".", cut)[0] for name in callables for cut in (1, 2)}
-    known = sorted(holders | callables)
-    if full_names := [name for name in known if name.endswith(f".{module}")]:
-        return f"; give the full name, such as '{min(full_names, key=len)}'"
-    return suggest(module, known, list_all=False) or suggest(module, sorted(holders))
+    nearest = suggest(module, sorted(holders | callables), list_all=False) or suggest(module, sorted(holders))
+    return nearest or "; give the full name, as in PACKAGE.CLASS.METHOD"
