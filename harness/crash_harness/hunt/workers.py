@@ -71,8 +71,9 @@ class Workers:
         for thread in self._threads:
             thread.start()
         end = self._seconds + max(_LEAST_OVERTIME_SECONDS, self._seconds * _SHARE_OF_OVERTIME)
-        while self.elapsed < end and (working := [thread for thread in self._threads if thread.is_alive()]):
-            working[0].join(_TICK_SECONDS)
+        while self.elapsed < end and any(thread.is_alive() for thread in self._threads):
+            # Ctrl-C during a `join` can mark a running thread as ended, and `stop` would then not wait for its finds.
+            time.sleep(_TICK_SECONDS)
             waiting = len(self._backlog.finds) + len(self._unsettled)
             self._tell(
                 HuntAdvanced(self.elapsed, self._seconds, self._search.calls, len(self._confirmer.bugs), waiting)
@@ -155,7 +156,8 @@ class Workers:
                 )
             result = agents.run(batch) if batch.sequences else BatchResult([])
             with self._changed:
-                if not self._is_stopped:  # Otherwise the harness itself may have ended the agent.
+                # The harness may have ended the agent itself, which can explain any stop but a crash.
+                if result.has_crashed or not self._is_stopped:
                     self._search.take(planned, result)
         finally:
             with self._changed:
