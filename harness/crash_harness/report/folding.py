@@ -61,12 +61,12 @@ def printed_blocks(decision: Decision) -> list[PrintedBlock]:
 
 def _folded(block: MatrixBlock, fold: Callable[[dict[str, Row], Collection[str]], list[PrintedRow]]) -> PrintedBlock:
     """`fold` gets the passing rows, and the names of the other rows, which are never folded and come first."""
-    passing = {name: row for name, row in block.rows.items() if all(map(_is_a_pass, row.values()))}
+    passing = {name: row for name, row in block.rows.items() if all(map(is_foldable, row.values()))}
     others = {name: row for name, row in block.rows.items() if name not in passing}
     return PrintedBlock(block.directory, block.columns, _unfolded(others) + fold(passing, others))
 
 
-def _is_a_pass(cell: Cell) -> bool:
+def is_foldable(cell: Cell) -> bool:
     return cell.verdict in _PASSING and not cell.attempt
 
 

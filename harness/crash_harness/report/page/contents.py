@@ -13,6 +13,7 @@ from crash_harness.model.vocabulary import Verdict
 from crash_harness.report import bugs, wording
 from crash_harness.report.attempts import EXPLORE_HINT, attempt_texts, explore_next
 from crash_harness.report.blocks import MatrixBlock, Row, dense_blocks
+from crash_harness.report.folding import is_foldable
 from crash_harness.report.page.evidence import FailureRecords
 from crash_harness.report.page.records import (
     BannerLine,
@@ -108,7 +109,7 @@ class ContentsBuilder:
         return PageCell(
             verdict=cell.verdict,
             blocks=blocks,
-            is_pass=cell.verdict in (Verdict.OK, Verdict.SKIPPED) and not cell.attempt,
+            is_pass=is_foldable(cell),
             runs=cell.runs,
             text=wording.cell_text(cell, blocks),
             cause=cause or "",
