@@ -52,13 +52,40 @@ def test_a_junit_class_has_no_dot_for_jenkins_to_split_at(project):
     assert case.get("classname") == "tf-2_21"
 
 
-def test_markdown_keeps_its_table_and_its_size(run):
+def test_markdown_keeps_its_table(run):
     summary = run.read("reports/latest/summary.md")
     assert summary.startswith("## BLOCKED: 1 regression")
     assert "| z\\|&lt;b&gt; | ok | **NEW SIGABRT abort** |" in summary
     assert ("<img" in summary, summary.count("</pre>")) == (False, 1)
-    assert 100_000 < (run.path / "large/summary.md").stat().st_size < 1 << 20
-    assert "The rest is left out for size" in run.read("large/summary.md")
+
+
+def test_the_summary_tells_a_bug_once_however_many_cells_have_it(run):
+    summary = run.read("large/summary.md")
+    assert summary.count("<pre>") == 1
+    assert "in b, and 1,249 more cells\n" in summary
+
+
+def test_the_summary_of_a_thousand_distinct_bugs_keeps_to_githubs_limit(run):
+    results = load_results(run.path / "reports/latest")
+    (cell,) = [cell for cell in results.cells if cell.verdict == "new"]
+    (failure,) = cell.failures
+    cells = []
+    for number in range(1000):
+        other = replace(failure, identity=replace(failure.identity, message=f"message {number}"))
+        cells.append(replace(cell, scenario=f"bug-{number}", failures=(other,)))
+    save_results(replace(results, plan=(), cells=tuple(cells)), run.path / "distinct")
+    run.harness("report", "distinct", "--out", "distinct", code=1)
+    assert 100_000 < (run.path / "distinct/summary.md").stat().st_size < 1 << 20
+    assert "The rest is left out for size" in run.read("distinct/summary.md")
+
+
+def test_the_summary_gives_one_reason_for_all_the_cells_that_it_kept_from_running(run):
+    results = load_results(run.path / "reports/latest")
+    save_results(
+        replace(results, cells=tuple(each for each in results.cells if each.environment == "a")), run.path / "cut"
+    )
+    run.harness("report", "cut", "--out", "cut", code=3)
+    assert run.read("cut/summary.md").endswith("\nMISSING 4 cells in b: planned, but it has no result\n\n")
 
 
 def test_the_terminal_tells_a_bug_once_however_many_cells_have_it(run):

@@ -4,7 +4,7 @@ import hashlib
 import os
 import uuid
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
@@ -18,7 +18,7 @@ from crash_harness.execute.setup import blank_column
 from crash_harness.model.errors import Trouble
 from crash_harness.model.pass_evidence import PlanEvidence
 from crash_harness.model.plan import Project, Scenario, Task
-from crash_harness.model.results import Part, Results, ScenarioInfo, Selection
+from crash_harness.model.results import Part, Results, ScenarioInfo, Selection, StepCode
 from crash_harness.model.text import without_credentials
 from crash_harness.spec.selection import shard_of
 from crash_harness.system.digests import sha256_of, text_digest, text_of
@@ -80,7 +80,19 @@ def planned_results(plan: Plan) -> Results:
         plan=(part,),
         environments=tuple(map(blank_column, environments.values())),
         scenarios=tuple(infos[name] for name in dict.fromkeys(task.scenario.name for task in own)),
+        step_code=tuple(_step_code((task.scenario for task in own), infos)),
     )
+
+
+def _step_code(scenarios: Iterable[Scenario], infos: dict[str, ScenarioInfo]) -> Iterator[StepCode]:
+    """A parameter can stand for a whole step. The rows of such a file differ in their code, so they get none."""
+    by_digest: dict[str, set[tuple[str, ...]]] = defaultdict(set)
+    for scenario in scenarios:
+        if digest := infos[scenario.name].digest:
+            by_digest[digest].add(tuple(step.long_code for step in scenario.steps))
+    for digest, (steps, *others) in by_digest.items():
+        if any(steps) and not others:
+            yield StepCode(digest, steps)
 
 
 def scenario_info(scenario: Scenario, digest_of: Callable[[tuple[Path, ...]], str] = text_digest) -> ScenarioInfo:

@@ -36,6 +36,7 @@ def merge(several: Sequence[Results]) -> Results:
         plan=tuple(plan),
         environments=tuple(max(columns[key], key=_most_informed) for key in sorted(columns)),
         scenarios=tuple(scenarios.values()),
+        step_code=tuple(sorted({code for results in several for code in results.step_code}, key=repr)),
         cells=tuple(with_answer(_combine(cells[key])) for key in sorted(cells)),
     )
 

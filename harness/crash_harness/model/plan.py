@@ -13,10 +13,12 @@ from crash_harness.model.vocabulary import Cause, Checker, Outcome, Phase, Stres
 from crash_harness.worker.actions import (
     Action,
     ChosenTests,
+    DriverCode,
     DriverTest,
     InDriver,
     Instruction,
     Load,
+    RunCode,
     RunProgram,
     RunPytest,
 )
@@ -154,6 +156,12 @@ class Step:
     @property
     def action(self) -> Action:
         return self.instruction.action
+
+    @property
+    def long_code(self) -> str:
+        """The step's code if that has several lines, of which the label shows only one. Otherwise this is empty."""
+        code = self.action.code.strip() if isinstance(self.action, RunCode | DriverCode) else ""
+        return code if "\n" in code else ""
 
     def binary_files(self) -> list[str]:
         """Returns `binaries`, with a library's bare name looked up among the files that are there now."""

@@ -243,6 +243,14 @@ class ScenarioInfo:
 
 
 @dataclass(frozen=True)
+class StepCode:
+    """The code of a scenario's steps. It is stored once, however many rows the scenario's parameters make."""
+
+    digest: str  #: The code belongs to each row that has this `digest`.
+    steps: tuple[str, ...] = ()  #: This has each step's code, or an empty text where the step's label shows it all.
+
+
+@dataclass(frozen=True)
 class Selection:
     """What narrowed a run, as it was asked for."""
 
@@ -288,6 +296,7 @@ class Results:
     plan: tuple[Part, ...] = ()  #: This has a part for each invocation of the harness that went into the file.
     environments: tuple[Column, ...] = ()  #: These are the columns of the matrix.
     scenarios: tuple[ScenarioInfo, ...] = ()  #: These are the rows of the matrix.
+    step_code: tuple[StepCode, ...] = ()  #: This has an entry for each scenario with a step of several lines.
     cells: tuple[Cell, ...] = ()  #: These are the results, one for each row in each column that runs it.
 
 

@@ -1,4 +1,4 @@
-"""The details under the terminal's matrix, which describe each bug once and list the cells that have it."""
+"""The details under the matrix in the terminal and the summary, which describe each bug once and list its cells."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -42,6 +42,22 @@ def _order(detail: Detail) -> tuple[wording.Severity, bool, tuple[str, ...]]:
     """Returns a sort key that keeps one cell's many lesser bugs from crowding out another cell's only bug."""
     is_lesser = all(failure is not wording.leading_failure(cell) for cell, failure in detail.bug)
     return wording.severity_of(detail.cell), is_lesser, detail.cell.key
+
+
+def cells_not_run(results: Results) -> list[list[Cell]]:
+    """Groups the cells that did not run by reason, so that a column that could not be set up is explained once."""
+    groups: dict[tuple[ColumnKey, tuple[str, str]], list[Cell]] = defaultdict(list)
+    for cell in wording.worst_first(results.cells):
+        if not cell.runs:
+            groups[cell.column, wording.reason_of(cell)].append(cell)
+    return list(groups.values())
+
+
+def not_run_text(group: Sequence[Cell], labels: dict[ColumnKey, str]) -> str:
+    first = group[0]
+    state = wording.cell_text(first).upper()
+    which = one_line(first.scenario) if len(group) == 1 else plural(len(group), "cell")
+    return f"{state} {which} in {labels[first.column]}: {wording.brief(first)}"
 
 
 def title_of(detail: Detail, labels: dict[ColumnKey, str]) -> str:

@@ -2,15 +2,17 @@
 
 import html
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
-from crash_harness.judge.attempts import attempts_in
+from crash_harness.judge.attempts import attempts_in, without_attempts
 from crash_harness.judge.gate import Decision
 from crash_harness.model.results import Cell, CellKey
 from crash_harness.model.text import one_line
+from crash_harness.model.vocabulary import Verdict
 from crash_harness.report import overview, wording
+from crash_harness.report.details import cells_not_run, details_of, facts_of, not_run_text, title_of
 from crash_harness.report.folding import PassCount, printed_blocks
-from crash_harness.report.lines import as_text
+from crash_harness.report.lines import Line, as_text
 
 # GitHub drops a summary over 1 MiB. The three budgets add up to less.
 _REASONS_BYTES = 50_000
@@ -98,16 +100,25 @@ def _entry(cell: Cell | PassCount | None, blocking: set[CellKey]) -> str:
 
 
 def _details(decision: Decision) -> Iterator[str]:
+    """Describes each bug once, so that a bug in many cells cannot use up the space that another bug needs."""
     labels = wording.column_labels(decision.results)
     steps = wording.steps_by_scenario(decision.results)
     titles = {info.name: info.title for info in decision.results.scenarios}
-    notable = [*wording.worst_first(decision.blocking), *decision.incomplete, *attempts_in(decision.results)]
-    cells = {cell.key: cell for cell in notable}
-    for cell in cells.values():
-        heading = f"{cell.state}: {cell.scenario} in {labels[cell.column]}"
-        paragraphs = [f"### {escaped(heading)}"]
-        if title := titles.get(cell.scenario):
-            paragraphs.append(f"Title: {escaped(title)}")
-        facts = as_text(wording.cell_facts(cell, steps[cell.scenario]))
-        paragraphs.append(f"<pre>{html.escape(facts, quote=False)}</pre>")
-        yield "\n\n".join(paragraphs) + "\n"
+    results = without_attempts(decision.results)
+    for detail in details_of(results):
+        row = detail.cell.scenario
+        yield _section(title_of(detail, labels), titles.get(row), facts_of(detail, steps[row], labels))
+    for group in cells_not_run(results):
+        if group[0].verdict is not Verdict.SKIPPED:
+            yield escaped(not_run_text(group, labels), 1500) + "\n"
+    for cell in wording.worst_first(attempts_in(decision.results)):
+        heading = f"{cell.state.upper()} {wording.cell_name(cell, labels)}"
+        yield _section(heading, titles.get(cell.scenario), wording.cell_facts(cell, steps[cell.scenario]))
+
+
+def _section(heading: str, title: str | None, facts: Sequence[Line]) -> str:
+    paragraphs = [f"### {escaped(heading)}"]
+    if title:
+        paragraphs.append(f"Title: {escaped(title)}")
+    paragraphs.append(f"<pre>{html.escape(as_text(facts), quote=False)}</pre>")
+    return "\n\n".join(paragraphs) + "\n"

@@ -11,7 +11,7 @@ from crash_harness.model.results import Cell, CellKey, ColumnKey, Results
 from crash_harness.model.text import one_line, plural
 from crash_harness.model.vocabulary import ExitCode, Verdict
 from crash_harness.report import overview, wording
-from crash_harness.report.details import details_of, facts_of, title_of
+from crash_harness.report.details import cells_not_run, details_of, facts_of, not_run_text, title_of
 from crash_harness.report.lines import LABEL_WIDTH, OUTPUT_BAR, Line, OutputLine, UnbrokenLine, holds_symbol, wrapped
 from crash_harness.report.screen import VERDICT_STYLES, Screen, style_of
 from crash_harness.report.stacks import symbols_with_spaces
@@ -100,9 +100,12 @@ class Terminal:
         if len(details) > _MOST_DETAILS:
             yield ""
             yield f"... and {len(details) - _MOST_DETAILS:,} more; index.html has each, with its rerun command"
-        cells = wording.worst_first(results.cells)
-        yield from self._cells_not_run(cells, labels)
-        yield from self._rates(cells, labels)
+        not_run = cells_not_run(results)
+        for group in not_run[:_MOST_DETAILS]:
+            yield ""
+            yield from self._wrap(not_run_text(group, labels))
+        yield from self._rest(len(not_run) - _MOST_DETAILS, "more reason")
+        yield from self._rates(wording.worst_first(results.cells), labels)
 
     def _attempts(self, results: Results, blocking: set[CellKey]) -> Iterator[str]:
         """Describes each scaffold's cell in full, whatever its answer, since that answer is why it was run."""
@@ -114,19 +117,6 @@ class Terminal:
             yield self._title(f"{cell.state.upper()} {wording.cell_name(cell, labels)}", cell, cell.key in blocking)
             yield from self._labelled(wording.cell_facts(cell, steps[cell.scenario]))
         yield from self._rest(len(cells) - _MOST_DETAILS, "more scaffold")
-
-    def _cells_not_run(self, cells: list[Cell], labels: dict[ColumnKey, str]) -> Iterator[str]:
-        """Lists the cells that did not run, by reason, so that a column that could not be set up is explained once."""
-        groups: dict[tuple[ColumnKey, tuple[str, str]], list[Cell]] = defaultdict(list)
-        for cell in cells:
-            if not cell.runs:
-                groups[cell.column, wording.reason_of(cell)].append(cell)
-        for group in list(groups.values())[:_MOST_DETAILS]:
-            first = group[0]
-            state = wording.cell_text(first).upper()
-            which = one_line(first.scenario) if len(group) == 1 else plural(len(group), "cell")
-            yield ""
-            yield from self._wrap(f"{state} {which} in {labels[first.column]}: {wording.brief(first)}")
 
     def _rates(self, cells: list[Cell], labels: dict[ColumnKey, str]) -> Iterator[str]:
         """Lists the rates of the repeated cells that went as expected. Other cells have a rate in their details."""

@@ -4,11 +4,11 @@ const CELLS_ON_A_CARD = 200;
 const CELLS_ON_AN_OPEN_CARD = 5;
 
 function bugsView(filter, limit) {
-  const cells = worstFirst(report.rows.flatMap((row) => row.cells)).filter((cell) => isWanted(cell, filter));
+  const cells = worstFirst(report.rows.flatMap((row) => row.cells));
   const bugs = new Map();
   for (const cell of cells) {
     for (const failure of cell.failures) {
-      if (!isBugWanted(failure, filter)) continue;
+      if (!isFailureWanted(cell, failure, filter)) continue;
       if (!bugs.has(failure.bug)) bugs.set(failure.bug, new Map());
       const failureByCell = bugs.get(failure.bug);
       if (!failureByCell.has(cell)) failureByCell.set(cell, failure);
@@ -20,28 +20,22 @@ function bugsView(filter, limit) {
   return { element: make("div", {}, cards), shown: cards.length, total: numbers.length, noun: "bug" };
 }
 
-// An expected failure does not block, even in a cell that does.
-function isBugWanted(failure, filter) {
-  if (!failure.bug) return false;
-  if (filter.bug && failure.bug !== filter.bug) return false;
-  return failure.decides || !filter.verdict;
-}
-
 function bugCard(number, sightings) {
   const [cell, failure] = sightings.find(([, each]) => each.decides) ?? sightings[0];
   const items = [];
   for (const [eachCell, eachFailure] of sightings.slice(0, CELLS_ON_A_CARD)) {
     const count = eachCell.runs > 1 && `, ${eachFailure.seen}`;
-    items.push(make("li", {}, linkToCell(eachCell, nameOf(eachCell)), ` ${eachCell.verdict}`, count));
+    const { verdict } = standingOf(eachCell, eachFailure);
+    items.push(make("li", {}, linkToCell(eachCell, nameOf(eachCell)), ` ${verdict}`, count));
   }
   if (sightings.length > items.length) items.push(make("li", {}, linkTo({ bug: number }, "All of them, in the matrix")));
   const list = folded(counted(sightings.length, "cell"), make("ul", {}, items));
   list.open = sightings.length <= CELLS_ON_AN_OPEN_CARD;
-  const isAside = failure.expected && !failure.decides;
+  const standing = standingOf(cell, failure);
   return make(
     "section",
-    { className: `bug ${isAside ? "known" : toneOf(cell)}` },
-    make("h2", {}, `${isAside ? "known" : cell.verdict}: ${failure.headline}`),
+    { className: `bug ${toneOf(standing)}` },
+    make("h2", {}, `${standing.verdict}: ${failure.headline}`),
     make("p", {}, failure.explanation),
     factList(failure.facts),
     list,

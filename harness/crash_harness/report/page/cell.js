@@ -20,7 +20,7 @@ function openCell(cell) {
     factList(cell.facts),
     cell.failures.map((failure, index) => failureSection(cell, failure, index === 0)),
     cell.cold.map((failure) => folded(`Run again cold: ${failure.headline}`, evidenceOf(cell, failure))),
-    cell.failures.length === 0 && stepList(row.steps, {}),
+    cell.failures.length === 0 && stepList(row, {}),
     column.facts.length > 0 && [make("h3", {}, "Environment"), factList(column.facts)],
   );
   fill(detail, heading, body);
@@ -54,7 +54,7 @@ function failureSection(cell, failure, isFirst) {
   const isCounted = cell.runs > 1 || cell.failures.length > 1;
   const title = [make("b", {}, failure.headline), isCounted && ` ${failure.seen}`];
   const section = folded(title, evidenceOf(cell, failure));
-  section.className = `failure ${failure.expected && !failure.decides ? "known" : toneOf(cell)}`;
+  section.className = `failure ${toneOf(standingOf(cell, failure))}`;
   section.open = isFirst || failure.decides;
   return section;
 }
@@ -65,19 +65,26 @@ function evidenceOf(cell, failure) {
     make("p", {}, failure.explanation),
     factList(failure.facts),
     sharing > 1 && make("p", {}, linkTo({ bug: failure.bug }, `${counted(sharing, "cell")} have this bug`)),
-    stepList(cell.row.steps, failure),
+    stepList(cell.row, failure),
     failure.stacks.map((number) => stackSection(report.stacks[number])),
     failure.output && [make("h3", {}, "Output"), outputBox(failure.output)],
     failure.appendices.map(([title, text]) => folded(title, make("pre", { tabIndex: 0 }, text))),
   ];
 }
 
-function stepList(steps, failure) {
-  if (steps.length === 0) return null;
-  const fatal = (text) => make("li", { className: "fatal" }, text, "  ◀ failed here");
-  const items = steps.map((text, index) => (failure.step === index + 1 ? fatal(text) : make("li", {}, text)));
-  if (failure.at_exit) items.push(fatal("(process exit)"));
+function stepList(row, failure) {
+  if (row.steps.length === 0) return null;
+  const code = codeOf(row);
+  const items = row.steps.map((label, index) => stepItem(label, code[index], failure.step === index + 1));
+  if (failure.at_exit) items.push(stepItem("(process exit)", "", true));
   return [make("h3", {}, "Steps"), make("ol", {}, items)];
+}
+
+// A step of several lines unfolds from its label, so that long code does not push the stack off the screen.
+function stepItem(label, code, isFatal) {
+  const title = [label, isFatal && "  ◀ failed here"];
+  const content = code ? folded(title, make("pre", { className: "code", tabIndex: 0 }, code)) : title;
+  return make("li", { className: isFatal ? "fatal" : "" }, content);
 }
 
 function stackSection(stack) {

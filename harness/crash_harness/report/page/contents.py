@@ -14,6 +14,7 @@ from crash_harness.report import bugs, wording
 from crash_harness.report.attempts import EXPLORE_HINT, attempt_texts, explore_next
 from crash_harness.report.blocks import MatrixBlock, Row, dense_blocks
 from crash_harness.report.folding import is_foldable
+from crash_harness.report.page.code import CodeRecords
 from crash_harness.report.page.evidence import FailureRecords
 from crash_harness.report.page.records import (
     BannerLine,
@@ -47,6 +48,7 @@ class ContentsBuilder:
         self._bug_numbers = _bug_numbers(decision)
         self._in_full = _cells_in_full(decision.results.cells, self._blocking_bugs)
         self._evidence = FailureRecords()
+        self._code = CodeRecords(decision.results.step_code)
 
     def contents(self) -> Contents:
         results = self._decision.results
@@ -61,6 +63,7 @@ class ContentsBuilder:
             columns=columns,
             rows=rows,
             stacks=self._evidence.stacks,
+            code=self._code.texts,
             blocks=[self._block(block) for block in self._blocks],
             troubles=self._bug_troubles() + self._other_troubles(),
             guard_hint=wording.GUARD_HINT,
@@ -81,6 +84,7 @@ class ContentsBuilder:
             issue=printable(scenario.issue or ""),
             tags=[printable(tag) for tag in scenario.tags],
             steps=[printable(step) for step in scenario.steps],
+            code=self._code.number(scenario),
             differs=self._differ(list(row.values())),
             cells=[self._cell(row[key]) if key in row else None for key in self._labels],
         )

@@ -36,40 +36,51 @@ function isWanted(cell, filter) {
   if (filter.differ && !cell.row.differs) return false;
   if (filter.verdict && !hasVerdict(cell, filter.verdict)) return false;
   if (filter.bug && !cellsOfBug.get(filter.bug)?.has(cell)) return false;
-  return filter.words.every((word) => mentions(cell, word));
+  return filter.words.every((word) => placeMentions(cell, word) || resultMentions(cell, word));
 }
 
-function hasVerdict(cell, verdict) {
-  return verdict === "blocking" ? cell.blocks : cell.verdict === verdict;
+// The view by bug judges each failure by itself, so that one bug's words or verdict do not bring up its neighbours.
+function isFailureWanted(cell, failure, filter) {
+  if (!failure.bug) return false;
+  if (filter.differ && !cell.row.differs) return false;
+  if (filter.verdict && !hasVerdict(standingOf(cell, failure), filter.verdict)) return false;
+  if (filter.bug && failure.bug !== filter.bug) return false;
+  return filter.words.every((word) => placeMentions(cell, word) || failureMentions(failure, word));
+}
+
+function hasVerdict({ verdict, blocks }, wanted) {
+  return wanted === "blocking" ? blocks : verdict === wanted;
 }
 
 // The texts to search are made at the first search, so that a large report opens quickly.
-function mentions(cell, word) {
-  cell.searched ??= textOfCell(cell);
+function placeMentions({ row, column }, word) {
+  const code = codeOf(row);
+  row.searched ??= searchable([row.name, row.title, ...row.tags, ...row.steps]);
+  code.searched ??= searchable(code);
+  column.searched ??= searchable([column.label]);
+  return [row, code, column].some((part) => part.searched.includes(word));
+}
+
+function resultMentions(cell, word) {
+  cell.searched ??= searchable([cell.text, cell.cause, ...textsOf(cell.facts)]);
   if (cell.searched.includes(word)) return true;
-  for (const failure of [...cell.failures, ...cell.cold]) {
-    for (const number of failure.stacks) {
-      const stack = report.stacks[number];
-      stack.searched ??= textOfStack(stack);
-      if (stack.searched.includes(word)) return true;
-    }
-  }
-  return false;
+  return [...cell.failures, ...cell.cold].some((failure) => failureMentions(failure, word));
 }
 
-function textOfCell(cell) {
-  const { row, column } = cell;
-  const texts = [row.name, row.title, ...row.tags, ...row.steps, column.label, cell.text, cell.cause];
-  const facts = [...cell.facts];
-  for (const failure of [...cell.failures, ...cell.cold]) {
-    texts.push(failure.headline, failure.explanation, failure.output);
-    facts.push(...failure.facts);
-  }
-  texts.push(...facts.map(([, text]) => text));
-  return texts.join("\n").toLowerCase();
+function failureMentions(failure, word) {
+  failure.searched ??= searchable([failure.headline, failure.explanation, failure.output, ...textsOf(failure.facts)]);
+  return failure.searched.includes(word) || failure.stacks.some((number) => stackMentions(report.stacks[number], word));
 }
 
-function textOfStack(stack) {
-  const texts = stack.frames.map((frame) => `${frame.name} ${frame.place} ${frame.source}`);
+function stackMentions(stack, word) {
+  stack.searched ??= searchable(stack.frames.map((frame) => `${frame.name} ${frame.place} ${frame.source}`));
+  return stack.searched.includes(word);
+}
+
+function textsOf(facts) {
+  return facts.map(([, text]) => text);
+}
+
+function searchable(texts) {
   return texts.join("\n").toLowerCase();
 }

@@ -82,6 +82,7 @@ class PageRow:
     issue: str
     tags: list[str]
     steps: list[str]
+    code: int | None  # This is None unless a step has more code than its label shows.
     differs: bool
     cells: list[PageCell | None]  # There is an entry for each column.
 
@@ -119,8 +120,9 @@ class Contents:
     """All the data of the page except the sentences of the banner, which the template holds."""
 
     columns: list[PageColumn]
-    rows: Iterator[PageRow]  # Each row is made as it is written and adds to `stacks`, which must come later.
+    rows: Iterator[PageRow]  # Each row is made as it is written and adds to the next two lists.
     stacks: list[PageStack]
+    code: list[list[str]]  # Each entry has a text for each step of a scenario.
     blocks: list[PageBlock]
     troubles: list[BannerLine]
     guard_hint: str

@@ -21,9 +21,19 @@ function indexCell(cell, row, column) {
   }
 }
 
+// Returns the code of a row's steps. A step has none here if its label shows it all.
+function codeOf(row) {
+  return report.code[row.code] ?? [];
+}
+
 // Returns the class that colours a cell. Under --strict a `fixed` cell blocks, so the verdict is not enough.
 function toneOf(cell) {
   return cell.blocks ? "blocks" : cell.verdict;
+}
+
+// Returns a failure's own verdict, and whether it blocks. An expected failure is known, even in a cell that blocks.
+function standingOf(cell, failure) {
+  return failure.expected && !failure.decides ? { verdict: "known", blocks: false } : cell;
 }
 
 function needsAttention(cell) {
