@@ -6,9 +6,10 @@ Most of a short run's time goes into copying the pages that it writes to, so eve
 from __future__ import annotations
 
 from .actions import Call, CallBinding
+from .c_actions import import_binding
 from .native import load_declarations
 from .protocol import Job
-from .steps import compile_file, import_binding
+from .python_code import compile_file
 
 _wholly_prepared: set[str] = set()  # This holds the modules of declarations whose types have all been parsed.
 

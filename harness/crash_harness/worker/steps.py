@@ -1,4 +1,4 @@
-"""Carries out a job's instructions, in one namespace."""
+"""Hands each of a job's steps to the code that carries it out, and decides whether the step has passed."""
 
 from __future__ import annotations
 
@@ -26,43 +26,24 @@ from .actions import (
     has_c_result,
 )
 from .allocations import AllocationTable
+from .c_actions import CActions
 from .checkers import StepEnds
 from .drivers import RunningDriver, become_debugger
 from .failures import StepFailed, failure_from, mistake
-from .library_search import library_file
-from .main_module import module_for_script, new_main_module, set_command_line
-from .native import LoadedLibrary, Native, NotExported, load_declarations
+from .native import Native, NotExported, load_declarations
 from .operands import NullPointer, Operand, UnknownName, Values
 from .protocol import Job, StepFailure
+from .python_code import PythonCode
 from .self_report import SelfReporter
 from .strays import StrayErrors
 from .subprocesses import wait_for_own_program
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from types import CodeType, ModuleType
     from typing import Any
 
     from .collector import Collector
     from .suite_log import SuiteLog
-
-_compiled: dict[str, CodeType] = {}
-_bindings: dict[tuple[str, str], dict[str, Any]] = {}
-
-
-def compile_file(path: str) -> CodeType:
-    if path not in _compiled:
-        with open(path, "rb") as file:
-            _compiled[path] = compile(file.read(), path, "exec", dont_inherit=True, optimize=0)
-    return _compiled[path]
-
-
-def import_binding(library: str, path: str) -> dict[str, Any]:
-    if (library, path) not in _bindings:
-        module = {"__name__": f"_{library}_binding", "__file__": path}
-        exec(compile_file(path), module)
-        _bindings[library, path] = module
-    return _bindings[library, path]
 
 
 def _collector_for(job: Job) -> Collector | None:
@@ -76,22 +57,21 @@ def _collector_for(job: Job) -> Collector | None:
 class Steps:
     """The state that a scenario's steps share. A snapshot's children each have a job of their own."""
 
-    def __init__(self, directory: str, strays: StrayErrors, job: Job, reporter: SelfReporter | None) -> None:
+    def __init__(
+        self, directory: str, strays: StrayErrors, job: Job, reporter: SelfReporter | None, copy_of: Steps | None = None
+    ) -> None:
         self.job = job
         self._reporter = reporter
-        self.ran_users_python = False
+        self._ran_tests_or_a_binding = False
         self.step_ends: StepEnds | None = None
         self._directory = directory
         self.allocations = AllocationTable(directory)
         self._strays = strays
-        self._native = Native(job)
-        # The globals live in modules, so that Python's shutdown clears them as it would a script's.
-        self._modules = [new_main_module()]
-        self._names = vars(self._modules[0])
+        self._native: Native = copy_of._native if copy_of else Native(job)
+        self._python = PythonCode(is_copy=copy_of is not None)
+        self._names = self._python.names
         self._values = Values(self._names)
-        self._here = ""
-        self._is_copy = False  # A copy leaves `sys` to the steps that it was made from.
-        self._folders: list[str] = []  # Steps have added these folders to sys.path.
+        self._c = CActions(self._native, self._values)
         self._drivers: dict[str, RunningDriver] = {}
         self._collector = _collector_for(job)
 
@@ -115,13 +95,16 @@ class Steps:
     def names(self) -> dict[str, Any]:
         return self._names
 
+    @property
+    def ran_users_python(self) -> bool:
+        return self._python.has_run or self._ran_tests_or_a_binding
+
     def load_declarations(self) -> None:
         load_declarations(self.job)
 
     def copy(self, scratch: str, builtins: dict[str, Any]) -> Steps:
         """Returns steps for another thread, which have names of their own and the libraries that these have loaded."""
-        copy = Steps(self._directory, self._strays, self.job, None)
-        copy._native, copy._is_copy = self._native, True
+        copy = Steps(self._directory, self._strays, self.job, None, copy_of=self)
         copy._values.libraries = copy._names["libraries"] = self.job.libraries
         copy._names["__builtins__"] = builtins
         copy.enter(scratch)
@@ -243,13 +226,14 @@ class Steps:
     def _perform(self, step: Instruction) -> Any:
         action: Action = step.action
         if isinstance(action, Call):
-            return self._call(action)
+            return self._c.call(action)
         if isinstance(action, CallBinding):
-            return self._call_binding(action)
+            self._ran_tests_or_a_binding |= not action.is_built_in
+            return self._c.call_binding(action)
         if isinstance(action, Load):
-            return self._load(action, may_fail=step.raises == "OSError")
+            return self._c.load(action, may_fail=step.raises == "OSError")
         if isinstance(action, New):
-            return self._new(action)
+            return self._c.new(action)
         if isinstance(action, Read):
             return self._values.of(action.source)
         self._perform_without_result(action)
@@ -259,11 +243,11 @@ class Steps:
         if isinstance(action, Unload):
             self._native.unload(action.name)
         elif isinstance(action, Write):
-            self._write(action)
+            self._c.write(action)
         elif isinstance(action, RunCode):
-            self._run_code(action)
+            self._python.run_code(action, self._native)
         elif isinstance(action, RunScript):
-            self._run_script(action)
+            self._python.run_script(action, self._words)
         elif isinstance(action, RunProgram):
             self._run_program(action)
         elif isinstance(action, RunPytest):
@@ -271,116 +255,14 @@ class Steps:
         else:
             raise mistake(f"a worker cannot perform {action}")
 
-    def _load(self, load: Load, may_fail: bool) -> LoadedLibrary:
-        path = self.job.libraries[load.name] if load.path is None else str(self._values.of(load.path))
-        if load.directory:
-            path = library_file(path, load.directory)
-        try:
-            self._native.load(load.name, path, load.is_global)
-        except OSError as error:
-            if may_fail:
-                raise
-            raise StepFailed(StepFailure("load-error", str(error), loading=path)) from None
-        return LoadedLibrary(self._native, load.name)
-
-    def _new(self, new: New) -> Any:
-        value = None if new.value is None else self._values.of(new.value)
-        try:
-            return self._native.new(new.ctype, None if value is None else self._native.to_c(value), new.guard)
-        except (TypeError, ValueError, IndexError, OverflowError, MemoryError) as error:
-            raise mistake(f"cannot make {new.ctype}: {str(error) or 'out of memory'}") from None
-
-    def _write(self, write: Write) -> None:
-        holder, key = self._values.holder_of(write.target)
-        try:
-            value = self._native.to_c(self._values.of(write.value))
-            if isinstance(key, int):
-                holder[key] = value
-            else:
-                setattr(holder, key, value)
-        except (TypeError, ValueError, IndexError, OverflowError) as error:
-            raise mistake(f"cannot set ${write.target.name}{write.target.in_c}: {error}") from None
-
-    def _call(self, call: Call) -> Any:
-        function = self._native.function(call.function, call.library)
-        try:
-            values = map(self._values.of, call.arguments)
-            return function(*map(self._native.argument, values, call.ctypes))
-        except (TypeError, ValueError, OverflowError, NotImplementedError) as error:
-            raise mistake(f"cannot call {call.function}: {error}") from None
-
-    def _call_binding(self, call: CallBinding) -> Any:
-        self.ran_users_python |= not call.is_built_in
-        supplied = {"lib": LoadedLibrary(self._native, call.library), "ffi": self._native.ffi}
-        arguments = {name: supplied[name] for name in call.supplied}
-        for name, operand in call.arguments.items():
-            arguments[name] = self._values.of(operand)
-        try:
-            binding = import_binding(call.library, self.job.bindings[call.library])
-        except Exception as error:
-            raise mistake(f"cannot import the binding of {call.library}: {error!r}") from None
-        return binding[call.function](**arguments)
-
-    def _run_code(self, step: RunCode) -> None:
-        try:
-            code = compile("\n" * (step.line - 1) + step.code, step.file, "exec", dont_inherit=True, optimize=0)
-        except SyntaxError as error:
-            raise mistake(f"this Python cannot read the step: {error}") from None
-        if step.wants_ffi:
-            self._names.setdefault("ffi", self._native.ffi)
-        if step.here != self._here:
-            self._move_to(step.here)
-        self._execute(code, self._modules[0])
-
-    def _move_to(self, here: str) -> None:
-        """Puts `here` on sys.path after all installed packages, and before the directories of earlier steps."""
-        self._names["here"] = self._here = here
-        if self._is_copy:
-            return
-        earlier = [folder for folder in self._folders if folder != here and folder in sys.path]
-        sys.path[:] = [folder for folder in sys.path if folder not in earlier]
-        if here not in sys.path:
-            sys.path.append(here)
-            self._folders.append(here)
-        sys.path += earlier
-
-    def _run_script(self, script: RunScript) -> None:
-        try:
-            code = compile_file(script.path)
-        except (OSError, SyntaxError) as error:
-            raise mistake(f"this Python cannot read the script: {error}") from None
-        module = module_for_script(script.path)
-        self._modules.append(module)
-        if self._is_copy:
-            vars(module)["__builtins__"] = self._names["__builtins__"]
-        else:
-            set_command_line(script.path, self._words(script.arguments))
-            sys.path[:0] = dict.fromkeys([os.path.dirname(script.path), script.here])
-        self._execute(code, module)
-
     def _run_pytest(self, action: RunPytest) -> None:
-        self.ran_users_python = True
+        self._ran_tests_or_a_binding = True
         if self.job.pytest_path:
             sys.path.append(self.job.pytest_path)
-        from .pytest_listing import ListingSession
-        from .pytest_session import run_session
-        from .pytest_tests import SelectedTests
+        from .pytest_step import run_pytest
 
-        session = (
-            SelectedTests(self._suite_log(action.selection), self.job.checks_references)
-            if action.selection
-            else ListingSession(action.listing)
-        )
-        plugins: list[object] = []
-        if self._collector:
-            from .pytest_collector import CollectingInTests
-
-            plugins.append(CollectingInTests(self._collector))
-        if isinstance(session, SelectedTests) and self.job.stressing and self.job.stressing.name == "threads":
-            from .threads.pytest_plugin import ThreadedTests
-
-            plugins.append(ThreadedTests(self._directory, session.excuse))
-        run_session(session, action, self.job, self._values.places["scratch"], plugins)
+        log = self._suite_log(action.selection) if action.selection else None
+        run_pytest(action, self.job, log, self._collector, self._directory, self._values.places["scratch"])
 
     def _suite_log(self, selection: ChosenTests) -> SuiteLog:
         from .suite_log import SuiteLog
@@ -388,12 +270,6 @@ class Steps:
         log = SuiteLog(selection, self._directory, self.step_ends, self._reporter)
         log.workdir.scratch = self._values.places["scratch"]
         return log
-
-    def _execute(self, code: CodeType, module: ModuleType) -> None:
-        self.ran_users_python = True
-        if not self._is_copy:
-            sys.modules["__main__"] = module
-        exec(code, vars(module))
 
     def _run_program(self, run: RunProgram) -> None:
         words = self._words(run.command)

@@ -17,7 +17,8 @@ from .. import system
 from ..actions import Call, CallBinding, InDriver, Instruction, Load, New, Read, RunCode, RunProgram, RunScript, Write
 from ..failures import StepFailed
 from ..journal import STEP, Journal
-from ..steps import Steps, compile_file
+from ..python_code import compile_file
+from ..steps import Steps
 from ..stress_notes import IN_ONE_THREAD
 from . import sharing
 from .crew import SIZE, Crew, confirm, further_rounds
