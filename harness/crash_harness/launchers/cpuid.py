@@ -77,13 +77,11 @@ def _text_in(registers: list[int]) -> str:
 
 
 def _flags_in(leaves: _Leaves) -> list[str]:
-    return [
-        name
-        for (leaf, subleaf, register), names in _FLAG_NAMES.items()
-        if (leaf, subleaf) in leaves
-        for bit, name in enumerate(names.split())
-        if name != "-" and leaves[leaf, subleaf][register] >> bit & 1
-    ]
+    flags = []
+    for (leaf, subleaf, register), names in _FLAG_NAMES.items():
+        bits = leaves[leaf, subleaf][register] if (leaf, subleaf) in leaves else 0
+        flags += [name for bit, name in enumerate(names.split()) if name != "-" and bits >> bit & 1]
+    return flags
 
 
 def _usable(flags: list[str]) -> tuple[str, ...]:

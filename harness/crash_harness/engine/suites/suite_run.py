@@ -165,7 +165,8 @@ class SuiteRun:
         for row in part.rows:
             result = results[row.scenario.name]
             is_swept = row.environment.stress is Stress.NO_MEMORY and not result.is_skipped
-            if isolates or not (is_alone or is_swept):  # Otherwise the test is first whatever was asked.
+            is_first_anyway = is_alone or is_swept  # Such a test loses nothing to --no-isolate.
+            if isolates or not is_first_anyway:
                 result.runs_first = isolates
             is_settled = result.has(*GRAVE_OUTCOMES, Outcome.ERROR)
             if is_swept and not is_settled:
