@@ -31,6 +31,7 @@ class _Outcome:
         self.failure: StepFailure | None = None
         self.excuses: list[str] = []
         self.has_run = False
+        self.was_set_up = False
         self._has_begun = False
         self._complaint: str | None = None
         self._skip_reason: str | None = None
@@ -158,6 +159,7 @@ class SelectedTests(Session):
             return
         is_final = not self._log.selection.forks and self._rows.get(nextitem) != self._rows[item]
         if self._log.selection.log and is_final and (nextitem is None or nextitem.parent is not item.parent):
+            item.setup = partial(self._note_set_up, item.setup)
             item.teardown = partial(self._end_before_shared_fixtures, item.teardown)
         self._begin(self._rows[item])
         yield
@@ -170,8 +172,12 @@ class SelectedTests(Session):
     @pytest.hookimpl(tryfirst=True)
     def pytest_runtest_teardown(self, item: Any) -> None:
         """pytest never sets up a test that a mark skips, and so never calls that test's own teardown."""
-        if "teardown" in vars(item) and not self._outcome.has_run:
+        if "teardown" in vars(item) and not self._outcome.was_set_up:
             self._end_before_shared_fixtures(lambda: None)
+
+    def _note_set_up(self, setup: Callable[[], None]) -> None:
+        self._outcome.was_set_up = True
+        setup()
 
     def _end_before_shared_fixtures(self, teardown: Callable[[], None]) -> None:
         """Ends the last test of a class or a file once its own fixtures are gone. pytest calls this after those.
