@@ -1,12 +1,14 @@
 """Chooses the frame of a stack that is to blame for a failure."""
 
 from collections import Counter
+from collections.abc import Sequence
+from itertools import groupby
 
-from crash_harness.diagnose.ignored_frames import library_frames, without_templates
+from crash_harness.diagnose.ignored_frames import is_host, library_frames, without_templates
 from crash_harness.diagnose.names import stable_module, stable_symbol
 from crash_harness.model.evidence import Evidence
 from crash_harness.model.facts import Fact
-from crash_harness.model.frame import Frame
+from crash_harness.model.frame import MOST_FRAMES, Frame
 from crash_harness.model.vocabulary import Cause, Outcome
 
 
@@ -21,13 +23,35 @@ def blamed_frames(evidence: Evidence, cause: Cause | None) -> list[Frame]:
         found = without_templates(found)
     if cause is Cause.STACK_OVERFLOW:
         # Where the stack ends is chance. The functions that recur are not.
-        counts = Counter(map(function_of, found))
-        found = [frame for frame in found if counts[function_of(frame)] > 2] or found
+        found = _recurring(found) or _recurring_through_the_host(evidence) or found or recurring_hosts(evidence)
     if found:
         return found
     # If every frame is an ignored one, a fault is still blamed on the first frame. An abort is blamed on none.
     is_fault = evidence.outcome is Outcome.CRASH and evidence.signal != "SIGABRT" and Fact.RAISED not in evidence.facts
     return [frame for frame in evidence.frames[:1] if is_fault and (frame.module or frame.symbol)]
+
+
+def _recurring(frames: Sequence[Frame]) -> list[Frame]:
+    counts = Counter(map(function_of, frames))
+    return [frame for frame in frames if counts[function_of(frame)] > 2]
+
+
+def _cycle_of(evidence: Evidence) -> list[Frame]:
+    """An interpreter's functions recur on any stack, so only a very deep stack shows a cycle that runs through them."""
+    return _recurring(evidence.frames) if len(evidence.frames) >= MOST_FRAMES else []
+
+
+def _recurring_through_the_host(evidence: Evidence) -> list[Frame]:
+    """Returns the library's frames in one round of a cycle in which the library and the interpreter call each other."""
+    stretches = [library_frames(list(frames)) for _, frames in groupby(_cycle_of(evidence), is_host)]
+    whole = filter(None, stretches[1:-1])  # The stack's ends may cut the first stretch and the last.
+    return min(whole, key=lambda frames: list(map(function_of, frames)), default=[])
+
+
+def recurring_hosts(evidence: Evidence) -> list[Frame]:
+    """Returns a frame of each named function in the cycle of an interpreter that has run out of stack, by name."""
+    by_name = {frame.symbol: frame for frame in _cycle_of(evidence) if frame.symbol and is_host(frame)}
+    return [by_name[name] for name in sorted(by_name)]
 
 
 def culprit_among(blamed: list[Frame]) -> Frame:

@@ -78,6 +78,7 @@ def _origin(failure: Failure) -> dict[str, str]:
     origin = {
         "program": identity.program,
         "called_from": callers_of(failure),
+        "called_through": " < ".join(identity.called_through),
         "wrong_value": identity.wrong_value,
         "command_line": identity.command_line,
     }

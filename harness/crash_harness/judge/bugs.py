@@ -81,14 +81,17 @@ def _shape_of(sighting: CellFailure, identity: Identity) -> _Shape:
     identity = replace(identity, step=None, step_label="")
     if identity.sites and library_frames(sighting.failure.frames):
         # The library's own frames tell the bug, whichever test or statement called them.
-        return _Shape(replace(identity, callers=()), Leeway.STEPS, scenario)
+        return _Shape(replace(identity, callers=(), called_through=()), Leeway.STEPS, scenario)
+    if identity.called_through:
+        # So does the statement of a binding that is written in Python.
+        return _Shape(replace(identity, callers=(), called_through=identity.called_through[:1]), Leeway.STEPS, scenario)
     return _Shape(identity, Leeway.NONE, scenario)
 
 
 def _bucket_of(shape: _Shape) -> Hashable:
     """Returns what two failures must share to be worth comparing."""
     identity = shape.identity
-    bucket = (shape.leeway, shape.scenario, identity.outcome, identity.message)
+    bucket = (shape.leeway, shape.scenario, identity.outcome, identity.message, identity.called_through)
     if identity.outcome is Outcome.HANG or identity.cause is Cause.STACK_OVERFLOW:
         return bucket  # In a hang or an overflow, the innermost function is a matter of chance.
     # Not every build can show inlined functions.

@@ -113,7 +113,8 @@ def _has_outcome(failure: Failure, expectation: Expectation) -> bool:
 
 def _is_vague(expectation: Expectation) -> bool:
     """Says whether an entry gives only details that any crash could have, such as a step or some output."""
-    rest = replace(expectation.details, output=(), phase=(), step=(), program=(), called_from=(), command_line=())
+    rest = replace(expectation.details, output=(), phase=(), step=(), program=())
+    rest = replace(rest, called_from=(), called_through=(), command_line=())
     return not expectation.outcome and rest == Details()
 
 

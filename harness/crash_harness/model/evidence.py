@@ -11,6 +11,14 @@ from crash_harness.model.vocabulary import Outcome, Phase
 
 
 @dataclass(frozen=True)
+class PackageCall:
+    """A Python function of a package, and the statement that it was at. The statement is empty without its source."""
+
+    function: str
+    statement: str
+
+
+@dataclass(frozen=True)
 class Evidence:
     """Facts from a live run or a pasted log. None means that nothing recorded it."""
 
@@ -46,6 +54,8 @@ class Evidence:
     thread: str | None = None
     python_stack: tuple[str, ...] = ()
     statements: tuple[str, ...] = ()  # These are the scenario's own statements on the stacks, innermost first.
+    # These made a call through ctypes or cffi, innermost first, or else they are the cycle that used up the stack.
+    package_calls: tuple[PackageCall, ...] = ()
     managed_stack: tuple[str, ...] = ()  # These are Java or JavaScript frames, innermost first.
     managed_runtime: str | None = None  # This runtime owns `managed_stack`. None means Java.
     sampled_managed_stacks: tuple[tuple[str, ...], ...] = ()  # These are earlier samples of `managed_stack`.

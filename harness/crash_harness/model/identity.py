@@ -63,6 +63,9 @@ class Identity:
     last_line: str = ""  #: This line was printed just before an abort that has no known message.
     #: These led to the failure. Java or JavaScript functions come first, and then the scenario's statements.
     callers: tuple[str, ...] = ()
+    #: These Python functions of a package made the call through ctypes or cffi, innermost first, or else they recurred
+    #: until the stack ran out. The first has its statement too, if no frame of a library shows the place.
+    called_through: tuple[str, ...] = ()
     may_have_more_callers: bool = False  #: This is true if Python printed only the top of its stack.
     sampled: tuple[str, ...] = ()  #: The samples of a hung thread found these functions and statements.
     other_threads: tuple[str, ...] = ()  #: In a hang, other threads in the library never left these functions.

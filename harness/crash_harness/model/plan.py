@@ -217,6 +217,7 @@ class Details:
     signature: tuple[str, ...] = ()
     program: tuple[str, ...] = ()
     called_from: tuple[str, ...] = ()
+    called_through: tuple[str, ...] = ()
     fault: tuple[Point, ...] = ()
     wrong_value: tuple[str, ...] = ()
     command_line: tuple[str, ...] = ()

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from crash_harness.documents.document import Node
     from crash_harness.documents.shapes import Shape
     from crash_harness.model.events import Listener
+    from crash_harness.model.evidence import PackageCall
     from crash_harness.model.frame import Frame
     from crash_harness.model.plan import Environment, Scenario, Step
     from crash_harness.model.results import Failure
@@ -182,6 +183,14 @@ class StackReader:
     def own_statements(self, scenario: Scenario, stack: Sequence[str], step: int | None) -> tuple[str, ...]:
         """Returns the scenario's own code on a stack, innermost first, as text that survives an edit elsewhere."""
         return ()
+
+    def package_calls(self, scenario: Scenario, stack: Sequence[str]) -> tuple[PackageCall, ...]:
+        """Returns the calls on a stack that lie inside the scenario's last own statement, innermost first."""
+        return ()
+
+    def is_in_foreign_call(self, frames: Sequence[Frame]) -> bool:
+        """Returns whether the runtime's own code, and no compiled binding, made the call that these frames are in."""
+        return False
 
     def shown_stack(self, scenario: Scenario, stack: Sequence[str]) -> tuple[str, ...]:
         """Returns a stack without the driver's frames, and with the lines of the scenario's own files."""

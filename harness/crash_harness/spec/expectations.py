@@ -124,7 +124,7 @@ EXPECTATION = record(
         ),
         "outcome": _any_of(choice(_OUTCOMES)).described(
             "A run must end in one of these ways. An entry that has no `outcome`, and gives only `output`, `step`, "
-            "`phase`, `program`, `called_from` or `command_line`, accepts neither a crash nor a hang."
+            "`phase`, `program`, `called_from`, `called_through` or `command_line`, accepts neither a crash nor a hang."
         ),
         "signal": _any_of(SIGNAL).described("The process must die of one of these signals. `SEGV` means `SIGSEGV`."),
         "cause": _any_of(choice(Cause)).described("The diagnosis must give one of these causes."),
@@ -148,6 +148,10 @@ EXPECTATION = record(
         "called_from": _any_of(TEXT).described(
             "One of these statements of the scenario, or Java or JavaScript functions, must have led to the failure. "
             "`a < b` is the whole chain of callers, innermost first."
+        ),
+        "called_through": _any_of(TEXT).described(
+            "One of these chains of a package's Python functions must have made the call through ctypes or cffi, or "
+            "have recurred until the stack ran out. `accept` writes this key."
         ),
         "fault": _any_of(Shape(lambda node, key: Point(**_POINT.read(node, key)), _POINT.schema)).described(
             "The fault must be at one of these places in the function to blame. `accept` writes this key, to tell two "

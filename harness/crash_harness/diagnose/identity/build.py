@@ -67,6 +67,7 @@ def identify(evidence: Evidence, cause: Cause | None, said: dict[str, str]) -> I
     if "column" in said and said.get("gist", "").startswith("assertion"):  # Rust's assert_eq! prints both values.
         identity = _with_wrong_value(identity, f"{said['gist']} {_further_lines(said)}", evidence)
     identity = replace(identity, fault=fault_of(evidence, cause, identity.message))
+    identity = replace(identity, called_through=_called_through(evidence, cause))
     weakness = _crash_weakness(identity, evidence)
     if weakness == _NO_CALLER and evidence.command_line:
         return replace(identity, command_line=evidence.command_line)
@@ -134,6 +135,16 @@ def _callers(evidence: Evidence, cause: Cause | None) -> tuple[str, ...]:
     return (*managed_callers(evidence.managed_stack), *map(stable_source, evidence.statements))
 
 
+def _called_through(evidence: Evidence, cause: Cause | None) -> tuple[str, ...]:
+    has_library_frames = bool(library_frames(evidence.frames))
+    if not evidence.package_calls or (cause is Cause.HEAP_CORRUPTION and not has_library_frames):
+        return ()
+    first, *callers = list(dict.fromkeys(call.function for call in evidence.package_calls))[:_MOST_METHODS]
+    if not has_library_frames and (statement := evidence.package_calls[0].statement):
+        first += f": {stable_source(statement)}"
+    return (first, *callers)
+
+
 def _of_load_error(identity: Identity, evidence: Evidence, said: dict[str, str]) -> Identity:
     if identity.cause in (*LOADER_CAUSES, Cause.DUPLICATE_RUNTIME) and ("module" in said or "symbol" in said):
         return replace(identity, sites=(Site(said.get("symbol"), stable_module(said.get("module", ""))),))
@@ -187,7 +198,8 @@ def _crash_weakness(identity: Identity, evidence: Evidence) -> str | None:
     words = identity.message or identity.last_line
     if not words and (is_panic or identity.cause in (Cause.CHECK_FAILURE, Cause.UNCAUGHT_EXCEPTION)):
         return "the message that says which check failed did not reach the run's output"
-    if has_own_frames or identity.callers or (words and identity.cause is not Cause.HEAP_CORRUPTION):
+    has_a_caller = bool(identity.callers or identity.called_through)
+    if has_own_frames or has_a_caller or (words and identity.cause is not Cause.HEAP_CORRUPTION):
         return None
     if evidence.misuse:
         return "the block is the interpreter's, and no stack shows which library misused it"

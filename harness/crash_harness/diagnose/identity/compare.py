@@ -121,6 +121,7 @@ def _traits(one: Identity, other: Identity, leeway: Leeway, moved_steps: Mapping
         yield _Trait(differing.name, False, differing.ours, differing.theirs)
     if leeway is not Leeway.EVIDENCE:
         yield _callers_trait(_same_callers(one, other, leeway), one, other)
+        yield _called_through_trait(one, other, leeway)
     if leeway is Leeway.NONE:
         yield _exact("command", one.command_line, other.command_line)
         yield _exact("last output", _quoted(one.last_line), _quoted(other.last_line))
@@ -153,6 +154,14 @@ def _frames_trait(agree: bool, one: Identity, other: Identity) -> _Trait:
 
 def _callers_trait(agree: bool, one: Identity, other: Identity) -> _Trait:
     return _Trait("called from", agree, *(" < ".join(map(_quoted, each.callers)) for each in (one, other)))
+
+
+def _called_through_trait(one: Identity, other: Identity, leeway: Leeway) -> _Trait:
+    """Compares only what both sides have recorded. Other steps may reach the innermost function in another way."""
+    depth = _DEPTH if leeway is Leeway.NONE else 1
+    ours, theirs = (" < ".join(map(_quoted, each.called_through[:depth])) for each in (one, other))
+    is_recorded = bool(ours and theirs)
+    return _Trait("called through", ours == theirs or not is_recorded, ours if is_recorded else "", theirs)
 
 
 def _quoted(text: str) -> str:

@@ -21,6 +21,7 @@ def has_identity(failure: Failure, details: Details) -> bool:
     return (
         (not details.fault or any(difference(identity.fault, fault) is None for fault in details.fault))
         and (not details.wrong_value or identity.wrong_value in details.wrong_value)
+        and (not details.called_through or " < ".join(identity.called_through) in details.called_through)
         and (not details.command_line or identity.command_line in details.command_line)
     )
 

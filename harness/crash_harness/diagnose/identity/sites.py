@@ -6,7 +6,7 @@ from dataclasses import replace
 from itertools import groupby
 from typing import TypeVar
 
-from crash_harness.diagnose.blame import blamed_frames
+from crash_harness.diagnose.blame import blamed_frames, recurring_hosts
 from crash_harness.diagnose.ignored_frames import JAVA, is_host, is_ignored_frame, library_frames, without_templates
 from crash_harness.diagnose.names import stable_module, stable_symbol
 from crash_harness.model.evidence import Evidence
@@ -22,7 +22,8 @@ _MOST_SITES = 8
 def crash_sites(evidence: Evidence, cause: Cause | None) -> tuple[Site, ...]:
     frames = blamed_frames(evidence, cause)
     if frames and is_ignored_frame(frames[0]):
-        return _ignored_frame_sites(evidence.frames)
+        cycle = recurring_hosts(evidence) if cause is Cause.STACK_OVERFLOW else []
+        return _ignored_frame_sites(cycle or evidence.frames)
     sites = _sites(frames, evidence.temporary)
     if cause is Cause.STACK_OVERFLOW:
         functions = {key_of(site): site for site in map(_whole_function, sites)}

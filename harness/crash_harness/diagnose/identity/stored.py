@@ -37,7 +37,8 @@ def comparable_identities(one: Failure, other: Failure) -> tuple[Identity, Ident
 
 def _as_version_2(identity: Identity) -> Identity:
     """Leaves out what version 2 did not record."""
-    return replace(identity.former or identity, version=FORMER, fault=None, wrong_value="", command_line="")
+    former = identity.former or identity
+    return replace(former, version=FORMER, fault=None, wrong_value="", command_line="", called_through=())
 
 
 def rebuilt_identity(failure: Failure) -> Identity:

@@ -1,4 +1,4 @@
-"""Finds the scenario's own statements on a Python stack. Their text, unlike line numbers, survives other edits."""
+"""Finds the statements that a Python stack was at. Their text, unlike line numbers, survives other edits."""
 
 import ast
 import re
@@ -7,14 +7,19 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache
+from itertools import takewhile
 from pathlib import Path
 
+from crash_harness.model.evidence import PackageCall
+from crash_harness.model.frame import Frame
 from crash_harness.model.plan import Scenario
 from crash_harness.runtimes.runtime import StackReader
 from crash_harness.worker.actions import RunCode, RunScript
 
 _STACK_LINE = re.compile(r'File "(?P<file>.*)", line (?P<line>\d+)(?::(?P<column>\d+))? in (?P<function>.*)')
 _INSTALLED = re.compile(r"/(site-packages|dist-packages|lib/python\d[^/]*)/")
+_STANDARD_LIBRARY = re.compile(r"/lib/python\d[^/]*/(?!site-packages/|dist-packages/)")
+_FOREIGN_FUNCTION_INTERFACE = re.compile(r"(_ctypes|_cffi_backend)\..*|libffi\b.*")
 _MOST_KEPT = 4
 _LARGEST_SOURCE = 1 << 20
 
@@ -42,12 +47,38 @@ class PythonStackReader(StackReader):
                 break
         return tuple(texts)
 
+    def package_calls(self, scenario: Scenario, stack: Sequence[str]) -> tuple[PackageCall, ...]:
+        calls = []
+        for frame in filter(None, map(_STACK_LINE.fullmatch, stack)):
+            file = _file_of(frame)
+            if _sources(scenario, file, None) or len(calls) == _MOST_KEPT:
+                break
+            if file.endswith(".py") and not _STANDARD_LIBRARY.search(file):
+                calls.append(PackageCall(frame["function"], _text_in(_whole_file(file), frame) or ""))
+        return tuple(calls)
+
+    def is_in_foreign_call(self, frames: Sequence[Frame]) -> bool:
+        called = takewhile(lambda frame: not (frame.symbol or "").startswith("_PyEval_EvalFrame"), frames)
+        return any(_FOREIGN_FUNCTION_INTERFACE.fullmatch(frame.module or "") or _is_libffi(frame) for frame in called)
+
+
+def _is_libffi(frame: Frame) -> bool:
+    """Some builds of Python have ctypes and libffi linked into the interpreter itself."""
+    return (frame.symbol or "").startswith("ffi_call")
+
+
+def _file_of(frame: re.Match[str]) -> str:
+    # faulthandler escapes what is not ASCII.
+    return frame["file"].encode("ascii", "backslashreplace").decode("unicode_escape", "replace")
+
 
 def _own_text(frame: re.Match[str], scenario: Scenario, step: int | None) -> str | None:
-    # faulthandler escapes what is not ASCII.
-    file = frame["file"].encode("ascii", "backslashreplace").decode("unicode_escape", "replace")
+    return _text_in(_sources(scenario, _file_of(frame), step), frame)
+
+
+def _text_in(sources: Sequence[tuple[str | bytes, int]], frame: re.Match[str]) -> str | None:
     column = int(frame["column"]) if frame["column"] else None
-    for source, first_line in _sources(scenario, file, step):
+    for source, first_line in sources:
         line = int(frame["line"]) - first_line + 1
         if text := _text_at(_statements_of(source), line, column, frame["function"]):
             return text
@@ -65,8 +96,13 @@ def _sources(scenario: Scenario, file: str, step: int | None) -> list[tuple[str 
     is_beside = Path(file).is_relative_to(scenario.here) and not _INSTALLED.search(file)
     is_script = any(isinstance(action, RunScript) and action.path == file for action in actions)
     if is_script or (file.endswith(".py") and (is_beside or Path(file) in scenario.sources)):
-        with suppress(OSError), open(file, "rb") as source:
-            return [(source.read(_LARGEST_SOURCE), 1)]
+        return _whole_file(file)
+    return []
+
+
+def _whole_file(file: str) -> list[tuple[str | bytes, int]]:
+    with suppress(OSError), open(file, "rb") as source:
+        return [(source.read(_LARGEST_SOURCE), 1)]
     return []
 
 
