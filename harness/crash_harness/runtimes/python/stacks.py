@@ -48,7 +48,7 @@ class PythonStackReader(StackReader):
         return tuple(texts)
 
     def package_calls(self, scenario: Scenario, stack: Sequence[str]) -> tuple[PackageCall, ...]:
-        calls = []
+        calls: list[PackageCall] = []
         for frame in filter(None, map(_STACK_LINE.fullmatch, stack)):
             file = _file_of(frame)
             if _sources(scenario, file, None) or len(calls) == _MOST_KEPT:
