@@ -32,6 +32,19 @@ def test_shards_are_stable_and_a_missing_or_duplicated_one_is_named(project):
     assert {key for key in project.cells("again") if key[0][0] == "s"} == set(project.cells("1"))
 
 
+def test_the_cells_of_a_missing_shard_have_not_vanished_and_cannot_be_waived(project):
+    project.scenarios(**{f"s{number}": PASSES for number in range(6)})
+    project.harness("run", "--out", "base")
+    project.harness("run", "--shard", "1/2", "--out", "1")
+    missing = 6 - len(project.results("1")["cells"])
+    for waiver in ([], ["--waive", "s*"]):
+        printed = project.harness("gate", "1", "--baseline", "base", *waiver, code=3).text
+        assert printed.count("a shard of its column is missing") == missing > 0
+        assert f"{6 - missing} of 6 cells" in printed
+        assert "vanished" not in printed
+        assert "accept the loss" not in printed
+
+
 def test_platforms_and_pythons_become_columns_and_can_be_required(project):
     project.run_one(PASSES, code=0)
     text, cell = project.read("reports/latest/results.json"), project.cells()["one"]

@@ -41,13 +41,24 @@ def check_shards(plan: Sequence[Part]) -> Shards:
     return found
 
 
+def columns_short_of_a_shard(plan: Sequence[Part]) -> set[ColumnKey]:
+    sets: dict[tuple[ColumnKey, ...], list[Part]] = defaultdict(list)
+    for part in plan:
+        sets[_columns_of(part)].append(part)
+    return {column for columns, parts in sets.items() if check_shards(parts).missing for column in columns}
+
+
+def _columns_of(part: Part) -> tuple[ColumnKey, ...]:
+    return tuple((name, part.platform, part.python) for name in sorted(part.cells))
+
+
 def cells_of_missing_shards(results: Results) -> int:
     """Counts the cells that the sharded runs planned, and for which the results have not even a placeholder."""
     present = Counter(cell.column for cell in results.cells)
     planned: dict[tuple[ColumnKey, ...], int] = {}
     for part in results.plan:
         if part.shard[1] > 1:
-            columns = tuple((name, part.platform, part.python) for name in sorted(part.cells))
+            columns = _columns_of(part)
             planned[columns] = max(planned.get(columns, 0), part.planned_cells or 0)
     return sum(max(0, count - sum(present[key] for key in columns)) for columns, count in planned.items())
 

@@ -12,7 +12,7 @@ from crash_harness.judge.evidence import allocations, coverage, plan, reach, run
 from crash_harness.judge.evidence.removed_tests import RemovedTests
 from crash_harness.judge.evidence.shortfall import Shortfall
 from crash_harness.judge.evidence.waivers import Waivers
-from crash_harness.judge.provenance import check_shards
+from crash_harness.judge.provenance import columns_short_of_a_shard
 from crash_harness.model.naming import names_column
 from crash_harness.model.results import Cell, CellKey, Column, ColumnKey, Results
 from crash_harness.model.text import listed, plural
@@ -135,13 +135,15 @@ def _vanished(baseline: Results, results: Results, demands: Demands) -> tuple[li
     """Returns a stand-in for each vanished cell, the losses among those, and the tests that were merely removed."""
     stand_ins = coverage.vanished_cells(baseline, results, demands.requires)
     tests = RemovedTests(baseline, results)
-    lacks_a_shard = demands.extent is Extent.RELEASE and bool(check_shards(results.plan).missing)
+    short_of_a_shard = columns_short_of_a_shard(results.plan) if demands.extent is Extent.RELEASE else set()
     losses = []
     removed = set()
     for cell in stand_ins:
         if tests.was_the_suites_own(cell):
             continue
-        if lacks_a_shard or not tests.is_a_test(cell):
+        if cell.column in short_of_a_shard:
+            losses.append(coverage.cell_of_a_missing_shard(cell))
+        elif not tests.is_a_test(cell):
             losses.append(coverage.lost_cell(cell, str(cell.note)))
         elif objection := tests.objection(cell):
             losses.append(coverage.lost_cell(cell, f"{cell.note}, and {objection}"))

@@ -39,6 +39,12 @@ def lost_cell(cell: Cell, cause: str, next_step: str = _RESTORE_OR_WAIVE) -> Sho
     return Shortfall(cause, next_step, (cell.key,), lost_row=cell.scenario, lost_column=cell.column)
 
 
+def cell_of_a_missing_shard(cell: Cell) -> Shortfall:
+    """No waiver can accept this, because the cell may have run and crashed in the shard that is missing."""
+    cause = "it ran in the baseline and has no result now, and a shard of its column is missing"
+    return Shortfall(cause, "give the results of every shard", (cell.key,))
+
+
 def reduced_cells(baseline: Results, results: Results, is_required: _ColumnFilter) -> Iterator[Shortfall]:
     """Finds the cells that are still there, but test less than they did in the baseline."""
     earlier_cell = cell_finder(baseline)
