@@ -145,7 +145,7 @@ def test_a_crash_in_a_shared_teardown_goes_to_the_test_that_uses_the_fixture(sui
 def test_a_test_that_skips_as_it_runs_keeps_the_crash_of_its_own_fixture(suite):
     own = f"@pytest.fixture\ndef own():\n    yield\n    {CRASH}\n"
     suite.write("tests/test_a.py", HEADING + own + "def test_innocent(): ...\ndef test_skips(own): pytest.skip('no')\n")
-    printed = " ".join(suite.harness("run", "--no-isolate", code=1).text.split())
+    printed = suite.harness("run", "--no-isolate", code=1).text
     assert outcomes(suite) == {"innocent": "pass", "skips": "crash"}
     assert "shared fixture" not in printed
     assert "did not come again" not in printed

@@ -182,6 +182,12 @@ def test_a_second_look_at_one_cell_is_part_of_its_night(project):
     assert "$MODE 'sound' -> 'broken'" in printed
 
 
+def test_a_bug_that_is_back_names_its_previous_sighting(project, crashed):
+    for number, failed in enumerate([0, 0, 3, 0, 0, 0, 3]):
+        project.write(f"nights/{number}/results.json", json.dumps(night(crashed, number, failed, runs=3)))
+    assert "back it had gone after its sighting on 2026-01-03" in project.harness("history", "nights").text
+
+
 def test_order_copies_and_shards_change_nothing(project, crashed):
     for number, failed in enumerate([0, 0, 0, 2, 3, 4, 8]):
         project.write(f"nights/{number}/results.json", json.dumps(night(crashed, number, failed)))
@@ -256,3 +262,14 @@ def test_what_cannot_be_read_is_named(project, crashed):
     assert "bad.json:1" in project.harness("history", "nights/good.json", "nights/bad.json", code=2).text
     project.write("run/results.json", json.dumps(crashed))
     assert "a directory of its own" in project.harness("history", "run", "--out", "run", code=2).text
+
+
+def test_a_crash_comes_before_failed_assertions_and_shows_why_another_cell_accepts_it(project):
+    project.compile("libbroken.so", "int broken(int *value) { return *value; }")
+    crash = f"import ctypes; ctypes.CDLL({str(project.path / 'libbroken.so')!r}).broken(None)"
+    accepted = python_scenario(crash, expect=[{"outcome": "crash", "reason": "upstream has a fix"}])
+    project.scenarios(asserts=python_scenario("assert 0"), blocks=python_scenario(crash), tolerated=accepted)
+    project.harness("run", code=1)
+    printed = project.harness("history", "reports/latest").text
+    assert printed.index("blocks in host") < printed.index("asserts in host")
+    assert "reason upstream has a fix (tolerated in host)" in printed

@@ -104,3 +104,12 @@ def test_a_nightly_run_that_has_stopped_working_does_not_read_as_healthy(project
     printed = project.harness("history", "nights").text
     assert printed.startswith("No run has failed, but no cell ran on the latest night")
     assert "no result in host on the latest night" in printed
+
+
+def test_a_night_that_ran_only_some_scenarios_says_so_in_the_headline(project):
+    project.scenarios(first=PASSES, second=PASSES, third=PASSES)
+    project.harness("run", "--out", "nights/1")
+    project.harness("run", "-k", "first", "--out", "nights/2")
+    on_two_days(project)
+    printed = project.harness("history", "nights").text
+    assert printed.startswith("No run has failed, but the latest night ran only 1 cell, and the night before ran 3")

@@ -16,7 +16,7 @@ from crash_harness.judge.history.cell_bugs import (
 from crash_harness.judge.history.nights import Night
 from crash_harness.judge.history.trends import Trend
 from crash_harness.model.results import Cell
-from crash_harness.model.vocabulary import Verdict
+from crash_harness.model.vocabulary import Outcome, Verdict
 
 
 @dataclass(frozen=True)
@@ -93,9 +93,12 @@ def _cell_order(bug: CellBug) -> tuple[int, bool, int, int, tuple[str, ...]]:
     return status, bug.is_accepted, -bug.last_seen, trend, bug.cell_history.key
 
 
-def _bug_order(bug: DistinctBug) -> tuple[int, bool, int, int, int, str]:
+def _bug_order(bug: DistinctBug) -> tuple[int, bool, bool, int, int, int, str]:
+    """The reports list only the first few bugs, so failed assertions must not crowd out a crash."""
     status, trend = list(BugStatus).index(bug.status), list(Trend).index(bug.trend)
-    return status, bug.is_accepted, -bug.last_seen, trend, -bug.earliest.first_seen, bug.leading.failure.signature
+    failure = bug.leading.failure
+    only_fails = failure.outcome is Outcome.FAIL
+    return status, bug.is_accepted, only_fails, -bug.last_seen, trend, -bug.earliest.first_seen, failure.signature
 
 
 def _grouped_across_releases(cell_bugs: Sequence[CellBug]) -> list[list[CellBug]]:

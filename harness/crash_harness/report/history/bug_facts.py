@@ -81,7 +81,20 @@ def state_text(bug: CellBug, phrases: Phrases) -> str:
 def story(bug: DistinctBug, phrases: Phrases) -> list[Line]:
     """Says when the bug came, and what changed as it came."""
     where = f" ({phrases.place(bug.earliest.cell_history.key)})" if bug.cell_count > 1 else ""
-    return [*_beginning(bug.earliest, phrases, where), *_remarks(bug.leading, phrases)]
+    return [
+        *_beginning(bug.earliest, phrases, where),
+        *_remarks(bug.leading, phrases),
+        *_reason_elsewhere(bug, phrases),
+    ]
+
+
+def _reason_elsewhere(bug: DistinctBug, phrases: Phrases) -> list[Line]:
+    """Says why another cell accepts a bug that its leading cell does not."""
+    accepting = [each for each in bug.cell_bugs if each.is_accepted and each.occurrence.reason]
+    if bug.leading.is_accepted or not accepting:
+        return []
+    first = accepting[0]
+    return [Line("reason", f"{one_line(str(first.occurrence.reason))} ({phrases.place(first.cell_history.key)})")]
 
 
 def cell_story(bug: CellBug, phrases: Phrases) -> list[Line]:
@@ -101,7 +114,7 @@ def _beginning(bug: CellBug, phrases: Phrases, where: str) -> Iterator[Line]:
 
 def _remarks(bug: CellBug, phrases: Phrases) -> Iterator[Line]:
     if bug.is_back:
-        yield Line("back", f"after none since {phrases.night(list(bug.seen)[-2])}")
+        yield Line("back", f"it had gone after its sighting on {phrases.night(list(bug.seen)[-2])}")
     if not bug.status.is_present:
         yield Line("last", phrases.night(bug.last_seen))
     if bug.went_with_an_edit:

@@ -31,10 +31,15 @@ class Phrases:
 
     @property
     def headline(self) -> str:
-        """Counts the bugs, and says so if the nightly run has stopped giving results."""
-        idle_nights = len(list(takewhile(lambda night: not night.cell_results, reversed(self.history.nights))))
+        """Counts the bugs, and says so if the latest night gave no results, or ran only a part of the project."""
+        nights = self.history.nights
+        idle_nights = len(list(takewhile(lambda night: not night.cell_results, reversed(nights))))
         if idle_nights:
             return f"{self._bug_count}, but no cell ran on {_latest_nights(idle_nights)}"
+        latest, before = len(nights[-1].cell_results), len(nights[-2].cell_results) if len(nights) > 1 else 0
+        if nights[-1].is_narrowed and latest < before:
+            counts = f"the latest night ran only {plural(latest, 'cell')}, and the night before ran {before:,}"
+            return f"{self._bug_count}, but {counts}"
         return self._bug_count
 
     @property
