@@ -87,7 +87,8 @@ class Knowledge:
             return kinds[0] in slot.types
         if self.catalog.is_statically_typed or not kinds[0]:
             return True
-        accepted = self.of[operation].accepted.get(position, ()) if operation in self.of else ()
+        can_have_learnt = operation in self.of and not slot.is_exact
+        accepted = self.of[operation].accepted.get(position, ()) if can_have_learnt else ()
         if not (slot.is_declared or accepted):
             return True
         return any(kind in slot.types or kind in accepted for kind in kinds)

@@ -53,6 +53,7 @@ class Slot:
     passing: Passing = Passing.BY_POSITION
     is_nullable: bool = True  # This is false if null cannot even be written here.
     suggestions: tuple[Sample, ...] = ()  # The package's documentation names these values.
+    is_exact: bool = False  # No other type than the declared ones is right, even if a call with it returns.
 
 
 class Role(Enum):

@@ -1,6 +1,7 @@
 """`hunt` on a specimen addon, and on specimen packages of pure JavaScript."""
 
 import json
+import re
 import subprocess
 import sys
 import tarfile
@@ -171,3 +172,17 @@ def test_a_package_that_cannot_be_loaded_is_an_error_with_the_next_step(project)
     printed = project.harness("hunt", package(project, "needy", {"index.js": 'require("absent");'}), code=3).text
     assert "needy cannot be loaded (Cannot find module 'absent'" in printed
     assert "add what it needs with --with" in printed
+
+
+@linux_only
+def test_a_crash_on_an_undeclared_primitive_is_a_wrong_type_though_such_calls_have_returned(project):
+    files = {
+        "index.js": 'const tank = require("tank"); exports.pad = (text, width) => width === 64 ? tank.label(text) : 0;',
+        "index.d.ts": "export declare function pad(text: string, width: number): number;",
+        "README.md": '```js\nconst { pad } = require("padder");\npad(1, 2);\npad(1, 64);\n```\n',
+    }
+    tank = tank_tarball(project, is_sound=False)
+    printed = hunt_until(
+        project, has_found("padder.pad"), package(project, "padder", files), "--with", f"npm:{tank}"
+    ).out
+    assert re.search(r"^found (3-null|4-wrong-type)/padder.pad", printed, re.MULTILINE), printed

@@ -25,6 +25,7 @@ from crash_harness.runtimes.node.hunting.writing import JsOperation
 _DEEPEST = 8
 _MOST_SUGGESTIONS = 16
 _MOST_OPTIONS = 16
+_PRIMITIVES = frozenset(("number", "string", "path", "boolean", "bigint", "symbol", "null"))
 _SAME_NAMES = (
     *("number", "string", "boolean", "bigint", "symbol", "object", "Buffer", "ArrayBuffer", "DataView", "TypedArray"),
     *("Date", "RegExp", "Map", "Set", *TYPED_ARRAYS),
@@ -124,6 +125,7 @@ class SlotMaker:
             is_declared,
             is_optional=parameter.is_optional or parameter.is_rest,
             suggestions=tuple(reading.literals[:_MOST_SUGGESTIONS]),
+            is_exact=is_declared and _PRIMITIVES.issuperset(types),
         )
 
     def result_of(self, written: SyntaxNode | None, owner: str = "") -> tuple[str, ...]:
