@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from tests.hunt.hunts import evidence_of, has_found, hunt_until, specimen_extension
+from tests.hunt.hunts import evidence_of, extension, has_found, hunt_until, specimen_extension
 from tests.support import Project, linux_only, wheel
 
 pytestmark = linux_only
@@ -50,3 +50,15 @@ def test_the_sound_build_is_tried_under_each_condition_and_gives_no_find(project
     printed = project.harness("hunt", package, "-n", 2, "--for", "6s").text
     assert "of the 5 callables that returned, it tried 5 under refs" in printed
     assert evidence_of(project)["errors_under"] == {}
+
+
+def test_a_sweep_with_several_bugs_announces_shows_and_counts_each_once(project):
+    unchecked = "{ int *volatile p = malloc(4); *p = 1; free(p); }"
+    package = extension(project, twice=f"{unchecked}\n{unchecked}\nPy_RETURN_NONE;")
+    hunted = hunt_until(project, lambda printed: re.search(r"calls, [1-9]\d* bug", printed), package, "-n", 2)
+    announced = "found 8-no-memory/planted.twice-no-memory: null-dereference in twice, after allocation {} failed"
+    assert re.findall(r"^found .*", hunted.out, re.MULTILINE) == [announced.format(1), announced.format(2)]
+    assert "calls, 2 bugs" in hunted.out
+    assert "2 distinct bugs in 1 cell, all blocking" in hunted.out
+    assert len(re.findall(r"^NEW 8-no-memory", hunted.out, re.MULTILINE)) == 2
+    assert len(re.findall(r"^  bug ", hunted.out, re.MULTILINE)) == 2

@@ -5,10 +5,10 @@ from dataclasses import replace
 import pytest
 
 from crash_harness.judge.bugs import CellFailure
-from crash_harness.judge.hunts import is_same_hunted_bug
+from crash_harness.judge.hunts import is_same_hunted_bug, precedent_anywhere
 from crash_harness.model.frame import Frame
 from crash_harness.model.identity import VERSION, Identity, Site
-from crash_harness.model.results import Cell, Failure
+from crash_harness.model.results import Cell, Failure, Results
 from crash_harness.model.vocabulary import Cause, Outcome, Verdict
 
 
@@ -54,3 +54,10 @@ def test_a_freed_block_that_only_the_runtime_touches_is_known_by_what_freed_it()
 
     assert is_same_hunted_bug(use("read", "release"), use("write", "release"))
     assert not is_same_hunted_bug(use("read", "release"), use("write", "shrink"))
+
+
+def test_only_the_bugs_that_no_row_of_the_baseline_has_block():
+    old, new = (crash("SIGSEGV", Cause.NULL_DEREFERENCE, symbol) for symbol in ("put", "take"))
+    baseline = Results(cells=(replace(in_row("3-null/Box.put", old).cell, failures=(old,)),))
+    precedent = precedent_anywhere(replace(in_row("3-null/Box.swap", old).cell, failures=(old, new)), baseline)
+    assert (precedent.excuses, precedent.blocking) == (False, (new,))

@@ -18,7 +18,7 @@ from crash_harness.model.pass_evidence import PlanEvidence
 from crash_harness.model.vocabulary import ExitCode
 from crash_harness.probe.contents import ArtifactKind, kind_of
 from crash_harness.report.claim import claimed
-from crash_harness.report.hunts import bug_facts
+from crash_harness.report.hunts import bug_facts, bugs_to_show
 from crash_harness.report.narration import Narrator
 from crash_harness.report.progress import Progress
 from crash_harness.report.storage import ResultsWriter, load_baseline
@@ -60,7 +60,7 @@ def hunt_command(options: HuntOptions) -> int:
 
 def _show(outcome: HuntOutcome, decision: Decision) -> None:
     terminal = Terminal(sys.stdout)
-    terminal.print_bugs(decision.blocking, partial(bug_facts, codes=outcome.codes))
+    terminal.print_bugs(bugs_to_show(decision.blocking), partial(bug_facts, codes=outcome.codes))
     terminal.print_matrix(decision, details=False)
 
 

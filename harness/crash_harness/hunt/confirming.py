@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from enum import Enum, auto
 
+from crash_harness.diagnose.identity.signature import signature_of
 from crash_harness.diagnose.ignored_frames import library_frames
 from crash_harness.diagnose.misuse import smells_of_the_heap
 from crash_harness.engine.cell import CellRun
@@ -12,13 +13,14 @@ from crash_harness.hunt.blame import is_packages_crash, tells_of_a_refusal, tell
 from crash_harness.hunt.cold_runs import ColdRuns
 from crash_harness.hunt.project import HuntProject, Reproduction, title_of
 from crash_harness.hunt.usage import Usage
-from crash_harness.judge.bugs import CellFailure
+from crash_harness.judge.bugs import Bug, CellFailure, group_bugs
 from crash_harness.judge.hunts import is_same_hunted_bug
 from crash_harness.judge.statistics import runs_to_see_again
 from crash_harness.model.errors import Trouble
 from crash_harness.model.events import BugFound, Listener
 from crash_harness.model.plan import Scenario
 from crash_harness.model.results import Cell, Failure
+from crash_harness.model.text import one_line
 from crash_harness.model.vocabulary import Cause, Outcome
 from crash_harness.runtimes.hunting.conditions import HuntCondition
 from crash_harness.runtimes.hunting.hunter import HuntedPackage
@@ -28,6 +30,7 @@ _RUNS_TO_SEE_A_RACE = 6
 _RUNS_TO_CALL_IT_STEADY = 3
 _RUNS_FOR_A_RATE = 8
 _LINES_OF_A_LONG_SCENARIO = 50
+_LONGEST_ANNOUNCED_SIGNATURE = 80
 _STEADY_CAUSES = (Cause.NULL_DEREFERENCE, Cause.CHECK_FAILURE, Cause.UNCAUGHT_EXCEPTION, Cause.STACK_OVERFLOW)
 
 
@@ -44,7 +47,7 @@ class Fate(Enum):
 
 @dataclass
 class HuntedBug:
-    """A distinct bug, with the most ordinary and shortest scenario that has shown it."""
+    """A distinct bug, with the most ordinary and shortest scenario that has shown it. That may show others too."""
 
     reproduction: Reproduction
     scenario: Scenario
@@ -84,6 +87,7 @@ class Confirmer:
 
     def __init__(self, cold: ColdRuns, project: HuntProject, package: HuntedPackage, tell: Listener) -> None:
         self.bugs: list[HuntedBug] = []
+        self.distinct_bugs = 0  # The reports will count so many, since one scenario can show several.
         self._cold = cold
         self._project = project
         self._package = package
@@ -190,10 +194,10 @@ class Confirmer:
         with self._lock:
             known = self._known_bug(bug.cell, bug.reproduction)
             if known is None:
-                sightings = (CellFailure(bug.cell, failure) for failure in bug.cell.findings)
-                new = next(each for each in sightings if not self._bug_with(each, bug.reproduction))
                 self.bugs.append(bug)
-                self._tell(BugFound(bug.scenario.name, new.failure))
+                for sightings in self._count_the_bugs():
+                    if all(sighting.cell is bug.cell for sighting in sightings):
+                        self._announce(bug, sightings[0].failure)
                 return Fate.BUG
             has_several_bugs = sum(map(_stands_alone, known.cell.findings)) > 1
             is_better = _rank(bug.reproduction) < _rank(known.reproduction) and not has_several_bugs
@@ -203,14 +207,36 @@ class Confirmer:
             if kept is bug:
                 self.bugs[self.bugs.index(known)] = bug
                 self._project.remove(known.scenario)
+                self._count_the_bugs()
                 self._tell_of_a_loss(bug, known)
             return Fate.DUPLICATE
+
+    def _count_the_bugs(self) -> list[Bug]:
+        """Groups the failures of the kept scenarios as the reports will, and returns the groups."""
+        cells = sorted((bug.cell for bug in self.bugs), key=lambda cell: cell.scenario)
+        groups = group_bugs([CellFailure(cell, failure) for cell in cells for failure in cell.findings])
+        self.distinct_bugs = len(groups)
+        return groups
+
+    def _announce(self, bug: HuntedBug, failure: Failure) -> None:
+        self._tell(BugFound(bug.scenario.name, replace(failure, signature=_short_signature(failure))))
 
     def _tell_of_a_loss(self, bug: HuntedBug, earlier: HuntedBug) -> None:
         """A lost reference is news even if the crash that it leads to has been told of."""
         losses = [failure for failure in bug.cell.findings if failure.cause is Cause.REFERENCE_COUNT]
         if losses and not any(failure.cause is Cause.REFERENCE_COUNT for failure in earlier.cell.findings):
-            self._tell(BugFound(bug.scenario.name, losses[0]))
+            self._announce(bug, losses[0])
+
+
+def _short_signature(failure: Failure) -> str:
+    """Leaves out the callers and the stack of a failed allocation, which would fill several lines of progress."""
+    signature = failure.signature
+    if identity := failure.identity:
+        signature = signature_of(replace(identity, sites=identity.sites[:1], failed_allocation=()))
+    signature = one_line(signature, _LONGEST_ANNOUNCED_SIGNATURE)
+    if failure.failed_allocation:
+        signature += f", after allocation {failure.failed_allocation.number} failed"
+    return signature
 
 
 def _alternatives_to(attempt: _Attempt) -> Iterator[Reproduction]:

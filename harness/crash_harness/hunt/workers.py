@@ -76,7 +76,7 @@ class Workers:
             time.sleep(_TICK_SECONDS)
             waiting = len(self._backlog.finds) + len(self._unsettled)
             self._tell(
-                HuntAdvanced(self.elapsed, self._seconds, self._search.calls, len(self._confirmer.bugs), waiting)
+                HuntAdvanced(self.elapsed, self._seconds, self._search.calls, self._confirmer.distinct_bugs, waiting)
             )
 
     def stop(self, end_the_processes: Callable[[], None]) -> list[Reproduction]:

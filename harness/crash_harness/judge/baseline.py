@@ -1,13 +1,14 @@
 """Compares the failures of a run with those of an earlier run, its baseline."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from difflib import SequenceMatcher
+from typing import NamedTuple
 
 from crash_harness.diagnose.identity.compare import compare
 from crash_harness.diagnose.stable_text import stable_source
 from crash_harness.judge.hunts import hunted_rows, precedent_anywhere
-from crash_harness.judge.statistics import has_risen, rise_above_accepted_rate
+from crash_harness.judge.statistics import exceeds_accepted_rate, has_risen, rise_above_accepted_rate
 from crash_harness.judge.verdicts import Precedent
 from crash_harness.model.results import Cell, Failure, Results
 from crash_harness.model.text import plural
@@ -38,21 +39,44 @@ class Baseline:
         if not _every_finding(before):
             return Precedent(f"in the baseline it ended as `{before.outcome}` in {plural(before.runs, 'run')}")
         moved = moved_steps(self._old_steps.get(cell.scenario), self._new_steps.get(cell.scenario))
-        if rise := _rise(cell, before, moved):
-            return Precedent(rise, has_risen=True)
-        if rise_above_accepted_rate(cell) and not rise_above_accepted_rate(before):
-            return Precedent("the baseline does not show that rate")
+        return _precedent_in(before, cell, moved)
 
-        evidence = []
-        for failure in [failure for failure in _every_finding(cell) if not failure.expected] or cell.findings:
-            comparisons = [compare(failure, old, moved_steps=moved) for old in _every_finding(before)]
-            nearest = max(comparisons, key=lambda each: (each.same, not each.weakness, each.closeness))
-            if not nearest.same:
-                return Precedent(f"it is another bug than the baseline's: {nearest.evidence}")
-            if nearest.weakness:
-                return Precedent(f"there is too little evidence to say that it is the baseline's: {nearest.weakness}")
-            evidence.append(nearest.evidence)
-        return Precedent(f"the baseline has the same failure: {' | '.join(evidence)}", excuses=True)
+
+class _Ruling(NamedTuple):
+    """What a comparison with the baseline's cell says of one failure."""
+
+    failure: Failure
+    reason: str
+    blocks: bool = True
+
+
+def _precedent_in(before: Cell, cell: Cell, moved: Mapping[int, int] | None) -> Precedent:
+    more_frequent = list(_more_frequent(cell, before, moved))
+    rises = [*more_frequent, *_above_the_accepted_rate(cell, before)]
+    to_match = [failure for failure in _every_finding(cell) if not failure.expected]
+    if not (to_match or rises):  # An expected failure needs an excuse only if nothing else can be why its cell blocks.
+        to_match = cell.findings
+    matches = [_match(failure, before, moved) for failure in to_match]
+    unmatched = [match for match in matches if match.blocks]
+    objections = [*unmatched, *rises]
+    if not objections:
+        evidence = " | ".join(match.reason for match in matches)
+        return Precedent(f"the baseline has the same failure: {evidence}", excuses=True)
+
+    note = objections[0].reason
+    if unmatched and rises and rises[0].failure is not unmatched[0].failure:
+        note += f"; as for {rises[0].failure.signature}, {rises[0].reason}"
+    return Precedent(note, has_risen=bool(more_frequent), blocking=tuple(each.failure for each in objections))
+
+
+def _match(failure: Failure, before: Cell, moved: Mapping[int, int] | None) -> _Ruling:
+    comparisons = [compare(failure, old, moved_steps=moved) for old in _every_finding(before)]
+    nearest = max(comparisons, key=lambda each: (each.same, not each.weakness, each.closeness))
+    if not nearest.same:
+        return _Ruling(failure, f"it is another bug than the baseline's: {nearest.evidence}")
+    if nearest.weakness:
+        return _Ruling(failure, f"there is too little evidence to say that it is the baseline's: {nearest.weakness}")
+    return _Ruling(failure, nearest.evidence, blocks=False)
 
 
 def cell_finder(baseline: Results) -> Callable[[Cell], Cell | None]:
@@ -105,11 +129,18 @@ def moved_steps(old: Sequence[str] | None, new: Sequence[str] | None) -> Mapping
     return moved
 
 
-def _rise(cell: Cell, before: Cell, moved: Mapping[int, int] | None) -> str | None:
+def _more_frequent(cell: Cell, before: Cell, moved: Mapping[int, int] | None) -> Iterator[_Ruling]:
     # One expected bug may show in several ways, as heap damage does, and shift between them.
     fails_more = has_risen(cell.failed, cell.runs, before.failed, before.runs)
     for failure in cell.findings:
         count = sum(old.count for old in before.findings if compare(failure, old, moved_steps=moved).same)
         if count and (fails_more or not failure.expected) and has_risen(failure.count, cell.runs, count, before.runs):
-            return f"its rate has risen beyond chance, from {count} of {before.runs} to {failure.count} of {cell.runs}"
-    return None
+            rates = f"from {count} of {before.runs} to {failure.count} of {cell.runs}"
+            yield _Ruling(failure, f"its rate has risen beyond chance, {rates}")
+
+
+def _above_the_accepted_rate(cell: Cell, before: Cell) -> list[_Ruling]:
+    if rise_above_accepted_rate(before):
+        return []
+    too_frequent = [failure for failure in cell.findings if exceeds_accepted_rate(failure, cell)]
+    return [_Ruling(failure, "the baseline does not show that rate") for failure in too_frequent]

@@ -89,13 +89,20 @@ def precedent_anywhere(cell: Cell, baseline: Results) -> Precedent:
     """Looks for a hunted bug in every cell of the baseline, since another sequence may have led to it there."""
     earlier = [CellFailure(each, failure) for each in baseline.cells for failure in each.findings]
     rows = []
+    blocking = []
+    objections = []
     for failure in cell.findings:
         same = next((each for each in earlier if is_same_hunted_bug(CellFailure(cell, failure), each)), None)
         if same is None:
-            return Precedent("the baseline does not have this bug")
-        if weakness := failure.identity and failure.identity.weakness:
-            return Precedent(f"there is too little evidence to say that it is the baseline's: {weakness}")
-        rows.append(same.cell.scenario)
+            blocking.append(failure)
+            objections.append("the baseline does not have this bug")
+        elif weakness := failure.identity and failure.identity.weakness:
+            blocking.append(failure)
+            objections.append(f"there is too little evidence to say that it is the baseline's: {weakness}")
+        else:
+            rows.append(same.cell.scenario)
+    if blocking:
+        return Precedent(objections[0], blocking=tuple(blocking))
     return Precedent(f"the baseline has the same bug, in {listed(set(rows))}", excuses=True)
 
 

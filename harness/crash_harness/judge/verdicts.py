@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 from crash_harness.judge.attempts import with_answer
 from crash_harness.judge.statistics import rise_above_accepted_rate
-from crash_harness.model.results import Cell
+from crash_harness.model.results import Cell, Failure
 from crash_harness.model.vocabulary import Outcome, Verdict
 
 _FORK_UNSAFE = (
@@ -34,6 +34,15 @@ class Precedent:
     note: str
     excuses: bool = False  # The baseline has every one of the failures.
     has_risen: bool = False
+    blocking: tuple[Failure, ...] = ()  # These keep the cell from being excused. The note is about the first.
+
+
+@dataclass(frozen=True)
+class ExcusedFailure(Failure):
+    """A failure that the baseline has, or that is expected, in a cell that blocks for another one.
+
+    This is a type and not a field, since every field is stored, and stored results never depend on a baseline.
+    """
 
 
 def stored_standard(cell: Cell, optional: bool) -> Standard:
@@ -54,7 +63,22 @@ def judged(cell: Cell, standard: Standard, precedent: Precedent | None = None) -
     if precedent and (verdict is not standard.stored or verdict.is_regression):
         note = precedent.note if precedent.excuses else "; ".join(filter(None, [note, precedent.note]))
     outcome = Outcome.ERROR if _is_fork_unsafe(cell) else cell.outcome
-    return with_answer(replace(cell, outcome=outcome, verdict=verdict, note=note))
+    failures = _with_excuses(cell, precedent.blocking) if precedent and verdict.is_regression else cell.failures
+    return with_answer(replace(cell, outcome=outcome, verdict=verdict, note=note, failures=failures))
+
+
+def is_excused(failure: Failure) -> bool:
+    return isinstance(failure, ExcusedFailure)
+
+
+def _with_excuses(cell: Cell, blocking: tuple[Failure, ...]) -> tuple[Failure, ...]:
+    """Returns the cell's failures with the blocking ones first, and with the library's others marked as excused."""
+    first = sorted((failure for failure in cell.findings if failure in blocking), key=blocking.index)
+    if not first:  # The baseline has nothing to compare, or only a cold check shows the new failure.
+        return cell.failures
+    excused = [ExcusedFailure(**vars(failure)) for failure in cell.findings if failure not in blocking]
+    errors = [failure for failure in cell.failures if failure.outcome is Outcome.ERROR]
+    return *first, *excused, *errors
 
 
 def _verdict(cell: Cell, standard: Standard, precedent: Precedent | None) -> tuple[Verdict, str | None]:

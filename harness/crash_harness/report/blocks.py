@@ -5,7 +5,6 @@ column that takes only a few rows gets a small block of its own, and does not wi
 """
 
 import posixpath
-import re
 from collections import defaultdict
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
@@ -85,14 +84,9 @@ def _block(cells_by_column: dict[ColumnKey, list[Cell]], blocking: Collection[Ce
         for cell in cells:
             rows[cell.scenario][key] = cell
     urgencies = {name: urgency_of(row.values(), blocking) for name, row in rows.items()}
-    names = sorted(rows, key=lambda name: (urgencies[name], _in_natural_order(name)))
+    names = sorted(rows, key=lambda name: (urgencies[name], wording.in_natural_order(name)))
     ordered = {name: rows[name] for name in names}
     return MatrixBlock(_shared_directory(names), list(cells_by_column), ordered, urgencies[names[0]])
-
-
-def _in_natural_order(name: str) -> tuple[str, str]:
-    """Returns a sort key by which size=8 comes before size=16."""
-    return re.sub(r"\d+", lambda digits: digits[0].zfill(20), name), name
 
 
 def _clusters(cells_by_column: dict[ColumnKey, list[Cell]]) -> list[_Cluster]:

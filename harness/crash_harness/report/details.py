@@ -38,10 +38,11 @@ def details_of(results: Results) -> list[Detail]:
     return sorted(details, key=_order)
 
 
-def _order(detail: Detail) -> tuple[wording.Severity, bool, tuple[str, ...]]:
+def _order(detail: Detail) -> tuple[wording.Severity, bool, tuple[str, str], ColumnKey]:
     """Returns a sort key that keeps one cell's many lesser bugs from crowding out another cell's only bug."""
     is_lesser = all(failure is not wording.leading_failure(cell) for cell, failure in detail.bug)
-    return wording.severity_of(detail.cell), is_lesser, detail.cell.key
+    first = detail.cell
+    return wording.severity_of(first), is_lesser, wording.in_natural_order(first.scenario), first.column
 
 
 def cells_not_run(results: Results) -> list[list[Cell]]:

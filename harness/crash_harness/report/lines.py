@@ -23,6 +23,10 @@ class OutputLine(Line):
     """A line that a child printed. It must be shown behind OUTPUT_BAR."""
 
 
+class FrameLine(Line):
+    """A frame of a stack. If it is wrapped, the rest is indented, so that each frame's start stands out."""
+
+
 class UnbrokenLine(Line):
     """A line that is never wrapped, because it holds a command or a symbol that the reader may want to copy."""
 
@@ -65,12 +69,12 @@ def as_text(facts: Sequence[Line]) -> str:
     return "\n".join(lines)
 
 
-def wrapped(text: str, width: int, lead: str = "") -> list[str]:
-    """Wraps the text, with `lead` before its first line and the other lines indented to match.
+def wrapped(text: str, width: int, lead: str = "", hanging: int = 0) -> list[str]:
+    """Wraps the text, with `lead` before its first line and the other lines indented to match, plus `hanging`.
 
     A word that is too long runs over the edge, since it may be a symbol or a path that people search for.
     """
-    indent = " " * len(lead) if lead else "  "
+    indent = " " * (len(lead) + hanging) if lead else "  "
     return textwrap.wrap(
         text, width, initial_indent=lead, subsequent_indent=indent, break_long_words=False, break_on_hyphens=False
     )

@@ -7,6 +7,7 @@ from crash_harness.judge.attempts import without_attempts
 from crash_harness.judge.bugs import Bug, CellFailure, group_bugs
 from crash_harness.judge.gate import Decision
 from crash_harness.judge.hunts import is_only_hunts
+from crash_harness.judge.verdicts import is_excused
 from crash_harness.model.results import Cell, CellKey, Column
 from crash_harness.model.text import plural
 from crash_harness.model.vocabulary import Outcome, Verdict
@@ -14,7 +15,7 @@ from crash_harness.report import bugs
 
 
 def bug_count(decision: Decision) -> str:
-    """Counts the distinct bugs. A bug that blocks in one cell and is known in another counts once, as blocking."""
+    """Counts the distinct bugs. A bug that blocks in one cell and is known in another counts only where it blocks."""
     if decision.answers_a_report:
         return ""
     cells = without_attempts(decision.results).cells
@@ -26,21 +27,25 @@ def bug_count(decision: Decision) -> str:
     if not found:
         is_clean = any(cell.runs for cell in cells) and not any(cell.failures for cell in cells)
         return "No crash was seen" if is_clean else ""
-    # A bug's first sighting is a blocking one if it has any, because those were given first.
-    blocking_bugs = [bug for bug in found if _id_of(bug[0]) in blocking_ids]
-    known_bugs = [bug for bug in found if _id_of(bug[0]) not in blocking_ids]
+    blocking_bugs = []
+    known_bugs = []
+    for bug in found:
+        if where_it_blocks := [sighting for sighting in bug if _id_of(sighting) in blocking_ids]:
+            blocking_bugs.append(where_it_blocks)
+        else:
+            known_bugs.append(bug)
     if blocking_bugs and known_bugs:
         return f"{len(found):,} distinct bugs: {_share(blocking_bugs, 'blocking')}, {_share(known_bugs, 'known')}"
     kind = "blocking" if blocking_bugs else "known"
     if len(found) > 1:
         kind = f"all {kind}"
-    return f"{plural(len(found), 'distinct bug')} in {_cells_with(found)}, {kind}"
+    return f"{plural(len(found), 'distinct bug')} in {_cells_with(blocking_bugs or known_bugs)}, {kind}"
 
 
 def _known_sightings(cells: Sequence[Cell]) -> Iterator[CellFailure]:
     for cell in cells:
         for failure in cell.findings:
-            if failure.expected or cell.verdict is Verdict.KNOWN:
+            if failure.expected or is_excused(failure) or cell.verdict is Verdict.KNOWN:
                 yield CellFailure(cell, failure)
 
 

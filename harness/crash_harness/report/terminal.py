@@ -1,10 +1,11 @@
 """Prints the matrix, its details and the gate's decision in a terminal or a log, with or without colour."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import TextIO
 
 from crash_harness.judge.attempts import attempts_in, without_attempts
+from crash_harness.judge.bugs import CellFailure
 from crash_harness.judge.gate import Decision
 from crash_harness.judge.statistics import Rate, rate_of
 from crash_harness.model.results import Cell, CellKey, ColumnKey, Results
@@ -12,14 +13,26 @@ from crash_harness.model.text import one_line, plural
 from crash_harness.model.vocabulary import ExitCode, Verdict
 from crash_harness.report import overview, wording
 from crash_harness.report.details import cells_not_run, details_of, facts_of, not_run_text, title_of
-from crash_harness.report.lines import LABEL_WIDTH, OUTPUT_BAR, Line, OutputLine, UnbrokenLine, holds_symbol, wrapped
+from crash_harness.report.lines import (
+    LABEL_WIDTH,
+    OUTPUT_BAR,
+    FrameLine,
+    Line,
+    OutputLine,
+    UnbrokenLine,
+    holds_symbol,
+    wrapped,
+)
+from crash_harness.report.mentions import mentions_of, most_telling
 from crash_harness.report.screen import VERDICT_STYLES, Screen, style_of
 from crash_harness.report.stacks import symbols_with_spaces
 
 _MOST_DETAILS = 25
 _MOST_LINES = 10
 _MOST_LISTED = 50
+_HANGING_INDENT = 3  # This lines the rest of a frame up with the name after `#0 `.
 _MOST_GAPS = 30
+_LONGEST_REASON = 900
 _LONGEST_GAP = 800  # A gap's text ends with the next step, which must not be cut off.
 
 _HEADLINE_STYLES = {
@@ -64,13 +77,14 @@ class Terminal:
         lines += self._totals(decision)
         self._print(lines)
 
-    def print_bugs(self, cells: Sequence[Cell], describe: Callable[[Cell], Sequence[Line]]) -> None:
-        """Prints the first few cells, for a command that describes its bugs in its own way."""
-        for cell in cells[:_MOST_DETAILS]:
+    def print_bugs(self, bugs: Sequence[CellFailure], describe: Callable[[CellFailure], Sequence[Line]]) -> None:
+        """Prints the first few bugs, for a command that describes them in its own way."""
+        for bug in bugs[:_MOST_DETAILS]:
+            cell = bug.cell
             title = self._title(f"{cell.verdict.upper()} {one_line(cell.scenario)}", cell, blocks=False)
-            self._print(["", title, *self._labelled(describe(cell))])
-        if len(cells) > _MOST_DETAILS:
-            self._print(["", f"... and {len(cells) - _MOST_DETAILS:,} more; index.html has each, with its stack"])
+            self._print(["", title, *self._labelled(describe(bug))])
+        if len(bugs) > _MOST_DETAILS:
+            self._print(["", f"... and {len(bugs) - _MOST_DETAILS:,} more; index.html has each, with its stack"])
 
     def print_facts(self, title: str, facts: Sequence[tuple[str, str]], style: str = "") -> None:
         heading = [self._screen.paint(line, style) if style else line for line in self._wrap(title)]
@@ -142,6 +156,8 @@ class Terminal:
                 yield lead + text
             elif isinstance(line, OutputLine):
                 yield from self._quoted(text, lead)
+            elif isinstance(line, FrameLine):
+                yield from wrapped(text, self._screen.width, lead, hanging=_HANGING_INDENT)
             else:
                 yield from self._wrap(text, lead)
 
@@ -163,14 +179,19 @@ class Terminal:
 
     def _deciding_cells(self, decision: Decision) -> Iterator[str]:
         labels = wording.column_labels(decision.results)
-        cells = [*wording.worst_first(decision.blocking), *decision.incomplete, *decision.excused]
-        for cell in cells[:_MOST_LISTED]:
-            text = f"{cell.verdict}: {wording.cell_name(cell, labels)}: {wording.brief(cell)}"
+        groups = (decision.blocking, decision.incomplete, decision.excused)
+        mentions = mentions_of([cell for cells in groups for cell in wording.worst_first(cells)])
+        listed = most_telling(mentions, {cell.key for cell in decision.blocking}, _MOST_LISTED)
+        for cell, further_bug, _ in listed:
+            reason = f"also {wording.bug_text(further_bug)}" if further_bug else wording.brief(cell)
+            text = f"{cell.verdict}: {wording.cell_name(cell, labels)}: {one_line(reason, _LONGEST_REASON)}"
             if any(holds_symbol(text, symbols_with_spaces(failure)) for failure in cell.failures):
                 yield f"- {text}"
             else:
                 yield from self._bullet(text)
-        yield from self._rest(len(cells) - _MOST_LISTED, "more cell")
+        left_out = Counter(each.noun for each in mentions) - Counter(each.noun for each in listed)
+        for noun, count in left_out.items():
+            yield from self._rest(count, f"more {noun}")
 
     def _gaps_and_notes(self, decision: Decision) -> Iterator[str]:
         for gap in decision.gaps[:_MOST_GAPS]:

@@ -1,16 +1,18 @@
 """The phrases that all reports share, so that each describes a cell in the same words."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
 from crash_harness.diagnose.identity.races import entries_of, others_of, place_counts
 from crash_harness.judge.statistics import describe_rate
+from crash_harness.judge.verdicts import is_excused
 from crash_harness.model.results import Cell, ColumnKey, Failure, Results
 from crash_harness.model.text import one_line, plural, printable
 from crash_harness.model.vocabulary import Outcome, Phase, Verdict
 from crash_harness.report import stacks
 from crash_harness.report.attempts import attempt_facts
-from crash_harness.report.lines import Line, OutputLine, block, command_line, escaped, keeping_symbols
+from crash_harness.report.lines import FrameLine, Line, OutputLine, block, command_line, escaped, keeping_symbols
 
 GUARD_HINT = "the heap may have been damaged earlier; this stops where that happens:"
 
@@ -45,7 +47,12 @@ def _columns_in_use(results: Results) -> list[ColumnKey]:
 
 
 def worst_first(cells: Iterable[Cell]) -> list[Cell]:
-    return sorted(cells, key=lambda cell: (severity_of(cell), cell.key))
+    return sorted(cells, key=lambda cell: (severity_of(cell), in_natural_order(cell.scenario), cell.column))
+
+
+def in_natural_order(name: str) -> tuple[str, str]:
+    """Returns a sort key by which size=8 comes before size=16."""
+    return re.sub(r"\d+", lambda digits: digits[0].zfill(20), name), name
 
 
 def severity_of(cell: Cell) -> Severity:
@@ -62,7 +69,7 @@ def deciding_failures(cell: Cell) -> list[Failure]:
     """Returns the failures that gave the cell its verdict. If all were expected, their rate did, so all count."""
     failures = list(cell.failures)
     if cell.verdict.is_regression and cell.findings:
-        failures = cell.findings
+        failures = [failure for failure in cell.findings if not is_excused(failure)]
     unexpected = [failure for failure in failures if not failure.expected]
     # The cell's outcome is the worst of its failures', so a crash comes before a wrong value.
     return sorted(unexpected or failures, key=lambda failure: failure.outcome is not cell.outcome)
@@ -105,11 +112,16 @@ def cell_text(cell: Cell, blocks: bool = False) -> str:
 
 def _other_counts(cell: Cell, leading: Failure) -> list[str]:
     """Returns words that say how often the cell failed in other ways than the leading one."""
-    counts = {"other": 0, "expected": 0}
+    counts = {"other": 0, "known": 0, "expected": 0}
     for failure in cell.failures:
-        if failure is not leading:
-            kind = "expected" if failure.expected and not leading.expected else "other"
-            counts[kind] += failure.count
+        if failure is leading:
+            continue
+        if failure.expected and (is_excused(failure) or not leading.expected):
+            counts["expected"] += failure.count
+        elif is_excused(failure):
+            counts["known"] += failure.count
+        else:
+            counts["other"] += failure.count
     return [f"+{count} {kind}" for kind, count in counts.items() if count]
 
 
@@ -134,13 +146,22 @@ def summary(failure: Failure) -> str:
 def reason_of(cell: Cell) -> tuple[str, str]:
     """Returns why the cell got its verdict: its bug or the harness's own error, and the judge's note."""
     note = cell.note or ""
-    not_expected = [failure for failure in cell.findings if not failure.expected]
-    failure = not_expected[0] if not_expected else leading_failure(cell)
-    if failure is None:
-        return "", note
+    failure = failure_in_reason(cell)
+    return bug_text(failure) if failure else "", note
+
+
+def failure_in_reason(cell: Cell) -> Failure | None:
+    """Returns the failure that the judge's note is about."""
+    unexcused = (failure for failure in cell.findings if not (failure.expected or is_excused(failure)))
+    return next(unexcused, None) or leading_failure(cell)
+
+
+def bug_text(failure: Failure) -> str:
     if failure.outcome is Outcome.ERROR:
-        return failure.explanation, note
-    return " ".join(filter(None, [failure.signal, failure.signature])), note
+        return failure.explanation
+    if failure.signature.startswith(f"{failure.cause} {failure.signal}"):
+        return failure.signature
+    return " ".join(filter(None, [failure.signal, failure.signature]))
 
 
 def brief(cell: Cell) -> str:
@@ -236,12 +257,12 @@ def failure_facts(failure: Failure, steps: Sequence[str], frames: int, output: i
     lines = [Line(label, one_line(text, 800)) for label, text in texts.items() if text]
     lines += block("twice", copies_texts(failure))
     lines += block("places", race_places(failure))
-    lines += block("frames", stacks.frames_around_blame(failure, frames))
-    lines += block("no mem", stacks.library_part(failure.refused_at, frames))
-    lines += block("alloc", stacks.library_part(failure.allocated_at, frames))
-    lines += block("freed", stacks.library_part(failure.freed_at, frames))
-    lines += block(stacks.managed_label(failure), stacks.managed_frames(failure.managed_stack, frames))
-    lines += block("python", stacks.first_frames(failure.python_stack, frames))
+    lines += block("frames", stacks.frames_around_blame(failure, frames), FrameLine)
+    lines += block("no mem", stacks.library_part(failure.refused_at, frames), FrameLine)
+    lines += block("alloc", stacks.library_part(failure.allocated_at, frames), FrameLine)
+    lines += block("freed", stacks.library_part(failure.freed_at, frames), FrameLine)
+    lines += block(stacks.managed_label(failure), stacks.managed_frames(failure.managed_stack, frames), FrameLine)
+    lines += block("python", stacks.first_frames(failure.python_stack, frames), FrameLine)
     symbols = stacks.symbols_with_spaces(failure)
     lines = [keeping_symbols(line, symbols) for line in lines]
     return lines + block("output", _end_of_output(failure, output), kind=OutputLine)
@@ -321,6 +342,8 @@ def seen_text(cell: Cell, failure: Failure) -> str:
     text = f"in {failure.count:,} of {plural(cell.runs, 'run')}"
     if failure.expected:
         text += ", as reported" if cell.attempt else ", as expected"
+    elif is_excused(failure):
+        text += ", as in the baseline"
     return text
 
 

@@ -49,7 +49,7 @@ function command(label, text) {
   return make("div", { className: "command" }, make("small", {}, label), code, button);
 }
 
-// A failure that gave the cell its verdict starts open. An expected failure beside it is marked as known, and folded.
+// A failure that gave the cell its verdict starts open. A known failure beside it is marked as such, and folded.
 function failureSection(cell, failure, isFirst) {
   const isCounted = cell.runs > 1 || cell.failures.length > 1;
   const title = [make("b", {}, failure.headline), isCounted && ` ${failure.seen}`];

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from crash_harness.judge.verdicts import is_excused
 from crash_harness.model.frame import MOST_FRAMES, Frame
 from crash_harness.model.results import Cell, Failure
 from crash_harness.model.text import plural, printable
@@ -50,7 +51,7 @@ class FailureRecords:
             explanation=printable(failure.explanation),
             seen=wording.seen_text(cell, failure),
             decides=decides,
-            expected=bool(failure.expected),
+            is_known=bool(failure.expected) or is_excused(failure),
             bug=bug,
             step=failure.step,
             at_exit=failure.phase is Phase.EXIT,

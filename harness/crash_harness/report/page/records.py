@@ -43,7 +43,7 @@ class PageFailure:
     explanation: str
     seen: str
     decides: bool  # The failure gave the cell its verdict.
-    expected: bool
+    is_known: bool  # An `expect` entry or the baseline covers the failure.
     bug: int | None  # A failure of a cold check has no bug number, and neither has the harness's own error.
     step: int | None
     at_exit: bool

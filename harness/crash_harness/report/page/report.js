@@ -31,9 +31,9 @@ function toneOf(cell) {
   return cell.blocks ? "blocks" : cell.verdict;
 }
 
-// Returns a failure's own verdict, and whether it blocks. An expected failure is known, even in a cell that blocks.
+// Returns a failure's own verdict, and whether it blocks. A failure can be known even in a cell that blocks.
 function standingOf(cell, failure) {
-  return failure.expected && !failure.decides ? { verdict: "known", blocks: false } : cell;
+  return failure.is_known && !failure.decides ? { verdict: "known", blocks: false } : cell;
 }
 
 function needsAttention(cell) {
