@@ -8,6 +8,7 @@ from pathlib import Path
 from crash_harness.model.errors import BadInput, Trouble
 from crash_harness.model.events import HelperStarted, Listener
 from crash_harness.model.text import one_line
+from crash_harness.sources.build_output import why_it_failed
 from crash_harness.system.host import run_helper
 
 _TIMEOUT = 3600
@@ -83,13 +84,14 @@ class Repository:
             self._git("submodule", "update", "--init", "--recursive", directory=tree)
 
     def build(self, command: str, directory: Path) -> None:
-        """Runs the user's build command. If it fails, raises Trouble with the last lines that it printed."""
+        """Runs the user's build command. If it fails, raises Trouble with the reason that it printed."""
         self._tell(HelperStarted(("sh", "-c", command)))
         script = f"exec 2>&1\n{command}"
         done = run_helper(["sh", "-c", script], self._variables, _BUILD_TIMEOUT, directory=directory)
         if done.returncode:
-            last_words = " ".join((done.stdout + done.stderr).splitlines()[-4:])[-300:]
-            raise Trouble(one_line(f"it does not build (exit {done.returncode}): {last_words}", 400))
+            printed = done.stdout + done.stderr
+            reason = why_it_failed(printed, " ".join(printed.splitlines()[-4:]), 300)
+            raise Trouble(f"it does not build (exit {done.returncode}): {reason}")
 
     def _commit(self, name: str) -> str:
         try:

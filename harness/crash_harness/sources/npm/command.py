@@ -11,7 +11,7 @@ from pathlib import Path
 
 from crash_harness.model.errors import LoginRefused, Missing, Trouble
 from crash_harness.model.events import HelperStarted
-from crash_harness.model.text import one_line
+from crash_harness.sources.build_output import why_it_failed
 from crash_harness.sources.source import Context
 from crash_harness.system import host
 
@@ -20,6 +20,8 @@ _TIMEOUT = 3600
 _ERROR_CODE = re.compile(r"^npm (?:error|ERR!) code (\S+)$", re.MULTILINE)
 _NOT_DOWNLOADED = re.compile(r"E\d{3}|ETARGET|ENOTFOUND|EAI_\w+|ECONN\w+|ETIMEDOUT|E\w+UNREACH")
 _PROGRESS = ("npm warn", "npm WARN", "npm info", "npm http")
+# node-gyp ends every failure with its own stack and a description of the machine.
+_GYP_BOILERPLATE = re.compile(r"gyp (info|ERR! (stack +at|System|command|cwd|node -v|node-gyp -v|\$npm_\w+|not ok))\b")
 # These variables are meant for the runs. In npm, a compiler or node-gyp's Python they would only break the build.
 _ONLY_FOR_RUNS = re.compile(
     r"LD_(PRELOAD|AUDIT|LIBRARY_PATH|DEBUG\w*|BIND_NOW)|DYLD_\w+|GLIBC_TUNABLES|MALLOC_\w+|Malloc\w+|\w+SAN_OPTIONS"
@@ -69,8 +71,9 @@ def ask_npm(context: Context, *arguments: str) -> str:
 
 def _failure(verb: str, printed: str) -> Trouble:
     lines = [line for line in printed.splitlines() if not line.startswith(_PROGRESS)]
+    lines = [line for line in lines if not _GYP_BOILERPLATE.search(line)]
     said = " ".join(lines).partition("A complete log")[0].replace("npm error", "").replace("npm ERR!", "")
-    reason = one_line(said, 100_000)[-600:]
+    reason = why_it_failed(printed, said, 600)
     code = match[1] if (match := _ERROR_CODE.search(printed)) else ""
     if code == "EBADPLATFORM":
         return Missing(f"{NO_BUILD}: {reason}")

@@ -17,6 +17,7 @@ from crash_harness.model.decoding import to_text
 from crash_harness.model.errors import LoginRefused, Trouble
 from crash_harness.model.events import HelperStarted, Listener
 from crash_harness.model.text import without_credentials
+from crash_harness.sources.build_output import why_it_failed
 from crash_harness.sources.pypi.wanted import split_extras
 from crash_harness.system.cache import place_of
 from crash_harness.system.host import run_helper
@@ -25,6 +26,7 @@ ONLY_WHEELS = ("--only-binary", ":all:")
 _TIMEOUT = 3600
 _REFUSAL = re.compile(r"401 Unauthorized|403 Forbidden|Missing credentials")
 _FAILED_BUILD = re.compile(r"Failed to (download and )?build")
+_GENERAL_HINT = re.compile(r"hint: (This|Build failures) usually indicates? a problem with [^.]*\.?")
 _PASSED_OVER = re.compile(r"(\S+) (?:(?:was|were) yanked|ha(?:s|ve) no usable wheels)")
 _VERSION = re.compile(r"[<>=]=(\d[\w.!+]*)")
 _WHEEL = re.compile(r"[^\W_]([\w.]*[^\W_])?-.*\.whl", re.ASCII)
@@ -101,7 +103,7 @@ class Uv:
         if result.returncode == 0:
             return result
         said = " ".join(re.sub(r"[^\x00-\x7f]", "", without_credentials(result.stderr)).split())
-        reason = said[-700:] or f"exit code {result.returncode}"
+        reason = why_it_failed(result.stderr, _GENERAL_HINT.sub("", said), 700) or f"exit code {result.returncode}"
         if refusal := _REFUSAL.search(said):  # uv treats an index that refuses the login as an empty one.
             raise LoginRefused(f"the package index refused the login ({refusal[0]}); check its credentials: {reason}")
         message = f"uv {' '.join(arguments[:2])} failed: {reason}"

@@ -25,8 +25,9 @@ _GOALS = (
     "org.apache.maven.plugins:maven-dependency-plugin:3.6.1:build-classpath",
     "org.apache.maven.plugins:maven-help-plugin:3.4.0:effective-pom",
 )
+# There is no --quiet, because that hides the errors of a compiler that a plugin runs.
 _OPTIONS = (
-    *("--batch-mode", "--quiet", "--update-snapshots", f"-Dmdep.outputProperty={CLASSPATH_PROPERTY}"),
+    *("--batch-mode", "--update-snapshots", f"-Dmdep.outputProperty={CLASSPATH_PROPERTY}"),
     *("-Drat.skip=true", "-Dlicense.skip=true"),  # These checks would refuse the harness's reports and scenarios.
 )
 _NOT_XML = re.compile(r"<\?xml .*?\?>|<(?![A-Za-z_][\w.:-]*>)([^<>]+)>[^<]*</\1>")

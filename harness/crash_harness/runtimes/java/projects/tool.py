@@ -10,11 +10,14 @@ from typing import NamedTuple
 from crash_harness.documents.document import shown
 from crash_harness.model.errors import Trouble
 from crash_harness.model.events import HelperStarted, Listener
+from crash_harness.sources.build_output import why_it_failed, without_colour
 from crash_harness.system.host import run_helper
 
 _TIMEOUT = 4 * 3600  # The build may compile a large native library.
 _LONGEST_COMPLAINT = 1500
-_COLOUR = re.compile(r"\x1b\[[\d;]*m")
+# This matches Maven's progress, but not a line such as `[INFO] [exec] ...`, which a program of the build printed.
+_PROGRESS = re.compile(r"^\[(INFO|WARNING)\](?! +\[\w+\])( Dependencies classpath:\n)?.*", re.MULTILINE)
+_LEVEL = re.compile(r"\[(ERROR|WARNING|INFO)\]")
 _GENERAL_ADVICE = re.compile(r"-> \[Help|^\* Try:", re.MULTILINE)
 
 
@@ -59,7 +62,6 @@ class BuildTool(NamedTuple):
 
 
 def _essence(printed: str) -> str:
-    """Returns the end of what a build printed, where the failure is, without the advice that follows every failure."""
-    text = _GENERAL_ADVICE.split(_COLOUR.sub("", printed))[0].replace("[ERROR]", "")
-    text = " ".join(text.split())
-    return text if len(text) <= _LONGEST_COMPLAINT else f"... {text[-_LONGEST_COMPLAINT:]}"
+    """Returns why a build failed, without its progress and the advice that follows every failure."""
+    report = _GENERAL_ADVICE.split(without_colour(printed))[0]
+    return why_it_failed(printed, _LEVEL.sub("", _PROGRESS.sub("", report)), _LONGEST_COMPLAINT)
