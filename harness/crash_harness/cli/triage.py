@@ -110,7 +110,7 @@ def _as_json(crash: TriagedCrash) -> dict[str, Any]:
     failure = {name: getattr(crash.failure, name) for name in (*_DIAGNOSIS_FIELDS, *_LOCATION_FIELDS, *_LIBRARY_FIELDS)}
     platform = {"os": crash.evidence.os, "arch": crash.evidence.arch}
     advice = {"matches": crash.matches, "ask_for": crash.questions, "environment": crash.environment}
-    return failure | platform | advice | {"next_step": crash.next_step}
+    return failure | platform | advice | {"next_step": crash.next_step, "cannot_tell": crash.cannot_tell}
 
 
 def _facts(crash: TriagedCrash, options: TriageOptions) -> list[Line]:
@@ -120,10 +120,16 @@ def _facts(crash: TriagedCrash, options: TriageOptions) -> list[Line]:
     if options.verbose:
         facts.append(Line("rule", rule_text(crash.failure)))
     if options.against:
-        facts.append(Line("match", one_line(", ".join(crash.matches), 2000) or "no scenario failed in this way"))
+        facts.append(Line("match", one_line(_match_text(crash), 2000)))
     facts += block("ask", [each if each is WHETHER_ALWAYS else f"for {each}" for each in crash.questions])
     if crash.column:
         facts.append(Line("try", f"this column: {crash.column}"))
     if crash.next_step and not (crash.next_step is TO_SCAFFOLD and options.scaffold):
         facts.append(Line("next", crash.next_step))
     return facts
+
+
+def _match_text(crash: TriagedCrash) -> str:
+    if crash.cannot_tell:
+        return f"cannot tell: {crash.cannot_tell}"
+    return ", ".join(crash.matches) or "no scenario failed in this way"

@@ -179,3 +179,46 @@ def test_a_log_keeps_its_letters_in_any_usual_encoding(project, encoding):
     log = "Fatal Python error: Segmentation fault\n\nCurrent thread 0x00007f01 (most recent call first):\n"
     project.write("log.txt", (log + '  File "/home/josé/café.py", line 3 in größe\n').encode(encoding))
     assert 'File "/home/josé/café.py", line 3 in größe' in project.harness("triage", "log.txt").out
+
+
+@pytest.mark.parametrize(
+    ("log", "answer"),
+    [
+        ("Segmentation fault (core dumped)", "cannot tell: the report has no function"),
+        ("free(): double free detected in tcache 2\nAborted (core dumped)", "cannot tell: the report has no function"),
+        (
+            "Fatal Python error: Segmentation fault\n\nCurrent thread 0x00007f01 (most recent call first):\n"
+            '  File "/srv/app.py", line 3 in load\n',
+            "cannot tell: the report names no native function",
+        ),
+        (
+            "app[71]: segfault at 0 ip 00007f01a2b01234 sp 00007ffc01020304 error 4 in libfaults.so[7f01a2b00000+9000]",
+            "cannot tell: the report ",
+        ),
+        (
+            "Program received signal SIGSEGV, Segmentation fault.\n#0  0x7f01a2b01234 in other () from libfaults.so",
+            "no scenario failed in this way",
+        ),
+    ],
+    ids=["signal", "allocator", "python", "kernel", "function"],
+)
+def test_only_a_report_with_enough_evidence_is_said_to_match_no_scenario(faulty, log, answer):
+    faulty.scenarios(one="steps: [{load: faults}, {call: read_null}]")
+    faulty.harness("run", code=1)
+    command = ("triage", "-", "--against", "reports/latest")
+    assert f"match {answer}" in faulty.harness(*command, stdin=log).text
+    (crash,) = faulty.harness(*command, "--json", stdin=log).json["crashes"]
+    assert (crash["matches"], bool(crash["cannot_tell"])) == ([], answer.startswith("cannot tell"))
+
+
+def test_a_report_cannot_be_told_from_a_scenarios_crash_in_nameless_code(project):
+    project.compile("libbare.so", "static int peek(int *p) { return *p; } int (*hook)(int *) = peek;", "-s")
+    code = "import ctypes as c; c.CFUNCTYPE(c.c_int, c.c_void_p).in_dll(c.CDLL(f'{here}/../libbare.so'), 'hook')(None)"
+    project.scenarios(bare=json.dumps({"steps": [{"python": code}]}))
+    project.harness("run", code=1)
+    log = (
+        "==7==ERROR: AddressSanitizer: SEGV on unknown address 0x000000000000 (pc 0x7f01a2b01234 T0)\n"
+        "    #0 0x7f01a2b01234 in peek (/opt/libbare.so+0x91234)\n"
+    )
+    said = project.harness("triage", "-", "--against", "reports/latest", stdin=log).text
+    assert "cannot tell: nothing tells this crash from that of bare" in said
