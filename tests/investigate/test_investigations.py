@@ -208,7 +208,7 @@ def test_an_export_without_the_crashing_step_is_not_the_same_crash(faulty):
 def test_explore_does_not_hide_a_crash_behind_an_exception(project):
     steps = ["import os", "os.environ['READY'] = '1'", "os.getenv('READY') or os.abort()", "raise ValueError"]
     project.scenarios(one=f"steps: {[{'python': step} for step in steps]}")
-    assert "unknown: it crashes in " in project.harness("explore", "one", "--repeat", 2).out
+    assert "is unknown, since it crashes in " in project.harness("explore", "one", "--repeat", 2).out
 
 
 @pytest.mark.parametrize("out", ["kept/small.yaml", "kept/small.py"])

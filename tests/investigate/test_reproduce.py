@@ -44,7 +44,7 @@ def test_it_finds_the_overflow_and_then_the_order(project):
     printed = project.harness("explore", "one", "--repeat", 2, "--strict", code=1)
     assert "one: crashes unless `prepare` runs before `fill`" in printed.out
     assert "Reproduced under guard, 5 runs of 5" in printed.out
-    assert "nothing says what was reported" in printed.text
+    assert "reported" not in printed.text
     command = printed.out.splitlines()[-1].split(maxsplit=1)[1]
     assert shown_by(project, command)["cause"] == "heap-corruption"
 
@@ -91,7 +91,7 @@ def test_it_says_when_the_crash_is_not_the_reported_one(project):
     calling(project, "fill", expect=[{"outcome": "crash", "symbol": "elsewhere"}])
     printed = project.harness("explore", "one", "--repeat", 1, "--budget", 1).text
     assert "Reproduced under guard" in printed
-    assert "it is not the crash that was reported, which is: crash, symbol elsewhere" in printed
+    assert "it is not the crash that `expect` describes, which is: crash, symbol elsewhere" in printed
     assert "--budget allows no more conditions" in printed
 
 
@@ -105,7 +105,7 @@ def test_a_crash_for_lack_of_memory_does_not_reproduce_another_report(project):
     calling(project, "unchecked", expect=[{"outcome": "crash", "symbol": "elsewhere"}])
     printed = project.harness("explore", "one", "--repeat", 1, "--budget", 6).text
     assert "Not reproduced" in printed
-    assert "the crash under the stress no-memory is real, but is not the one that was reported" in printed
+    assert "the crash under the stress no-memory is real, but is not the one that `expect` describes" in printed
     assert printed.partition("Not reproduced")[2].count("null-dereference") == 1
 
 
@@ -185,3 +185,18 @@ def test_a_runtimes_own_check_is_tried(project):
     answer = project.harness("explore", "one", "--budget", 1, "--json").json
     assert answer["crash"]["condition"] == "under -Xcheck:jni"
     assert shown_by(project, answer["rerun"])["explanation"].startswith("JNI stopped the JVM")
+
+
+@pytest.mark.parametrize(
+    ("keys", "comparison"),
+    [
+        ({}, "expect it is the crash that `expect` describes"),
+        ({"reported": {}}, "report it is the crash that was reported"),
+    ],
+)
+def test_only_a_scaffold_is_compared_with_a_report(project, keys, comparison):
+    project.scenarios(one=python_scenario("__import__('os').abort()", expect=[{"outcome": "crash"}], **keys))
+    printed = project.harness("explore", "one").text
+    assert comparison in printed
+    assert ("reported" in printed) == bool(keys)
+    assert "one: whether the order matters is unknown, since the only step cannot be split" in printed

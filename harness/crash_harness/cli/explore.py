@@ -12,7 +12,7 @@ from crash_harness.cli.options.investigating import ExploreOptions
 from crash_harness.engine.reported_versions import differences_from_report, versions_that_run
 from crash_harness.engine.rerun import rerun_command
 from crash_harness.investigate.drafts import Drafts
-from crash_harness.investigate.explore import Exploration
+from crash_harness.investigate.explore import UNKNOWN, Exploration
 from crash_harness.investigate.reproduce.releases import reported_releases, with_reported_releases
 from crash_harness.investigate.reproduce.search import CrashSearch, FoundCrash, UntriedWay
 from crash_harness.model.plan import Task
@@ -109,7 +109,10 @@ def _print_orders(orders: Exploration, case: Case) -> None:
             line += f": {order.signature}"
         say(line, indent="  ")
     say()
-    say(f"{case.scenario.name}: {orders.finding}")
+    finding = orders.finding
+    if finding.startswith(UNKNOWN):  # Alone, the word seems to say that the crash itself is unknown.
+        finding = f"whether the order matters is unknown, since {finding.removeprefix(UNKNOWN)}"
+    say(f"{case.scenario.name}: {finding}")
     say()
 
 
@@ -123,7 +126,7 @@ def _print_answer(search: CrashSearch, untried: list[UntriedWay], versions: list
         return
     labels = [step.label for step in found.trial.scenario.steps]
     facts = wording.failure_facts(found.failure, labels, frames=5, output=0)
-    facts.append(Line("report", _comparison(found, search.reported.description)))
+    facts += _comparison(found, search.reported.description, case)
     facts += ran_with
     if found.is_reported is False:
         facts += _attempts(search, untried)
@@ -135,9 +138,10 @@ def _print_answer(search: CrashSearch, untried: list[UntriedWay], versions: list
 
 def _other_crashes(search: CrashSearch, case: Case) -> list[Line]:
     lines = []
+    wanted = "was reported" if case.scenario.reported else "`expect` describes"
     for other in search.unrelated():
         signature = one_line(other.failure.signature, _LONGEST_ASIDE)
-        text = f"the crash {other.way.title} is real, but is not the one that was reported: {signature}"
+        text = f"the crash {other.way.title} is real, but is not the one that {wanted}: {signature}"
         lines += [Line("also", _shown(text)), command_line("", _rerun(other, case))]
     return lines
 
@@ -147,11 +151,20 @@ def _condition_of(found: FoundCrash) -> str:
     return found.way.title.replace("in other orders", f"in the order {order}" if order else "as written")
 
 
-def _comparison(found: FoundCrash, reported: str | None) -> str:
-    text = comparison(reported, bool(found.is_reported), has_checker=bool(found.trial.environment.checker))
-    if reported is None and found.way.is_unusual:
-        text += "; few users meet this condition, so compare the two yourself"
-    return text
+def _comparison(found: FoundCrash, expected: str | None, case: Case) -> list[Line]:
+    """Says how the crash compares with `expect`. Only a scaffold's `expect` stands for somebody's report."""
+    has_checker = bool(found.trial.environment.checker)
+    if case.scenario.reported:
+        text = comparison(expected, bool(found.is_reported), has_checker)
+        if expected is None and found.way.is_unusual:
+            text += "; few users meet this condition, so compare the two yourself"
+        return [Line("report", text)]
+    if expected is None:
+        return [Line("note", "few users meet this condition")] if found.way.is_unusual else []
+    if found.is_reported:
+        return [Line("expect", f"it is the crash that `expect` describes: {expected}")]
+    caveat = "; a checker stops a run at the misuse, so this may still be the cause of that crash" * has_checker
+    return [Line("expect", f"it is not the crash that `expect` describes, which is: {expected}{caveat}")]
 
 
 def _attempts(search: CrashSearch, untried: list[UntriedWay]) -> list[Line]:

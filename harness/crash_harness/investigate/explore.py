@@ -11,6 +11,8 @@ from crash_harness.model.plan import Step
 from crash_harness.model.text import one_line, plural
 from crash_harness.model.vocabulary import ExitCode, Outcome
 
+UNKNOWN = "unknown: "  # A finding starts with this if the runs do not show whether the order matters.
+
 _RUNS_EACH = 20
 _SECONDS_EACH = 3.0
 _VERBS = {Outcome.CRASH: "crashes", Outcome.HANG: "hangs", Outcome.LOAD_ERROR: "fails to load", Outcome.FAIL: "fails"}
@@ -132,9 +134,9 @@ class Explorer:
         ran = [trial for trial in self._tried.values() if trial.runs and not trial.error]
         tried = plural(len(ran), "order")
         if reason := self.why_no_other_order():
-            return f"unknown: {reason}"
+            return f"{UNKNOWN}{reason}"
         if not failing and self._failed_as_written:
-            return f"unknown: it failed as written, and then in none of {tried}; try more runs with --repeat"
+            return f"{UNKNOWN}it failed as written, and then in none of {tried}; try more runs with --repeat"
         limit = "" if self._exhausted else ", as far as --budget allows"
         if not failing:
             return f"no order dependence: nothing crashed in {tried}{limit}"
@@ -142,7 +144,7 @@ class Explorer:
         assert failure
         verb = _VERBS[failure.outcome]
         if not passing and len(failing) < len(ran):
-            return f"unknown: it {verb} in {len(failing)} of {tried}, and the rest end in an exception or a wrong value"
+            return f"{UNKNOWN}it {verb} in {len(failing)} of {tried}, and the rest end in an exception or a wrong value"
         if not passing:
             return f"no order dependence: it {verb}, and passed in none of {tried}{limit}"
         if self._pair is None:
@@ -162,8 +164,8 @@ class Explorer:
         if not self._exhausted:
             return "no other order was tried"
         if len(self._steps) == 1:
-            return "it is a single step that cannot be split, so there is no other order to try"
-        return "each step needs the one before it, so there is no other order to try"
+            return "the only step cannot be split, which leaves no other order to try"
+        return "each step needs the one before it, which leaves no other order to try"
 
 
 def _protectors(known: int, victim: int, failing: list[Order], passing: list[Order]) -> list[int]:

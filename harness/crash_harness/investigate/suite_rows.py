@@ -11,7 +11,7 @@ from crash_harness.engine.matrix import cells_of
 from crash_harness.engine.suites.listing import with_tests
 from crash_harness.engine.suites.processes import GRAVE_OUTCOMES, step_running
 from crash_harness.investigate.drafts import Drafts, fields_of
-from crash_harness.investigate.explore import Exploration, tried_order
+from crash_harness.investigate.explore import UNKNOWN, Exploration, tried_order
 from crash_harness.investigate.trials import Trial, Trials
 from crash_harness.model.naming import TEST_MARK, short_test_name
 from crash_harness.model.plan import Environment, Scenario, SuiteMode, Task
@@ -61,7 +61,7 @@ class SuiteRow:
         alone = trials.run(Trial(self.test, first.environment), _RUNS_OF_EACH_ORDER)
         depends = bool(together.failure) and not alone.failed and not alone.error
         others = " and ".join(map(short_test_name, self.other_tests))
-        finding = f"unknown: it failed in {together.failed} of {together.runs} runs after {others}, and "
+        finding = f"{UNKNOWN}it failed in {together.failed} of {together.runs} runs after {others}, and "
         finding += f"in {alone.failed} of {alone.runs} by itself"
         if depends and together.failure:
             finding = f"{'hangs' if together.failure.outcome == 'hang' else 'crashes'} only after {others}"

@@ -85,7 +85,7 @@ def test_rows_are_chosen_expected_and_gated_like_any_others(suite):
 
     row = "suite::demo.OldTest#decodes"
     assert "has 5 rows; name one" in suite.harness("explore", "suite", code=2).text
-    assert "unknown: it is a single step" in suite.harness("explore", row).text
+    assert "is unknown, since the only step cannot be split" in suite.harness("explore", row).text
     assert "It fails in the same way" in suite.harness("export", row, "--lang", "java", "--out", "R.java").out
 
 
