@@ -227,3 +227,12 @@ def test_a_bare_name_means_each_commits_own_build(project, is_built):
         "bisect", "one", "--git", f"{commits[0]}..", "--build", build, "--repeat", 2, "--json"
     ).json
     assert (answer["before"], answer["after"], answer["skipped"]) == (commits[1], commits[3], [commits[2]])
+
+
+def test_a_package_that_does_not_exist_has_no_releases_and_no_answer(project, index):
+    project.write("repro.py", "import specimen")
+    said = project.harness(*RELEASES, "--from", "1.0", "--to", "2.0", code=3).text
+    assert said == "crash-harness: the package index has no package named specimen; check the name"
+    said = project.harness(*RELEASES, "--versions", "1.0,2.0", code=3).text
+    assert "specimen was not found" in said
+    assert "none of them could be judged, so there may still be one" in said

@@ -211,7 +211,8 @@ def _print_boundary(answer: Boundary, search: _Search) -> None:
 def _why_no_change(answer: Boundary, name_of: Callable[[str], str]) -> str:
     judged = [release for release in answer.runs if release.result not in (State.SKIPPED, State.UNTRIED)]
     if len(judged) < 2:
-        return f"{'only one' if judged else 'none'} of them could be judged"
+        reason = f"{'only one' if judged else 'none'} of them could be judged"
+        return f"{reason}, so there may still be one; the lines above say why" if answer.skipped else reason
     both = "fail" if judged[0].result is State.FAILS else "are without the failure"
     reason = f"{name_of(judged[0].version)} and {name_of(judged[-1].version)} both {both}"
     if answer.untried:

@@ -76,9 +76,9 @@ class Trials:
     def run(self, trial: Trial, most: int, enough: Callable[[Trial], object] = lambda trial: trial.failed) -> Trial:
         """Adds runs, in batches that grow, until there are `most` or `enough` holds."""
         while trial.runs < most and not trial.error and not (trial.runs and enough(trial)):
-            self.engine.tell(TrialAdvanced(self.doing, trial.runs + 1, most))
             batch = min(trial.runs + 1, most - trial.runs, _LARGEST_BATCH)
             self.engine.setup(trial.environment)  # An install must not count towards the trial's time.
+            self.engine.tell(TrialAdvanced(self.doing, trial.runs + 1))
             started = time.monotonic()
             scenario = replace(trial.scenario, expect=(), reported=None, is_confined=self.is_confined)
             cell = self.engine.run(Task(scenario, trial.environment, batch))

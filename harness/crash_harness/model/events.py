@@ -168,7 +168,6 @@ class TrialAdvanced:
 
     subject: str
     run: int
-    most: int
 
 
 @dataclass(frozen=True)

@@ -43,7 +43,7 @@ class Narrator:
                 tests = f"; at test {event.tests:,} of {event.planned_tests:,}" if event.planned_tests else ""
                 self._progress.status(f"{cells}, {runs}{tests}", event.runs / max(1, event.planned_runs))
             case events.TrialAdvanced():
-                self._progress.status(f"{event.subject}: run {event.run:,} of at most {event.most:,}")
+                self._progress.status(f"{event.subject}: run {event.run:,}")
             case events.InstallStarted():
                 return [f"installing {', '.join(event.packages)}"]
             case events.BuildStarted():

@@ -115,7 +115,9 @@ def _releases_newest_first(package: str, first: str, last: str, context: Context
     while Version(newest) > Version(first):
         try:
             answer = uv.resolve(context.python, [f"{package}>={first},<{newest}"], "--no-deps", *options)[0]
-        except NoSuchRelease:
+        except NoSuchRelease as none:
+            if none.is_package_unknown:
+                raise Trouble(f"the package index has no package named {package}; check the name") from None
             break
         except LoginRefused:
             raise

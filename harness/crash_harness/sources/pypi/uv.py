@@ -28,6 +28,7 @@ _REFUSAL = re.compile(r"401 Unauthorized|403 Forbidden|Missing credentials")
 _FAILED_BUILD = re.compile(r"Failed to (download and )?build")
 _GENERAL_HINT = re.compile(r"hint: (This|Build failures) usually indicates? a problem with [^.]*\.?")
 _PASSED_OVER = re.compile(r"(\S+) (?:(?:was|were) yanked|ha(?:s|ve) no usable wheels)")
+_UNKNOWN_PACKAGE = re.compile(r"was not found in the (package registry|provided package locations)")
 _VERSION = re.compile(r"[<>=]=(\d[\w.!+]*)")
 _WHEEL = re.compile(r"[^\W_]([\w.]*[^\W_])?-.*\.whl", re.ASCII)
 _LOCAL_LINKS = re.compile(r"--find-links file://(localhost)?(?P<path>/.*)")
@@ -47,6 +48,7 @@ class NoSuchRelease(Trouble):
     def __init__(self, message: str, reasons: str) -> None:
         super().__init__(message)
         self.passed_over = _VERSION.findall(" ".join(_PASSED_OVER.findall(reasons)))
+        self.is_package_unknown = bool(_UNKNOWN_PACKAGE.search(reasons))
 
 
 class BuildFailed(Trouble):
