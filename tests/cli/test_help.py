@@ -198,3 +198,30 @@ def test_help_imports_no_heavy_library(project):
     imported = set(re.findall(r"\| +(\w+)$", project.harness("run", "--help").err, re.MULTILINE))
     assert "argparse" in imported
     assert imported & {"jinja2", "numpy", "pydantic", "pytest", "rich"} == set()
+
+
+@pytest.mark.parametrize(
+    ("words", "message"),
+    [
+        ("rnu", "unknown command 'rnu'; did you mean 'run'?"),
+        ("-v minimise", "unknown command 'minimise'; did you mean 'minimize'?"),
+        ("xyz", "unknown command 'xyz'; choose from run, gate,"),
+        ("run --repaet 5", "did you mean '--repeat'?"),
+        ("gate results --basline=old", "did you mean '--baseline'?"),
+        ("list --verbsoe", "did you mean '--verbose'?"),
+        ("probe a,b", "maven:GROUP:ARTIFACT:VERSION or npm:NAME@VERSION"),
+    ],
+)
+def test_a_mistyped_word_is_answered_with_the_right_ones(project, words, message):
+    assert message in project.harness(*words.split(), code=2).err
+
+
+def test_an_empty_list_or_run_says_what_may_be_the_cause(project):
+    empty = project.harness("list")
+    assert (empty.out, "`crash-harness init`" in empty.err) == ("", True)
+    project.scenarios(one=CRASHES, two=CRASHES)
+    project.config(environments={"first": {"only": ["one"]}, "second": {"only": ["two"]}})
+    assert project.harness("list").err == ""
+    for command, code in (("list", 0), ("run", 3)):
+        for narrowing in (["one", "-e", "second"], ["-k", "three"]):
+            assert "-k and -e, and each column's `only`" in project.harness(command, *narrowing, code=code).err

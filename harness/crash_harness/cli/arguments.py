@@ -1,5 +1,6 @@
 """The parser of the command line, which is built from the commands in `options`."""
 
+import re
 import sys
 from argparse import SUPPRESS, ArgumentParser
 from collections.abc import Sequence
@@ -10,12 +11,14 @@ from crash_harness.cli import flags
 from crash_harness.cli.help import command_help, general_help, usage_of
 from crash_harness.cli.options import COMMANDS
 from crash_harness.cli.options.shared import Command, Options
+from crash_harness.model.errors import suggest
 from crash_harness.model.text import printable
 from crash_harness.model.vocabulary import ExitCode
 from crash_harness.report.claim import DEFAULT_DIRECTORY
 from crash_harness.report.ownership import would_replace
 
 _NO_COMMAND = Command("start", "start", Options)
+_UNKNOWN_COMMAND = re.compile(r"argument COMMAND: invalid choice: '(.*?)' \(")
 
 
 class _CommandLineParser(ArgumentParser):
@@ -29,6 +32,8 @@ class _CommandLineParser(ArgumentParser):
         return general_help() if self._command is _NO_COMMAND else command_help(self._command)
 
     def error(self, message: str) -> NoReturn:
+        if mistyped := _UNKNOWN_COMMAND.match(message):
+            message = f"unknown command '{mistyped[1]}'{suggest(mistyped[1], [each.name for each in COMMANDS])}"
         _refuse(message, self._command)
 
 
@@ -36,8 +41,16 @@ def parse(argv: Sequence[str] | None) -> tuple[Command, Options]:
     """Returns the command and its options. Raises SystemExit for --help, --version and bad usage."""
     parsed, unknown = _build_parser().parse_known_args(argv)
     if unknown:  # argparse would blame the whole command line, and so point to the general help.
-        _refuse(f"unrecognized arguments: {' '.join(unknown)}", parsed.command)
+        _refuse(f"unrecognized arguments: {' '.join(unknown)}{_nearest_flag(unknown, parsed.command)}", parsed.command)
     return parsed.command, parsed.command.options(parsed)
+
+
+def _nearest_flag(unknown: Sequence[str], command: Command) -> str:
+    """Suggests a flag for the first unknown one. The dashes are left out, since they make all flags look alike."""
+    typed = next((word.partition("=")[0] for word in unknown if word.startswith("-")), "")
+    names = [name for flag in (*flags.GENERAL, *command.options.FLAGS) for name in flag.names]
+    long_names = [name.removeprefix("--") for name in names if name.startswith("--")]
+    return suggest(typed.lstrip("-"), long_names, list_all=False).replace("'", "'--", 1)
 
 
 def _refuse(message: str, command: Command) -> NoReturn:

@@ -21,7 +21,8 @@ def requirement_of(text: str) -> str:
     try:
         (requirement,) = split_requirements(text)
     except (BadInput, ValueError):
-        raise BadInput(f"{text!r} is no file, no requirement such as numpy==2.2.0, and no maven:G:A:V") from None
+        forms = "a requirement such as numpy==2.2.0, maven:GROUP:ARTIFACT:VERSION or npm:NAME@VERSION"
+        raise BadInput(f"{text!r} is no artifact; give a file, {forms}") from None
     return requirement
 
 

@@ -33,7 +33,7 @@ from crash_harness.report.terminal import Terminal
 from crash_harness.spec.column_flags import NO_FLAGS, columns_with
 from crash_harness.spec.discovery import is_whole, load_scenarios, open_project, row_filter
 from crash_harness.spec.keywords import keyword_filter, matches_keywords
-from crash_harness.spec.selection import choose_environments, empty_columns, is_for_other_packages
+from crash_harness.spec.selection import WHAT_CHOOSES_CELLS, choose_environments, empty_columns, is_for_other_packages
 from crash_harness.spec.unplanned import unplanned
 from crash_harness.system.host import PLATFORM
 
@@ -110,9 +110,6 @@ def _plan(project: Project, options: RunOptions, progress: Progress) -> Plan:
     scenarios = load_scenarios(project, options.paths)
     for note in project.notes:
         progress.say(note)
-    if not scenarios:
-        advice = "`crash-harness init` writes a project to start from, and --pytest PATH runs a suite"
-        progress.say(f"there are no scenarios here; {advice}")
     loaded = {scenario.name for scenario in scenarios}
 
     problems: list[str] = []
@@ -146,7 +143,18 @@ def _plan(project: Project, options: RunOptions, progress: Progress) -> Plan:
         options.keyword.strip(), tuple(options.environments), paths, whole_with=tuple(left_out), by_packages=is_narrowed
     )
     evidence = PlanEvidence(_unplanned(project, scenarios, options), snapshots=options.snapshots)
-    return Plan(project, list(filter(is_selected, tasks)), options.shard, selection, tuple(problems), evidence)
+    tasks = list(filter(is_selected, tasks))
+    if not tasks:
+        progress.say(_why_no_cell(scenarios, options))
+    return Plan(project, tasks, options.shard, selection, tuple(problems), evidence)
+
+
+def _why_no_cell(scenarios: list[Scenario], options: RunOptions) -> str:
+    if not scenarios:
+        advice = "`crash-harness init` writes a project to start from, and --pytest PATH runs a suite"
+        return f"there are no scenarios here; {advice}"
+    advice = "--prove takes only scenarios that have a `crashed_with`" if options.prove else WHAT_CHOOSES_CELLS
+    return f"no cell is chosen; {advice}"
 
 
 def _unplanned(project: Project, scenarios: list[Scenario], options: RunOptions) -> tuple[str, ...]:

@@ -3,6 +3,7 @@
 import json
 import shlex
 import shutil
+import sys
 from collections import defaultdict
 from pathlib import Path
 
@@ -16,9 +17,11 @@ from crash_harness.model.text import one_line, plural, printable
 from crash_harness.model.vocabulary import ExitCode
 from crash_harness.spec.discovery import load_scenarios, open_project
 from crash_harness.spec.keywords import keyword_filter
+from crash_harness.spec.selection import WHAT_CHOOSES_CELLS
 from crash_harness.spec.unplanned import unplanned
 
 _STARTERS = Path(__file__).with_name("starters")
+_NO_SCENARIOS = "There are no scenarios here; `crash-harness init` writes a project to start from."
 
 
 def check_command(options: PathOptions) -> int:
@@ -28,7 +31,7 @@ def check_command(options: PathOptions) -> int:
     for note in project.notes:
         print(one_line(note, 600))
     if not scenarios:
-        print("There are no scenarios here; `crash-harness init` writes a project to start from.")
+        print(_NO_SCENARIOS)
         return ExitCode.INCOMPLETE
     for environment in () if options.paths else environments:
         for pattern in environment.only:
@@ -57,6 +60,8 @@ def list_command(options: ListOptions) -> int:
                 print("    a suite: it gets a row for each of its tests when it is run")
             if scenario.title:
                 print(f"    {one_line(scenario.title)}")
+    if not any(columns.values()):  # This goes to stderr, since a script may read the list.
+        print(f"No cell is chosen; {WHAT_CHOOSES_CELLS}." if scenarios else _NO_SCENARIOS, file=sys.stderr)
     return ExitCode.OK
 
 

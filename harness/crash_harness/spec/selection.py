@@ -10,6 +10,7 @@ from crash_harness.sources import SOURCES
 from crash_harness.spec.column_flags import NO_FLAGS, ColumnFlags, columns_with
 
 MAX_CELLS = 1_000_000
+WHAT_CHOOSES_CELLS = "check -k and -e, and each column's `only`, `except` and `platforms`"
 
 
 def choose_environments(project: Project, names: Sequence[str], flags: ColumnFlags = NO_FLAGS) -> list[Environment]:
