@@ -14,7 +14,7 @@ EXAMPLES = [example.arguments for command in COMMANDS for example in command.exa
 # Each of these downloads a release, or needs a core file.
 ONLY_PARSED = re.compile(r"numpy|pyroaring|npm:|^triage core")
 # This example is meant to fail, since its scenario crashes.
-BLOCKED = ("explore open-null -e host --strict --json",)
+BLOCKED = ("explore length-of-null -e host --strict --json",)
 LIBRARY = "int codec_open(const char *name) { return *name; }"
 SOUND_LIBRARY = "int codec_open(const char *name) { return name ? *name : -1; }"
 OPEN_NULL = "steps:\n  - load: codec\n  - {call: codec_open, args: [null]}\n"
@@ -70,7 +70,7 @@ def lay_out_what_the_example_names(project, example):
     project.write("pyproject.toml", "[project]\nname = 'codec'\nversion = '1'\n")
     project.write("tests/test_codec.py", "def test_nothing(): pass\n")
     is_known = example.startswith(("gate parts", "report parts"))
-    project.scenarios(**{"open-null": OPEN_NULL + ("expect: {outcome: crash}\n" if is_known else "")})
+    project.scenarios(**{"length-of-null": OPEN_NULL + ("expect: {outcome: crash}\n" if is_known else "")})
     if "--git" in example or "--branch" in example:
         make_a_repository(project)
     project.shell("make", code=0)
@@ -225,3 +225,10 @@ def test_an_empty_list_or_run_says_what_may_be_the_cause(project):
     for command, code in (("list", 0), ("run", 3)):
         for narrowing in (["one", "-e", "second"], ["-k", "three"]):
             assert "-k and -e, and each column's `only`" in project.harness(command, *narrowing, code=code).err
+
+
+def test_the_examples_name_a_scenario_that_init_writes(project):
+    project.harness("init")
+    names = {word for example in EXAMPLES for word in shlex.split(example) if "-null" in word}
+    assert names
+    project.harness("check", *names)

@@ -267,6 +267,6 @@ BASELINE = Flag(
     "--baseline",
     type=Path,
     metavar="RESULTS",
-    help="Compare with these earlier results. A bug that they have too does not block, and coverage that has been "
-    "lost since makes the run incomplete.",
+    help="Compare with these earlier results. A bug does not block if they have it in the same scenario, column and "
+    "platform, unless its rate has risen. Lost coverage, such as a vanished scenario, makes the run incomplete.",
 )

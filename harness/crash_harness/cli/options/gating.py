@@ -273,12 +273,12 @@ ACCEPT = Command(
     "then shows as `known`, and any other failure still blocks.",
     examples=(
         Example(
-            "Accept the crash of the scenario open-null in the latest run.",
-            'accept reports/latest open-null --reason "NULL is not checked"',
+            "Accept the crash of the scenario length-of-null in the latest run.",
+            'accept reports/latest length-of-null --reason "no NULL check"',
         ),
         Example(
             "Accept Monday's crash, but only in the column called host.",
-            'accept nights/monday open-null -e host --reason "an old bug"',
+            'accept nights/monday length-of-null -e host --reason "old bug"',
         ),
     ),
 )

@@ -142,7 +142,7 @@ EXPLORE = Command(
         Example("Look for the conditions under which a script crashes.", "explore repro.py"),
         Example(
             "Fail a CI job if a scenario crashes in any order or ordinary condition.",
-            "explore open-null -e host --strict --json",
+            "explore length-of-null -e host --strict --json",
         ),
     ),
     exit_codes="The exit code is 0 whether or not the crash is reproduced. With `--strict` it is 1 for a crash, and "
@@ -177,7 +177,7 @@ MINIMIZE = Command(
         Example("Cut a script down to the statements that its crash needs.", "minimize repro.py --out small.yaml"),
         Example(
             "Cut a scenario down while the guard allocator checks the heap.",
-            "minimize open-null --checker guard --out small.yaml",
+            "minimize length-of-null --checker guard --out small.yaml",
         ),
     ),
     exit_codes="The exit code is 0 with an answer, and 3 without one, as when the scenario does not fail.",
@@ -250,7 +250,7 @@ BISECT = Command(
     "scenario's crash began or ended.",
     examples=(
         Example("Find the release that fixed a crash.", "bisect repro.py --package numpy --from 2.2.0 --to 2.2.2"),
-        Example("Find the commit that brought a crash in.", "bisect open-null --git v1.0..HEAD --build make"),
+        Example("Find the commit that brought a crash in.", "bisect length-of-null --git v1.0..HEAD --build make"),
     ),
     exit_codes="The exit code is 0 if a change was found, and 3 if none was.",
 )
@@ -289,7 +289,7 @@ EXPORT = Command(
     description="Turns a scenario into a program that needs nothing of the harness, or into a bug report that holds "
     "such a program. It then runs the program to confirm that it fails in the same way.",
     examples=(
-        Example("Write a scenario's C calls as a C program.", "export open-null --lang c --out repro.c"),
+        Example("Write a scenario's C calls as a C program.", "export length-of-null --lang c --out repro.c"),
         Example("Write a bug report to send upstream.", "export repro.py --lang markdown --out issue.md"),
     ),
     exit_codes="The exit code is 0 if the reproducer fails in the same way, and 3 if that could not be confirmed.",
@@ -322,7 +322,9 @@ DEBUG = Command(
     "the fault.",
     examples=(
         Example("Stop a script at its crash.", "debug repro.py"),
-        Example("Debug a scenario in the column called host, under lldb.", "debug open-null -e host --debugger lldb"),
+        Example(
+            "Debug a scenario in the column called host, under lldb.", "debug length-of-null -e host --debugger lldb"
+        ),
     ),
 )
 

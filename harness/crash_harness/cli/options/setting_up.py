@@ -54,7 +54,7 @@ CHECK = Command(
     "of their code, so it is safe on a stranger's scenarios.",
     examples=(
         Example("Validate the whole project.", "check"),
-        Example("Validate one scenario.", "check scenarios/open-null.yaml"),
+        Example("Validate one scenario.", "check scenarios/length-of-null.yaml"),
     ),
     exit_codes="The exit code is 0 if all is valid, 2 for a mistake, and 3 if there are no scenarios.",
 )
