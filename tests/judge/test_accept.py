@@ -231,3 +231,20 @@ def test_a_new_rate_for_one_column_leaves_the_other_as_it_was(project):
     assert [project.cells()["one", name]["verdict"] for name in ("one", "two")] == ["known", "changed"]
     project.scenarios(one=python_scenario("pass", expect=expect | {"rate": "3/2"}))
     assert "such as 2/40" in project.harness("check", code=2).text
+
+
+@pytest.mark.parametrize(("path", "name"), [("../else/deep/lone.yaml", "lone"), ("../else", "deep/lone")])
+def test_a_row_from_outside_the_project_is_found_by_its_name_in_the_matrix(project, path, name):
+    project.write("../else/deep/lone.yaml", "params: {n: [1, 2]}\nsteps:\n  - python: assert n == 3\n")
+    project.harness("run", path, code=1)
+    assert "no such file or scenario" in accept(project, "alone", code=2).err
+    accept(project, f"{name}[n=1]")
+    assert "1 new, 1 known" in project.harness("run", path, code=1).out
+    accept(project, name)
+    project.harness("run", path)
+
+
+def test_the_list_of_failures_says_each_outcome_once(project):
+    project.scenarios(two="params: {n: [0, 1]}\nsteps:\n  - python: assert n\n  - python: assert not n\n")
+    project.harness("run", code=1)
+    assert "1. fail: assert n" in accept(project, "two", code=2).err

@@ -1,9 +1,11 @@
 """The `accept` command, which writes the `expect` entries that cover one failure into a scenario's file."""
 
 import os
+import shlex
 import shutil
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 from crash_harness.cli.options.gating import AcceptOptions
@@ -14,7 +16,7 @@ from crash_harness.judge.acceptance import Entries, UnexpectedFailure, by_bug, w
 from crash_harness.judge.expectations import callers_of
 from crash_harness.judge.statistics import exceeds_accepted_rate, is_below_accepted_rate
 from crash_harness.model.errors import BadInput, suggest
-from crash_harness.model.naming import TEST_MARK, is_test_named, names_column
+from crash_harness.model.naming import TEST_MARK, family_of, is_test_named, names_column
 from crash_harness.model.plan import Project, Scenario
 from crash_harness.model.results import Cell, Column, Results
 from crash_harness.model.text import one_line, plural, printable
@@ -32,10 +34,9 @@ def accept_command(options: AcceptOptions) -> int:
     if not reason:
         raise BadInput("--reason is empty; say why this failure may stay")
     remarks = {"reason": reason} | ({"issue": options.issue.strip()} if options.issue else {})
-    project = open_project(options.config, [options.scenario])
-    scenarios = load_scenarios(project, [options.scenario])
-    path = _only_file(scenarios, options.scenario)
     results = load_results(options.results)
+    project, scenarios = _named_rows(options, results)
+    path = _only_file(scenarios, options.scenario)
     bugs = by_bug(_unexpected(results, scenarios, options))
     bug = [sighting for sighting in _chosen(bugs, options.bug) if not sighting.is_accepted]
     if not bug:
@@ -54,6 +55,32 @@ def accept_command(options: AcceptOptions) -> int:
     if others := [other for other in _unaccepted(bugs) if bug[0] not in other]:
         print(f"{plural(len(others), 'other failure')} there will still block.")
     return ExitCode.OK
+
+
+def _named_rows(options: AcceptOptions, results: Results) -> tuple[Project, list[Scenario]]:
+    """Reads the rows that were asked for. Only the results know the file of a row from outside the project."""
+    project = open_project(options.config, [options.scenario])
+    try:
+        return project, load_scenarios(project, [options.scenario])
+    except BadInput:
+        name = family_of(options.scenario)
+        file = _file_that_was_run(name, results)
+        if file is None:
+            raise
+    project = open_project(options.config, [file])
+    rows = load_scenarios(project, [file + options.scenario.removeprefix(name)])
+    return project, [replace(row, name=name + row.variant) for row in rows]
+
+
+def _file_that_was_run(name: str, results: Results) -> str | None:
+    """Returns the file that the rerun command of a scenario's cell names, if that file is here."""
+    for cell in results.cells:
+        if cell.rerun and family_of(cell.scenario) == name:
+            variant = cell.scenario.removeprefix(name)
+            paths = [word.removesuffix(variant) for word in shlex.split(cell.rerun)[2:] if word.endswith(variant)]
+            if paths and os.path.exists(paths[0]):
+                return paths[0]
+    return None
 
 
 def _only_file(scenarios: Sequence[Scenario], asked: str) -> Path:
@@ -123,7 +150,7 @@ def _chosen(bugs: list[list[UnexpectedFailure]], number: int | None) -> list[Une
         places = [f"{each.cell.scenario} in {each.cell.environment}" for each in bug[:_MOST_NAMED]]
         if len(bug) > _MOST_NAMED:
             places.append(plural(len(bug) - _MOST_NAMED, "more cell"))
-        lines.append(f"  {index}. {one_line(f'{failure.signal or failure.outcome} {failure.signature}')}")
+        lines.append(f"  {index}. " + one_line(f"{failure.signal or ''} {failure.signature}"))
         if callers := callers_of(failure):
             lines.append(f"     called from {one_line(callers)}")
         lines.append(f"     {one_line(', '.join(places))}")
