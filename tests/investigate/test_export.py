@@ -51,3 +51,14 @@ def test_an_empty_cc_variable_means_the_usual_compiler(project):
     )
     empty_cc = project.env | {"CC": ""}
     assert "in the same way" in project.harness("export", "one", "--lang", "c", "--out", "r.c", env=empty_cc).out
+
+
+def test_a_bug_report_has_neither_the_scaffolds_title_nor_its_file(project):
+    code = "import ctypes\ndef main():\n    ctypes.string_at(1)\nmain()"
+    project.write("report.md", f"```python\n{code}\n```\n\nSegmentation fault (core dumped)\n")
+    project.harness("triage", "report.md", "--scaffold", "scenarios/sort.yaml")
+    project.harness("export", "sort", "--lang", "markdown", "--out", "issue.md")
+    report = project.read("issue.md")
+    assert 'File "repro.py" in main' in report
+    assert "sort.yaml" not in report
+    assert "From a report" not in report

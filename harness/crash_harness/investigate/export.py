@@ -10,6 +10,7 @@ from pathlib import Path
 
 from crash_harness.diagnose.identity.compare import Leeway, compare
 from crash_harness.diagnose.ignored_frames import library_frames
+from crash_harness.investigate.titles import own_title
 from crash_harness.investigate.trials import Trial, Trials
 from crash_harness.model.errors import BadInput
 from crash_harness.model.plan import Scenario, Step
@@ -57,7 +58,7 @@ def heading(trial: Trial, failure: Failure, setup: Setup, commands: list[str]) -
     """Returns the lines of the comment at the top of the reproducer."""
     column = setup.column
     lines = [
-        trial.scenario.title or trial.scenario.name,
+        own_title(trial.scenario) or trial.scenario.name,
         "",
         f"Expected: {failure.signal or ''} {failure.signature}",
         f"Seen in {failure.count} of {trial.runs} runs on {column.platform}.",

@@ -10,6 +10,7 @@ from pathlib import Path
 from crash_harness.diagnose.ignored_frames import library_frames
 from crash_harness.investigate.bisect.notes import BisectNote
 from crash_harness.investigate.export import files_beside
+from crash_harness.investigate.titles import own_title
 from crash_harness.investigate.trials import Trial
 from crash_harness.judge.statistics import Rate
 from crash_harness.model.frame import Frame
@@ -46,8 +47,8 @@ def render_upstream(report: Report) -> str:
     failure, trial = report.failure, report.trial
     steps = [step.label for step in trial.scenario.steps]
     blocks = [f"# {escaped(clean(wording.headline(failure)))}"]
-    if trial.scenario.title:
-        blocks.append(escaped(clean(trial.scenario.title)))
+    if title := own_title(trial.scenario):
+        blocks.append(escaped(clean(title)))
     facts = [("What happens", failure.explanation), ("When", wording.when_text(failure, steps))]
     facts += [("Libraries", text) for text in wording.copies_texts(failure)]
     facts += [("Rate", Rate(failure.count, trial.runs).describe()), *_releases(report)]
@@ -58,8 +59,17 @@ def render_upstream(report: Report) -> str:
     blocks += ["## Versions and platform", _listed(list(_versions(report)), clean)]
     for title, lines in _evidence(failure):
         if lines:
-            blocks += [f"## {title}", _fenced(clean("\n".join(lines)), "text")]
+            blocks += [f"## {title}", _fenced(clean(_in_the_reproducer("\n".join(lines), report)), "text")]
     return "\n\n".join(blocks) + "\n"
+
+
+def _in_the_reproducer(text: str, report: Report) -> str:
+    """Names the reproducer in place of the scenario's file, which the reader lacks, and drops that file's lines."""
+    scenario = report.trial.scenario
+    if scenario.is_test:
+        return text
+    place = rf"""{re.escape(str(scenario.path))}(?:(")(?:, line [\d:]+)?|(?::\d+)*)"""
+    return re.sub(place, rf"{report.file_name}\1", text)
 
 
 def _listed(facts: Sequence[tuple[str, str | None]], clean: LocalPaths) -> str:

@@ -14,6 +14,7 @@ from crash_harness.investigate.scaffold.snippets import snippets_in
 from crash_harness.investigate.scaffold.steps import completed
 from crash_harness.investigate.scaffold.variables import ReportedVariables, variables_in
 from crash_harness.investigate.scaffold.versions import best_mentions, gaps_about_imports, releases_in
+from crash_harness.investigate.titles import SCAFFOLD_TITLE
 from crash_harness.investigate.triage import TriagedCrash
 from crash_harness.model.errors import BadInput
 from crash_harness.model.plan import Project
@@ -143,7 +144,7 @@ def _written(
     warning: str | None,
 ) -> Scaffold:
     gaps = tuple(one_line(gap, 400) for gap in (*attempt.gaps, *attempt.releases.gaps, *variables.gaps))
-    document = {"title": _text(f"From a report: {crash.failure.signature}" if crash else "From a report")}
+    document = {"title": _text(f"{SCAFFOLD_TITLE}: {crash.failure.signature}" if crash else SCAFFOLD_TITLE)}
     if attempt.releases.requirements:
         document["crashed_with"] = Node([_text(requirement) for requirement in attempt.releases.requirements])
     if variables.kept:
