@@ -1,5 +1,6 @@
 """`doctor`."""
 
+import re
 import shutil
 import sys
 from pathlib import Path
@@ -25,9 +26,10 @@ def test_it_needs_no_other_program_and_says_how_to_get_each(project):
     )
     assert "a crash at exit ok SIGSEGV null-dereference in read_null" in printed.text
     for feature in ("checker valgrind", "QEMU, for cpu:", "Maven", "C compiler", "debugger"):
-        (line,) = (line for line in printed.out.splitlines() if line.startswith(f"  {feature}  "))
-        assert " no " in line
-        assert "`sudo apt-get install " in line
+        (row,) = re.findall(rf"^  {feature}  .*(?:\n   .*)*", printed.out, re.MULTILINE)
+        assert row.removeprefix(f"  {feature}").split()[0] == "no"
+        assert re.search(r"`sudo apt-get install .*`", row)
+    assert max(map(len, printed.out.splitlines())) < 80
     assert str(Path.home()) + "/" not in printed.out
     assert not list(project.path.iterdir())
     project.assert_nothing_is_left()

@@ -18,8 +18,9 @@ from crash_harness.report.progress import Progress
 from crash_harness.system import host
 
 _WRONG = (CheckStatus.LOST, CheckStatus.MISREAD, CheckStatus.INVENTED)
-_WIDTH = 100
+_WIDTH = 79
 _NAME_WIDTH = 30
+_INDENT_BELOW = " " * 6
 
 
 def doctor_command(options: DoctorOptions) -> int:
@@ -35,7 +36,7 @@ def doctor_command(options: DoctorOptions) -> int:
         }
         print(_without_home(json.dumps(report, indent=2)))
     else:
-        print("\n".join([*_lines(examination.results, features), "", verdict]))
+        print("\n".join([*_lines(examination.results, features), "", *_wrapped(verdict)]))
     return code
 
 
@@ -80,9 +81,16 @@ def _lines(results: list[Result], features: list[Feature]) -> list[str]:
 def _row(name: str, state: str, detail: str) -> list[str]:
     lead = f"  {name:<{_NAME_WIDTH}}{state:<9}"
     text = _without_home(one_line(detail, 600))
-    if "`" in text:  # A command stays on one line, so that it can be copied.
-        return [lead + text]
-    return textwrap.wrap(text, _WIDTH, initial_indent=lead, subsequent_indent=" " * len(lead)) or [lead.rstrip()]
+    if "`" in text and len(lead + text) > _WIDTH:  # The last column is too narrow for a command.
+        return [lead.rstrip(), *_wrapped(text, _INDENT_BELOW)]
+    return _wrapped(text, lead) or [lead.rstrip()]
+
+
+def _wrapped(text: str, lead: str = "") -> list[str]:
+    """Wraps the text after `lead`. A command or a path stays on one line, so that it can be copied."""
+    glued = re.sub(r"`[^`]*`", lambda command: command[0].replace(" ", "\0"), text)
+    wrapper = textwrap.TextWrapper(_WIDTH, lead, " " * len(lead), break_long_words=False, break_on_hyphens=False)
+    return [line.replace("\0", " ") for line in wrapper.wrap(glued)]
 
 
 def _without_home(text: str) -> str:
