@@ -153,11 +153,11 @@ def test_coverage_claims_a_checker_only_where_it_had_something_to_check(project)
     assert "(1 with guard); 1 of 2 cells incomplete" in printed
 
 
-def progress_on_a_terminal(project, *arguments):
+def progress_on_a_terminal(project, *arguments, verb="run"):
     screen, device = pty.openpty()
     env = project.env | {"TERM": "xterm", "COLUMNS": "80", "NO_COLOR": "1"}
     printed = b""
-    command = ["crash-harness", "run", *arguments]
+    command = ["crash-harness", verb, *arguments]
     with subprocess.Popen(command, cwd=project.path, env=env, stdout=subprocess.DEVNULL, stderr=device):
         os.close(device)
         with contextlib.suppress(OSError):  # This is how Linux says that the last writer has gone.
@@ -173,6 +173,13 @@ def test_a_terminal_gets_a_progress_bar_that_is_erased(project):
     assert re.search(r"━+ +0 of 1 cell, [123] of 4 runs", printed)
     assert printed.endswith("\r\x1b[K")
     assert not re.search(r"\x1b\[[\d;]*m", printed)
+
+
+def test_an_investigations_progress_names_what_it_runs_and_promises_no_limit(project):
+    project.config(environments={"first": {}, "second": {}})
+    project.scenarios(slow=python_scenario("import time; time.sleep(0.15)"))
+    printed = progress_on_a_terminal(project, "slow", "--repeat", "4", "--out", "small.yaml", verb="minimize")
+    assert re.findall(r"trying [^\r]*", printed)[-1] == "trying first: run 4"
 
 
 def test_progress_moves_while_one_process_runs_a_suite(project):

@@ -69,10 +69,10 @@ class Explorer:
             self._exhausted = True
         for order in self._passing():
             if seeks_rare_failures and not self._failing():
-                self._trials.search(self._tried[order], _RUNS_EACH, _SECONDS_EACH)
+                self._trials.search(self._announced(order), _RUNS_EACH, _SECONDS_EACH)
         if self._failing():
             # An order has passed only once it has had the runs in which the failure would have shown.
-            runs = max(5, self._trials.measure(self._tried[self._failing()[0]]).runs_to_be_sure())
+            runs = max(5, self._trials.measure(self._announced(self._failing()[0])).runs_to_be_sure())
             for order in self._passing():
                 self._try(order, runs)
             if self._passing():
@@ -99,10 +99,14 @@ class Explorer:
         if order not in self._tried and (scenario := self._reordering.read(order)):
             self._tried[order] = Trial(scenario, self._environment)
         if order in self._tried:
-            self._trials.doing = f"order {list(self._tried).index(order) + 1}"
-            self._trials.run(self._tried[order], runs)
+            self._trials.run(self._announced(order), runs)
             if self._environment.stress and order in self._passing():
                 self._rule_out_an_exception(order)
+
+    def _announced(self, order: Order) -> Trial:
+        """Returns the order's trial, and has the progress line name that order."""
+        self._trials.doing = f"order {list(self._tried).index(order) + 1}"
+        return self._tried[order]
 
     def _rule_out_an_exception(self, order: Order) -> None:
         """A stress lets exceptions pass, so an order that stops before the crash would seem to prevent the crash."""

@@ -108,6 +108,7 @@ class Trials:
             if tried[-1].failure:
                 return tried[-1]
         if usable := [trial for trial in tried if not trial.error]:
+            self.doing = f"trying {usable[0].environment.name}"
             return usable[0]
         message = f"{scenario.name} cannot be run in {environments[0].name}: {tried[0].error}"
         if environments[0].is_as_reported and scenario.crashed_with and self.engine.setup(environments[0]).error:

@@ -51,9 +51,9 @@ class Narrator:
             case events.InstallAwaited():
                 return ["waiting for another run, which shares this cache, to finish an install or a build"]
             case events.CommitEntered():
-                return [f"building {event.commit[:12]} {one_line(event.subject, 60)}"]
+                return [f"trying {event.commit[:12]} {one_line(event.subject, 60)}"]
             case events.ReleaseTried():
-                result = event.failure.signature if event.failure else f"passed {event.runs} runs"
+                result = event.failure.signature if event.failure else f"passed {plural(event.runs, 'run')}"
                 return [f"{event.requirement}: {event.error or result}"]
             case events.CellFinished(cell=cell) if cell.runs and cell.verdict.rank <= Verdict.FIXED.rank:
                 self._announced += 1
