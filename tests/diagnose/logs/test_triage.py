@@ -4,6 +4,7 @@ import html
 import json
 import re
 import shutil
+import subprocess
 import sys
 
 import pytest
@@ -222,3 +223,18 @@ def test_a_report_cannot_be_told_from_a_scenarios_crash_in_nameless_code(project
     )
     said = project.harness("triage", "-", "--against", "reports/latest", stdin=log).text
     assert "cannot tell: nothing tells this crash from that of bare" in said
+
+
+@pytest.mark.parametrize("body", ["return [peek(None) for _ in 'x']", "return (lambda: peek(None))()"])
+def test_a_comprehension_or_a_lambda_does_not_match_every_other_in_its_file(project, body):
+    project.compile("libpeek.so", "int peek(int *p) { return *p; }")
+    code = f"import ctypes\npeek = ctypes.CDLL({str(project.path / 'libpeek.so')!r}).peek\n"
+    project.write("binding.py", code + f"def first(): {body}\ndef second(): {body}\n")
+    step = "import sys; sys.path.append(here + '/..'); import binding; binding.first()"
+    project.scenarios(one=json.dumps({"steps": [{"python": step}]}))
+    project.harness("run", code=1)
+    for function, matches in (("first", ["one"]), ("second", [])):
+        program = [sys.executable, "-X", "faulthandler", "-c", f"import binding; binding.{function}()"]
+        log = subprocess.run(program, cwd=project.path, capture_output=True, text=True, check=False).stderr
+        (crash,) = project.harness("triage", "-", "--against", "reports/latest", "--json", stdin=log).json["crashes"]
+        assert crash["matches"] == matches

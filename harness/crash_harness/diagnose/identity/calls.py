@@ -5,7 +5,9 @@ import re
 from crash_harness.diagnose.identity.build import managed_callers
 from crash_harness.model.results import Failure
 
-_PYTHON_FRAME = re.compile(r'File "(?P<path>[^"]{1,1000})", line \d{1,9},? in (?P<function>\S{1,200})')
+_PYTHON_FRAME = re.compile(r'File "(?P<path>[^"]{1,1000})", line (?P<line>\d{1,9}),? in (?P<function>\S{1,200})')
+_COMPREHENSIONS = ("<listcomp>", "<setcomp>", "<dictcomp>")  # The next frame is the function that has them.
+_NAMELESS = ("<lambda>", "<genexpr>")  # A file may have many, and only their lines tell them apart.
 
 
 def shared_call(one: Failure, other: Failure) -> str | None:
@@ -33,13 +35,15 @@ def _managed_call(failure: Failure) -> str | None:
 def _python_call(failure: Failure) -> str | None:
     for text in failure.python_stack:
         frame = _PYTHON_FRAME.search(text)
-        if frame is None or frame["path"].startswith("<frozen"):
+        if frame is None or frame["path"].startswith("<frozen") or frame["function"] in _COMPREHENSIONS:
             continue
         *folders, file = re.split(r"[/\\]", frame["path"])
         is_installed = any(folder.endswith("-packages") for folder in folders)
         if frame["function"] in ("<module>", "main") and not is_installed:
             return None  # Every script has these functions.
         if folders and (is_installed or file == "__init__.py"):
-            return f"{frame['function']} in {folders[-1]}/{file}"
+            file = f"{folders[-1]}/{file}"
+        if frame["function"] in _NAMELESS:
+            file += f":{frame['line']}"
         return f"{frame['function']} in {file}"
     return None
