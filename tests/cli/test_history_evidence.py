@@ -47,7 +47,7 @@ def test_a_bug_in_two_cells_is_shown_once_and_what_blocks_comes_first(project):
     printed = project.harness("history", "nights")
     assert printed.out.startswith("2 distinct bugs in 4 cells: 1 blocking, 1 accepted\n")
     # Only a path may run over the edge, since it is never broken.
-    assert [line for line in printed.out.splitlines() if len(line) > 80 and " " in line[9:]] == []
+    assert [line for line in printed.out.splitlines() if len(line) > 80 and " " in line[9:].lstrip()] == []
     for text in (printed.out, project.read("reports/history/summary.md")):
         assert text.count("BLOCKS, steady: SIGSEGV") == 1
         assert text.index("BLOCKS") < text.index("accepted, steady: SIGABRT")

@@ -1,6 +1,6 @@
 """Compares the failures of a run with those of an earlier run, its baseline."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from difflib import SequenceMatcher
 from typing import NamedTuple
@@ -8,7 +8,7 @@ from typing import NamedTuple
 from crash_harness.diagnose.identity.compare import compare
 from crash_harness.diagnose.stable_text import stable_source
 from crash_harness.judge.hunts import hunted_rows, precedent_anywhere
-from crash_harness.judge.statistics import exceeds_accepted_rate, has_risen, rise_above_accepted_rate
+from crash_harness.judge.rises import RateComparison
 from crash_harness.judge.verdicts import Precedent
 from crash_harness.model.results import Cell, Failure, Results
 from crash_harness.model.text import plural
@@ -51,22 +51,23 @@ class _Ruling(NamedTuple):
 
 
 def _precedent_in(before: Cell, cell: Cell, moved: Mapping[int, int] | None) -> Precedent:
-    more_frequent = list(_more_frequent(cell, before, moved))
-    rises = [*more_frequent, *_above_the_accepted_rate(cell, before)]
+    rates = RateComparison(cell, before, moved)
+    rises = rates.more_frequent()
+    has_risen = bool(rises)
+    risen = [failure for rise in rises for failure in rise.failures]
+    rises += [rise for rise in rates.above_accepted_rates() if any(each not in risen for each in rise.failures)]
     to_match = [failure for failure in _every_finding(cell) if not failure.expected]
     if not (to_match or rises):  # An expected failure needs an excuse only if nothing else can be why its cell blocks.
         to_match = cell.findings
     matches = [_match(failure, before, moved) for failure in to_match]
     unmatched = [match for match in matches if match.blocks]
-    objections = [*unmatched, *rises]
-    if not objections:
+    if not (unmatched or rises):
         evidence = " | ".join(match.reason for match in matches)
         return Precedent(f"the baseline has the same failure: {evidence}", excuses=True)
 
-    note = objections[0].reason
-    if unmatched and rises and rises[0].failure is not unmatched[0].failure:
-        note += f"; as for {rises[0].failure.signature}, {rises[0].reason}"
-    return Precedent(note, has_risen=bool(more_frequent), blocking=tuple(each.failure for each in objections))
+    reasons = [match.reason for match in unmatched[:1]] + [rise.reason for rise in rises]
+    blocking = (*(match.failure for match in unmatched), *(failure for rise in rises for failure in rise.failures))
+    return Precedent("; ".join(dict.fromkeys(reasons)), has_risen=has_risen, blocking=blocking)
 
 
 def _match(failure: Failure, before: Cell, moved: Mapping[int, int] | None) -> _Ruling:
@@ -127,20 +128,3 @@ def moved_steps(old: Sequence[str] | None, new: Sequence[str] | None) -> Mapping
         if old_end - old_start == new_end - new_start:
             moved |= dict(zip(range(old_start + 1, old_end + 1), range(new_start + 1, new_end + 1), strict=True))
     return moved
-
-
-def _more_frequent(cell: Cell, before: Cell, moved: Mapping[int, int] | None) -> Iterator[_Ruling]:
-    # One expected bug may show in several ways, as heap damage does, and shift between them.
-    fails_more = has_risen(cell.failed, cell.runs, before.failed, before.runs)
-    for failure in cell.findings:
-        count = sum(old.count for old in before.findings if compare(failure, old, moved_steps=moved).same)
-        if count and (fails_more or not failure.expected) and has_risen(failure.count, cell.runs, count, before.runs):
-            rates = f"from {count} of {before.runs} to {failure.count} of {cell.runs}"
-            yield _Ruling(failure, f"its rate has risen beyond chance, {rates}")
-
-
-def _above_the_accepted_rate(cell: Cell, before: Cell) -> list[_Ruling]:
-    if rise_above_accepted_rate(before):
-        return []
-    too_frequent = [failure for failure in cell.findings if exceeds_accepted_rate(failure, cell)]
-    return [_Ruling(failure, "the baseline does not show that rate") for failure in too_frequent]

@@ -22,6 +22,7 @@ from crash_harness.judge.provenance import (
     cells_of_missing_shards,
     check_shards,
     different_origins,
+    mixed_with_the_baseline,
     narrowing,
     pooled_runs,
 )
@@ -118,6 +119,7 @@ def decide(
     shards = check_shards(results.plan if whole else ())
     gaps = [*dict.fromkeys(problem for part in results.plan for problem in part.problems), *shards.missing]
     gaps += [*different_origins(results.plan), *_absent(results, require, environments), *weighed.gaps]
+    gaps += mixed_with_the_baseline(results, baseline)
     is_an_empty_shard = not whole and not cells and any(part.planned_cells for part in results.plan)
     has_runs = any(cell.runs and not cell.attempt for cell in cells)
     if is_only_attempts(results):

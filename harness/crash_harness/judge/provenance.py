@@ -94,6 +94,15 @@ def pooled_runs(plan: Sequence[Part]) -> list[str]:
     return []
 
 
+def mixed_with_the_baseline(results: Results, baseline: Results | None) -> list[str]:
+    """Objects if the baseline's own run is merged into later results, where it dilutes rates and fills in for cells."""
+    earlier = {part.run_id for part in baseline.plan} if baseline else set()
+    runs = {part.run_id for part in results.plan if part.run_id}
+    if runs & earlier and runs - earlier:
+        return ["the results include the baseline's own run, which can hide a rise or lost coverage; leave it out"]
+    return []
+
+
 def time_of(started: str) -> datetime | None:
     try:
         time = datetime.fromisoformat(started)

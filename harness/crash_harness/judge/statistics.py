@@ -85,17 +85,6 @@ def is_below_accepted_rate(failure: Failure, cell: Cell) -> bool:
     return rate is not None and has_risen(rate.failed, rate.runs, cell.runs_failing_under(rate), cell.runs)
 
 
-def rise_above_accepted_rate(cell: Cell) -> str | None:
-    """Describes the first failure that comes more often than its `expect` entry says, beyond chance."""
-    for failure in cell.findings:
-        if (rate := failure.accepted_rate) and exceeds_accepted_rate(failure, cell):
-            return (
-                f"its rate has risen beyond chance, from the accepted {rate.failed:,} of {rate.runs:,} "
-                f"to {cell.runs_failing_under(rate):,} of {cell.runs:,}; `accept` it again to allow that"
-            )
-    return None
-
-
 def percent(rate: float) -> str:
     """Formats a rate, with more digits near 0% and 100%, where rounding would say "never" or "always"."""
     if rate < 0.1:

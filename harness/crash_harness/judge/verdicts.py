@@ -3,7 +3,8 @@
 from dataclasses import dataclass, replace
 
 from crash_harness.judge.attempts import with_answer
-from crash_harness.judge.statistics import rise_above_accepted_rate
+from crash_harness.judge.rises import rise_above_accepted_rate
+from crash_harness.judge.statistics import exceeds_accepted_rate
 from crash_harness.model.results import Cell, Failure
 from crash_harness.model.vocabulary import Outcome, Verdict
 
@@ -45,6 +46,11 @@ class ExcusedFailure(Failure):
     """
 
 
+@dataclass(frozen=True)
+class UnexcusedFailure(Failure):
+    """A failure for which a comparison with the baseline blocks its cell, even if it is expected."""
+
+
 def stored_standard(cell: Cell, optional: bool) -> Standard:
     """Returns the standard for a cell from a results file, whose scenario is no longer at hand."""
     expects_failure = cell.verdict in (Verdict.CHANGED, Verdict.KNOWN, Verdict.FIXED)
@@ -71,14 +77,25 @@ def is_excused(failure: Failure) -> bool:
     return isinstance(failure, ExcusedFailure)
 
 
+def blocking_findings(cell: Cell) -> list[Failure]:
+    """Returns the failures for which a cell is a regression. If none stands out, as when some runs passed, all are."""
+    findings = [failure for failure in cell.findings if not is_excused(failure)]
+    return [failure for failure in findings if _stands_out(failure, cell)] or findings
+
+
+def _stands_out(failure: Failure, cell: Cell) -> bool:
+    return not failure.expected or isinstance(failure, UnexcusedFailure) or exceeds_accepted_rate(failure, cell)
+
+
 def _with_excuses(cell: Cell, blocking: tuple[Failure, ...]) -> tuple[Failure, ...]:
     """Returns the cell's failures with the blocking ones first, and with the library's others marked as excused."""
     first = sorted((failure for failure in cell.findings if failure in blocking), key=blocking.index)
     if not first:  # The baseline has nothing to compare, or only a cold check shows the new failure.
         return cell.failures
+    unexcused = [UnexcusedFailure(**vars(failure)) for failure in first]
     excused = [ExcusedFailure(**vars(failure)) for failure in cell.findings if failure not in blocking]
     errors = [failure for failure in cell.failures if failure.outcome is Outcome.ERROR]
-    return *first, *excused, *errors
+    return *unexcused, *excused, *errors
 
 
 def _verdict(cell: Cell, standard: Standard, precedent: Precedent | None) -> tuple[Verdict, str | None]:
@@ -87,7 +104,7 @@ def _verdict(cell: Cell, standard: Standard, precedent: Precedent | None) -> tup
         return Verdict.INCOMPLETE, _FORK_UNSAFE
     if precedent and precedent.has_risen:
         return Verdict.CHANGED, None
-    regression = _regression(cell, standard) or _risen(cell)
+    regression = _with_any_rise(cell, _regression(cell, standard))
     if regression and not (precedent and precedent.excuses):
         return regression
     if not cell.findings and (cell.outcome is Outcome.SKIPPED or standard.stored is Verdict.SKIPPED):
@@ -127,10 +144,12 @@ def _regression(cell: Cell, standard: Standard) -> tuple[Verdict, str | None] | 
     return None
 
 
-def _risen(cell: Cell) -> tuple[Verdict, str] | None:
-    """Checks the accepted rate, for stored cells too: pooled runs can show a rise that no one part does."""
-    rise = rise_above_accepted_rate(cell)
-    return (Verdict.CHANGED, rise) if rise else None
+def _with_any_rise(cell: Cell, regression: tuple[Verdict, str | None] | None) -> tuple[Verdict, str | None] | None:
+    """Checks the accepted rates, for stored cells too: pooled runs can show a rise that no one part does."""
+    if not (rise := rise_above_accepted_rate(cell)):
+        return regression
+    verdict, note = regression or (Verdict.CHANGED, None)
+    return verdict, "; ".join(filter(None, [note, rise]))
 
 
 def _stored_regression(cell: Cell, stored: Verdict) -> tuple[Verdict, None] | None:

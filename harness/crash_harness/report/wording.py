@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 
 from crash_harness.diagnose.identity.races import entries_of, others_of, place_counts
 from crash_harness.judge.statistics import describe_rate
-from crash_harness.judge.verdicts import is_excused
+from crash_harness.judge.verdicts import blocking_findings, is_excused
 from crash_harness.model.results import Cell, ColumnKey, Failure, Results
 from crash_harness.model.text import one_line, plural, printable
 from crash_harness.model.vocabulary import Outcome, Phase, Verdict
@@ -66,13 +66,13 @@ def needs_attention(cell: Cell) -> bool:
 
 
 def deciding_failures(cell: Cell) -> list[Failure]:
-    """Returns the failures that gave the cell its verdict. If all were expected, their rate did, so all count."""
-    failures = list(cell.failures)
+    """Returns the failures that gave the cell its verdict, with the unexpected ones first."""
     if cell.verdict.is_regression and cell.findings:
-        failures = [failure for failure in cell.findings if not is_excused(failure)]
-    unexpected = [failure for failure in failures if not failure.expected]
+        failures = blocking_findings(cell)
+    else:
+        failures = [failure for failure in cell.failures if not failure.expected] or list(cell.failures)
     # The cell's outcome is the worst of its failures', so a crash comes before a wrong value.
-    return sorted(unexpected or failures, key=lambda failure: failure.outcome is not cell.outcome)
+    return sorted(failures, key=lambda failure: (bool(failure.expected), failure.outcome is not cell.outcome))
 
 
 def leading_failure(cell: Cell) -> Failure | None:
@@ -113,10 +113,11 @@ def cell_text(cell: Cell, blocks: bool = False) -> str:
 def _other_counts(cell: Cell, leading: Failure) -> list[str]:
     """Returns words that say how often the cell failed in other ways than the leading one."""
     counts = {"other": 0, "known": 0, "expected": 0}
+    deciding = set(map(id, deciding_failures(cell)))
     for failure in cell.failures:
         if failure is leading:
             continue
-        if failure.expected and (is_excused(failure) or not leading.expected):
+        if failure.expected and id(failure) not in deciding:
             counts["expected"] += failure.count
         elif is_excused(failure):
             counts["known"] += failure.count

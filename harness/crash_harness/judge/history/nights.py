@@ -7,7 +7,7 @@ from typing import NamedTuple, TypeVar
 
 from crash_harness.judge.history.changes import changes_between
 from crash_harness.judge.provenance import is_one_night, narrowing, time_of
-from crash_harness.judge.verdicts import judged, stored_standard
+from crash_harness.judge.verdicts import blocking_findings, judged, stored_standard
 from crash_harness.model.results import Cell, CellKey, Column, ColumnKey, Failure, Results, ScenarioInfo
 from crash_harness.model.vocabulary import Outcome, Verdict
 
@@ -150,9 +150,8 @@ def _accepted_failures(cell: Cell) -> list[Failure]:
     verdict = judged(cell, stored_standard(cell, optional=False)).verdict
     if verdict is Verdict.KNOWN:
         return cell.findings
-    expected = [failure for failure in cell.findings if failure.expected]
-    blocks_by_its_rate = verdict.is_regression and len(expected) == len(cell.findings)
-    return [] if blocks_by_its_rate else expected
+    blocking = blocking_findings(cell) if verdict.is_regression else []
+    return [failure for failure in cell.findings if failure.expected and failure not in blocking]
 
 
 def _belongs_to(part: Night, night: Night) -> bool:
