@@ -9,6 +9,9 @@ from crash_harness.model.identity import Contention
 from crash_harness.model.misuse import Misuse
 from crash_harness.model.vocabulary import Outcome, Phase
 
+# Before Python 3.12 a comprehension has a frame of its own, above that of the function which holds it.
+COMPREHENSION_FRAMES = ("<listcomp>", "<setcomp>", "<dictcomp>")
+
 
 @dataclass(frozen=True)
 class PackageCall:

@@ -71,6 +71,13 @@ def test_an_edit_elsewhere_in_the_binding_leaves_its_bug_the_same(project):
     run_binding(project, "2", "value", "--baseline", "1", code=0, start=f"def added(): ...\n\n\n{CTYPES}")
 
 
+def test_a_crash_in_a_comprehension_belongs_to_the_function_that_holds_it_on_every_python(project):
+    source = CTYPES + "def lengths(texts):\n    return [length(text) for text in texts]\n"
+    project.config(environments={"current": {"packages": [wheel(project.path / "dist", "1", source)]}})
+    (failure,) = project.run_one(python_scenario("import specimen; specimen.lengths([None])"), code=1)["failures"]
+    assert failure["identity"]["called_through"] == ["lengths: return [length(text) for text in texts]"]
+
+
 def test_an_accepted_crash_covers_only_its_own_statement_of_the_binding(project):
     run_binding(project, "1", "value", code=1)
     project.harness("accept", "1", "suite::test_entry", "--reason", "no value")

@@ -3,10 +3,10 @@
 import re
 
 from crash_harness.diagnose.identity.build import managed_callers
+from crash_harness.model.evidence import COMPREHENSION_FRAMES
 from crash_harness.model.results import Failure
 
 _PYTHON_FRAME = re.compile(r'File "(?P<path>[^"]{1,1000})", line (?P<line>\d{1,9}),? in (?P<function>\S{1,200})')
-_COMPREHENSIONS = ("<listcomp>", "<setcomp>", "<dictcomp>")  # The next frame is the function that has them.
 _NAMELESS = ("<lambda>", "<genexpr>")  # A file may have many, and only their lines tell them apart.
 
 
@@ -35,7 +35,7 @@ def _managed_call(failure: Failure) -> str | None:
 def _python_call(failure: Failure) -> str | None:
     for text in failure.python_stack:
         frame = _PYTHON_FRAME.search(text)
-        if frame is None or frame["path"].startswith("<frozen") or frame["function"] in _COMPREHENSIONS:
+        if frame is None or frame["path"].startswith("<frozen") or frame["function"] in COMPREHENSION_FRAMES:
             continue
         *folders, file = re.split(r"[/\\]", frame["path"])
         is_installed = any(folder.endswith("-packages") for folder in folders)

@@ -10,7 +10,7 @@ from functools import lru_cache
 from itertools import takewhile
 from pathlib import Path
 
-from crash_harness.model.evidence import PackageCall
+from crash_harness.model.evidence import COMPREHENSION_FRAMES, PackageCall
 from crash_harness.model.frame import Frame
 from crash_harness.model.plan import Scenario
 from crash_harness.runtimes.runtime import StackReader
@@ -53,7 +53,8 @@ class PythonStackReader(StackReader):
             file = _file_of(frame)
             if _sources(scenario, file, None) or len(calls) == _MOST_KEPT:
                 break
-            if file.endswith(".py") and not _STANDARD_LIBRARY.search(file):
+            is_the_packages = file.endswith(".py") and not _STANDARD_LIBRARY.search(file)
+            if is_the_packages and frame["function"] not in COMPREHENSION_FRAMES:
                 calls.append(PackageCall(frame["function"], _text_in(_whole_file(file), frame) or ""))
         return tuple(calls)
 
