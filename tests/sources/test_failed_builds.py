@@ -77,6 +77,7 @@ def test_uv(broken, index):
     broken.write("package/pyproject.toml", BUILD_SYSTEM)
     broken.write("package/backend.py", backend)
     broken.write("package/broken.c", BROKEN)
+    broken.env["COLUMNS"] = "60"  # uv wraps to this width unless it is told not to.
     broken.config(environments={"local": {"packages": "./package"}})
     broken.scenarios(one=PASSES)
     assert "returned non-zero exit status 1" in assert_the_compiler_is_quoted(broken)

@@ -101,7 +101,9 @@ class Uv:
         self._tell(HelperStarted(("uv", *arguments)))
         cache = ["--cache-dir", str(self._cache)] if self._cache else _cache_options(self.root)
         command = [_program(), "--color", "never", "--no-progress", *cache, *arguments]
-        result = run_helper(command, self._variables, timeout=_TIMEOUT, text=text, directory=self.root)
+        # uv would wrap its errors to $COLUMNS, which cuts a compiler's line, and a secret that is still to be hidden.
+        variables = {**(os.environ if self._variables is None else self._variables), "UV_NO_WRAP": "1"}
+        result = run_helper(command, variables, timeout=_TIMEOUT, text=text, directory=self.root)
         if result.returncode == 0:
             return result
         said = " ".join(re.sub(r"[^\x00-\x7f]", "", without_credentials(result.stderr)).split())
