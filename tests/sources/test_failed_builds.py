@@ -83,27 +83,25 @@ def test_uv(broken, index):
     assert "returned non-zero exit status 1" in assert_the_compiler_is_quoted(broken)
 
 
+def write_two_maven_modules(project, *build_of_b):
+    modules = "<packaging>pom</packaging><modules><module>a</module><module>b</module></modules>"
+    project.write("pom.xml", pom("top", modules))
+    project.write("a/pom.xml", pom("a"))
+    project.write("b/pom.xml", pom("b", *build_of_b))
+    project.scenarios(one="junit: [../pom.xml]")
+
+
 def test_maven(broken):
     need("mvn")
-    broken.write(
-        "pom.xml", pom("top", "<packaging>pom</packaging><modules><module>a</module><module>b</module></modules>")
-    )
-    broken.write("a/pom.xml", pom("a"))
-    broken.write("b/pom.xml", pom("b", ANT))
+    write_two_maven_modules(broken, ANT)
     broken.write("b/broken.c", BROKEN)
-    broken.scenarios(one="junit: [../pom.xml]")
     assert "exec returned: 1" in assert_the_compiler_is_quoted(broken)
 
 
 def test_mavens_progress_is_no_part_of_the_reason(project):
     need("mvn")
-    project.write(
-        "pom.xml", pom("top", "<packaging>pom</packaging><modules><module>a</module><module>b</module></modules>")
-    )
-    project.write("a/pom.xml", pom("a"))
-    project.write("b/pom.xml", pom("b"))
+    write_two_maven_modules(project)
     project.write("b/src/main/java/Lib.java", "class Lib { int one() { return two; } }")
-    project.scenarios(one="junit: [../pom.xml]")
     project.harness("run", code=3)
     note = reason_in(project)
     assert "cannot find symbol" in note

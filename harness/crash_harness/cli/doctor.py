@@ -3,7 +3,6 @@
 import json
 import platform
 import re
-import textwrap
 from dataclasses import asdict
 from pathlib import Path
 
@@ -13,6 +12,7 @@ from crash_harness.doctor.crashes import CheckStatus, Result, examine
 from crash_harness.doctor.features import Feature, features_of
 from crash_harness.model.text import one_line, plural
 from crash_harness.model.vocabulary import ExitCode
+from crash_harness.report.lines import wrapped_keeping_commands
 from crash_harness.report.narration import Narrator
 from crash_harness.report.progress import Progress
 from crash_harness.system import host
@@ -36,7 +36,7 @@ def doctor_command(options: DoctorOptions) -> int:
         }
         print(_without_home(json.dumps(report, indent=2)))
     else:
-        print("\n".join([*_lines(examination.results, features), "", *_wrapped(verdict)]))
+        print("\n".join([*_lines(examination.results, features), "", *wrapped_keeping_commands(verdict, _WIDTH)]))
     return code
 
 
@@ -82,15 +82,8 @@ def _row(name: str, state: str, detail: str) -> list[str]:
     lead = f"  {name:<{_NAME_WIDTH}}{state:<9}"
     text = _without_home(one_line(detail, 600))
     if "`" in text and len(lead + text) > _WIDTH:  # The last column is too narrow for a command.
-        return [lead.rstrip(), *_wrapped(text, _INDENT_BELOW)]
-    return _wrapped(text, lead) or [lead.rstrip()]
-
-
-def _wrapped(text: str, lead: str = "") -> list[str]:
-    """Wraps the text after `lead`. A command or a path stays on one line, so that it can be copied."""
-    glued = re.sub(r"`[^`]*`", lambda command: command[0].replace(" ", "\0"), text)
-    wrapper = textwrap.TextWrapper(_WIDTH, lead, " " * len(lead), break_long_words=False, break_on_hyphens=False)
-    return [line.replace("\0", " ") for line in wrapper.wrap(glued)]
+        return [lead.rstrip(), *wrapped_keeping_commands(text, _WIDTH, _INDENT_BELOW)]
+    return wrapped_keeping_commands(text, _WIDTH, lead) or [lead.rstrip()]
 
 
 def _without_home(text: str) -> str:

@@ -19,7 +19,7 @@ from crash_harness.model.plan import Task
 from crash_harness.model.text import one_line, plural
 from crash_harness.model.vocabulary import ExitCode
 from crash_harness.report import wording
-from crash_harness.report.attempts import comparison
+from crash_harness.report.attempts import CHECKER_CAVEAT, comparison
 from crash_harness.report.lines import Line, block, command_line
 from crash_harness.report.terminal import Terminal
 from crash_harness.system.host import PLATFORM
@@ -163,8 +163,10 @@ def _comparison(found: FoundCrash, expected: str | None, case: Case) -> list[Lin
         return [Line("note", "few users meet this condition")] if found.way.is_unusual else []
     if found.is_reported:
         return [Line("expect", f"it is the crash that `expect` describes: {expected}")]
-    caveat = "; a checker stops a run at the misuse, so this may still be the cause of that crash" * has_checker
-    return [Line("expect", f"it is not the crash that `expect` describes, which is: {expected}{caveat}")]
+    text = f"it is not the crash that `expect` describes, which is: {expected}"
+    if has_checker:
+        text += f"; {CHECKER_CAVEAT}"
+    return [Line("expect", text)]
 
 
 def _attempts(search: CrashSearch, untried: list[UntriedWay]) -> list[Line]:

@@ -3,8 +3,6 @@
 argparse's own layout cannot group commands, opens with a usage line of every flag, and differs between Python versions.
 """
 
-import re
-import textwrap
 from collections.abc import Iterable, Sequence
 
 from crash_harness.cli import flags
@@ -12,6 +10,7 @@ from crash_harness.cli.flags import Flag
 from crash_harness.cli.options import JOBS
 from crash_harness.cli.options.shared import Command, Example
 from crash_harness.model.vocabulary import ExitCode
+from crash_harness.report.lines import wrapped_keeping_commands
 
 EXIT_CODES = {
     ExitCode.OK: "Nothing blocks, and the results hold the evidence for that.",
@@ -22,7 +21,6 @@ EXIT_CODES = {
 }
 
 _WIDTH = 79
-_NO_BREAK_SPACE = "\u00a0"
 _COMMAND_WIDTH = 12
 _FLAG_WIDTH = 24
 _INTRODUCTION = (
@@ -76,10 +74,7 @@ def examples_text(examples: Iterable[Example]) -> str:
 
 
 def paragraph(text: str, indent: int = 0) -> str:
-    """Wraps text without cutting a flag, a path or a command in backticks in two."""
-    glued = re.sub(r"`[^`]*`", lambda code: code[0].replace(" ", _NO_BREAK_SPACE), text)
-    lines = textwrap.wrap(glued, _WIDTH - indent, break_long_words=False, break_on_hyphens=False)
-    return "\n".join(" " * indent + line.replace(_NO_BREAK_SPACE, " ") for line in lines)
+    return "\n".join(wrapped_keeping_commands(text, _WIDTH, " " * indent))
 
 
 def _flag_section(heading: str, listed: Sequence[Flag]) -> str:

@@ -54,6 +54,7 @@ def _precedent_in(before: Cell, cell: Cell, moved: Mapping[int, int] | None) -> 
     rates = RateComparison(cell, before, moved)
     rises = rates.more_frequent()
     has_risen = bool(rises)
+    # A failure that has risen since the baseline needs no second reason to block.
     risen = [failure for rise in rises for failure in rise.failures]
     rises += [rise for rise in rates.above_accepted_rates() if any(each not in risen for each in rise.failures)]
     to_match = [failure for failure in _every_finding(cell) if not failure.expected]

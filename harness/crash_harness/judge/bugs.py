@@ -83,7 +83,7 @@ def _shape_of(sighting: CellFailure, identity: Identity) -> _Shape:
         # The library's own frames tell the bug, whichever test or statement called them.
         return _Shape(replace(identity, callers=(), called_through=()), Leeway.STEPS, scenario)
     if identity.called_through:
-        # So does the statement of a binding that is written in Python.
+        # In a binding that is written in Python, the binding's statement tells the bug, whichever test called it.
         return _Shape(replace(identity, callers=(), called_through=identity.called_through[:1]), Leeway.STEPS, scenario)
     return _Shape(identity, Leeway.NONE, scenario)
 

@@ -46,7 +46,7 @@ class RateComparison:
                 continue
             known.append(failure)
             if fails_more or not failure.expected:
-                rises += self._rise([failure], _runs_with(earlier, before))
+                rises += self._rise([failure], before.runs_with(earlier))
         # Several bugs can each rise too little to be sure of, and together leave no doubt.
         return rises or self._rise(known, before.failed)
 
@@ -57,7 +57,7 @@ class RateComparison:
             # The failures that one entry accepted were one bug, which may since have shifted between them.
             entries = {old.accepted_rate for old in earlier if old.accepted_rate}
             earlier = [old for old in self._before.findings if old in earlier or old.accepted_rate in entries]
-            failed_before = _runs_with(earlier, self._before)
+            failed_before = self._before.runs_with(earlier)
             if has_risen(failed_before, self._before.runs, rate.failed, rate.runs):
                 yield from self._rise(failures, failed_before)
             else:
@@ -73,7 +73,7 @@ class RateComparison:
     def _rise(self, failures: Sequence[Failure], failed_before: int) -> list[Rise]:
         """Returns the failures' rise since the baseline, or nothing if chance explains their rate."""
         cell, before = self._cell, self._before
-        failed = _runs_with(failures, cell)
+        failed = cell.runs_with(failures)
         if not has_risen(failed, cell.runs, failed_before, before.runs):
             return []
         counts = f"from {failed_before:,} of {before.runs:,} to {failed:,} of {cell.runs:,}"
@@ -86,11 +86,6 @@ def _above_their_accepted_rates(cell: Cell) -> dict[AcceptedRate, list[Failure]]
         if failure.accepted_rate and exceeds_accepted_rate(failure, cell):
             by_entry[failure.accepted_rate].append(failure)
     return by_entry
-
-
-def _runs_with(failures: Sequence[Failure], cell: Cell) -> int:
-    """One run may have several failures, so the sum is capped."""
-    return min(cell.failed, sum(failure.count for failure in failures))
 
 
 def _rate_of(failures: Sequence[Failure], cell: Cell) -> str:

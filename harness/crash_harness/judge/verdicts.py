@@ -35,7 +35,7 @@ class Precedent:
     note: str
     excuses: bool = False  # The baseline has every one of the failures.
     has_risen: bool = False
-    blocking: tuple[Failure, ...] = ()  # These keep the cell from being excused. The note is about the first.
+    blocking: tuple[Failure, ...] = ()  # These keep the cell from being excused. The note starts with the first.
 
 
 @dataclass(frozen=True)
@@ -78,7 +78,10 @@ def is_excused(failure: Failure) -> bool:
 
 
 def blocking_findings(cell: Cell) -> list[Failure]:
-    """Returns the failures for which a cell is a regression. If none stands out, as when some runs passed, all are."""
+    """Returns the failures that make a cell a regression: those that are unexpected, or whose rate has risen.
+
+    A cell can also block because it should fail in every run and did not. All its failures count then.
+    """
     findings = [failure for failure in cell.findings if not is_excused(failure)]
     return [failure for failure in findings if _stands_out(failure, cell)] or findings
 

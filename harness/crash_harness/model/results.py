@@ -3,6 +3,7 @@
 Users read each record's docstring and each field's `#:` comment, in the schema and the manual. See descriptions.py.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from crash_harness.model.copies import LibraryCopies
@@ -161,9 +162,12 @@ class Cell:
         """Returns the failures that are about the library and not the harness."""
         return [failure for failure in self.failures if failure.outcome is not Outcome.ERROR]
 
+    def runs_with(self, failures: Sequence[Failure]) -> int:
+        """Counts the runs that had one of these failures. One run may have several, so the sum is capped."""
+        return min(self.failed, sum(failure.count for failure in failures))
+
     def runs_failing_under(self, rate: AcceptedRate) -> int:
-        """Counts the runs that failed under this rate. One run may have several failures, so the sum is capped."""
-        return min(self.failed, sum(failure.count for failure in self.failures if failure.accepted_rate == rate))
+        return self.runs_with([failure for failure in self.failures if failure.accepted_rate == rate])
 
 
 @dataclass(frozen=True)

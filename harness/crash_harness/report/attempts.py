@@ -7,6 +7,8 @@ from crash_harness.report.lines import Line, block, command_line
 
 EXPLORE_HINT = "this tries other orders, checkers, stresses and CPUs:"
 
+CHECKER_CAVEAT = "a checker stops a run at the misuse, so this may still be the cause of that crash"
+
 _LONGEST_TEXT = 800
 
 
@@ -48,7 +50,7 @@ def comparison(reported: str | None, is_reported: bool, has_checker: bool) -> st
         return f"it is the crash that was reported, as far as `expect` describes that: {reported}"
     text = f"it is not the crash that was reported, which is: {reported}"
     if has_checker:
-        text += "; a checker stops a run at the misuse, so this may still be the cause of that crash"
+        text += f"; {CHECKER_CAVEAT}"
     return text
 
 

@@ -1,5 +1,6 @@
 """Labelled lines, the form in which the terminal, Markdown and JUnit all describe a cell."""
 
+import re
 import textwrap
 from collections.abc import Collection, Sequence
 from typing import NamedTuple
@@ -9,6 +10,7 @@ from crash_harness.model.text import printable
 LABEL_WIDTH = 7
 OUTPUT_BAR = "| "  # This keeps a CI service from reading a line of output as a command to itself.
 
+_NO_BREAK_SPACE = "\u00a0"
 _START_OF_A_SYMBOL = 150  # A line may hold only the start of a long symbol, so no more is compared.
 
 
@@ -78,3 +80,10 @@ def wrapped(text: str, width: int, lead: str = "", hanging: int = 0) -> list[str
     return textwrap.wrap(
         text, width, initial_indent=lead, subsequent_indent=indent, break_long_words=False, break_on_hyphens=False
     )
+
+
+def wrapped_keeping_commands(text: str, width: int, lead: str = "") -> list[str]:
+    """Wraps the text after `lead`. A flag, a path or a command in backticks stays whole, so that it can be copied."""
+    glued = re.sub(r"`[^`]*`", lambda command: command[0].replace(" ", _NO_BREAK_SPACE), text)
+    wrapper = textwrap.TextWrapper(width, lead, " " * len(lead), break_long_words=False, break_on_hyphens=False)
+    return [line.replace(_NO_BREAK_SPACE, " ") for line in wrapper.wrap(glued)]

@@ -136,8 +136,10 @@ def _callers(evidence: Evidence, cause: Cause | None) -> tuple[str, ...]:
 
 
 def _called_through(evidence: Evidence, cause: Cause | None) -> tuple[str, ...]:
+    if not evidence.package_calls:
+        return ()
     has_library_frames = bool(library_frames(evidence.frames))
-    if not evidence.package_calls or (cause is Cause.HEAP_CORRUPTION and not has_library_frames):
+    if cause is Cause.HEAP_CORRUPTION and not has_library_frames:
         return ()
     first, *callers = list(dict.fromkeys(call.function for call in evidence.package_calls))[:_MOST_METHODS]
     if not has_library_frames and (statement := evidence.package_calls[0].statement):
